@@ -1,0 +1,22 @@
+"""Usage: conda_env.py FOLDER SPEC...
+
+Creates a conda-forge environment. It uses rattler, conda's own library, so that a machine needs
+nothing but pip to get the Python versions and the clang tools that the tests use.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def create(folder: Path, specs: list[str]) -> None:
+    records = await rattler.solve(
+        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, target_prefix=folder, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(create(Path(sys.argv[1]).absolute(), sys.argv[2:]))

@@ -1,0 +1,8 @@
+runvitals_layer(model USES dep::fmt)
+runvitals_layer(os USES rv_model)
+
+file(GLOB probes CONFIGURE_DEPENDS "probes/*/CMakeLists.txt")
+foreach(probe IN LISTS probes)
+  get_filename_component(probe "${probe}" DIRECTORY)
+  add_subdirectory("${probe}")
+endforeach()

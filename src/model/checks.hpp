@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+namespace rv {
+
+// One line of `runvitals doctor`: something that can or cannot be measured here.
+struct Check {
+  enum class Verdict {
+    Works,
+    Limited,
+    Unavailable,
+    Absent,  // There is nothing to measure, as on a machine with no GPU.
+  };
+
+  std::string topic;
+  Verdict verdict = Verdict::Works;
+  std::string detail;
+  std::string remedy;
+};
+
+}  // namespace rv

@@ -1,0 +1,237 @@
+#include "model/metrics.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace rv {
+namespace {
+
+constexpr unsigned bit(Scope scope) {
+  return 1U << static_cast<unsigned>(scope);
+}
+
+constexpr unsigned kJob = bit(Scope::Job);
+constexpr unsigned kProcess = bit(Scope::Process);
+constexpr unsigned kTree = kJob | kProcess;
+constexpr unsigned kRecorder = bit(Scope::Recorder);
+constexpr unsigned kCgroup = bit(Scope::Cgroup);
+constexpr unsigned kHost = bit(Scope::Host);
+constexpr unsigned kGpu = bit(Scope::Gpu);
+constexpr unsigned kGpuShare = kGpu | bit(Scope::GpuProcess);
+
+using enum Metric;
+using enum MetricKind;
+using enum Unit;
+
+// Sorted by number.
+constexpr auto kCatalogue = std::to_array<MetricInfo>({
+    {CpuTime, "cpu_seconds", Seconds, Counter, kTree,
+     "User and system CPU time. The job's includes processes that have ended; a process's is its "
+     "own."},
+    {CpuCores, "cpu_cores", Cores, Gauge, kTree,
+     "Cores in use: CPU time per second, over the last interval or 100 ms, whichever is longer.",
+     CpuTime},
+    {MemoryBytes, "memory_bytes", Bytes, Gauge, kTree,
+     "Memory that cannot be given back: anonymous and shared-memory pages, each counted once "
+     "across the job. Estimated where processes share pages; a process's figure is its share."},
+    {SharedMemoryBytes, "shared_memory_bytes", Bytes, Gauge, kJob,
+     "The part of `memory_bytes` in shared-memory segments and mapped tmpfs files."},
+    {MappedFileBytes, "mapped_file_bytes", Bytes, Gauge, kTree,
+     "Resident pages of mapped files, such as libraries and memory-mapped data. The kernel can "
+     "take them back."},
+    {RssBytes, "rss_bytes", Bytes, Gauge, kTree,
+     "Resident set size. The job's is a plain sum, which counts a shared page once per process."},
+    {PeakRssBytes, "peak_rss_bytes", Bytes, Gauge, kTree,
+     "The kernel's high-water mark of RSS, which catches spikes between samples. The job's is "
+     "that of its largest process."},
+    {SwapBytes, "swap_bytes", Bytes, Gauge, kTree,
+     "Anonymous memory that is swapped out. The job's is a plain sum."},
+    {CpuWaitTime, "cpu_wait_seconds", Seconds, Counter, kTree,
+     "Time that threads were ready to run but waited for a CPU."},
+    {CpuWaitCores, "cpu_wait_cores", Cores, Gauge, kJob,
+     "Threads waiting for a CPU, averaged over about a second.", CpuWaitTime},
+    {AllowedCpus, "allowed_cpus", Count, Gauge, kTree,
+     "CPUs in the affinity mask. The job's is the union over its processes."},
+    {Processes, "processes", Count, Gauge, kJob, "Living processes."},
+    {Threads, "threads", Count, Gauge, kTree, "Threads."},
+    {Descriptors, "descriptors", Count, Gauge, kTree, "Open file descriptors."},
+    {DescriptorLimit, "descriptor_limit", Count, Gauge, kProcess,
+     "The soft limit on open descriptors (`ulimit -n`)."},
+    {MinorFaults, "minor_faults", Count, Counter, kTree, "Page faults served from memory."},
+    {MajorFaults, "major_faults", Count, Counter, kTree, "Page faults that waited for storage."},
+    {ReadBytes, "read_bytes", Bytes, Counter, kTree,
+     "Bytes fetched from storage. Reads served by the file cache do not count."},
+    {WrittenBytes, "written_bytes", Bytes, Counter, kTree,
+     "Bytes written to storage, or to the file cache on their way there."},
+    {ReadRate, "read_bytes_per_second", BytesPerSecond, Gauge, kJob, "The rate of `read_bytes`.",
+     ReadBytes},
+    {WriteRate, "written_bytes_per_second", BytesPerSecond, Gauge, kJob,
+     "The rate of `written_bytes`.", WrittenBytes},
+    {SyscallReadBytes, "syscall_read_bytes", Bytes, Counter, kJob,
+     "Bytes returned by read calls, from storage, the file cache or pipes."},
+    {SyscallWrittenBytes, "syscall_written_bytes", Bytes, Counter, kJob,
+     "Bytes passed to write calls, to files, pipes or terminals."},
+    {MemoryLimitBytes, "memory_limit_bytes", Bytes, Gauge, kJob,
+     "The tightest memory limit of the job's cgroup and its ancestors. Absent if there is none "
+     "below the host's RAM."},
+    {CpuLimitCores, "cpu_limit_cores", Cores, Gauge, kJob,
+     "The cores that the job can use: the least of its affinity and its cgroups' quotas."},
+
+    {RecorderCpuTime, "recorder_cpu_seconds", Seconds, Counter, kRecorder,
+     "CPU time used by all of runvitals' own processes."},
+    {RecorderSamples, "recorder_samples", Count, Counter, kRecorder, "Samples taken."},
+    {RecorderMissedSamples, "recorder_missed_samples", Count, Counter, kRecorder,
+     "Samples skipped because the recorder woke late."},
+
+    {CgroupMemoryLimitBytes, "cgroup_memory_limit_bytes", Bytes, Gauge, kCgroup,
+     "The hard memory limit."},
+    {CgroupMemoryHighBytes, "cgroup_memory_high_bytes", Bytes, Gauge, kCgroup,
+     "The level past which the kernel slows the cgroup down to reclaim memory."},
+    {CgroupMemoryChargedBytes, "cgroup_memory_charged_bytes", Bytes, Gauge, kCgroup,
+     "All memory charged to the cgroup, file cache included. Reaching the limit is normal."},
+    {CgroupMemoryHeldBytes, "cgroup_memory_held_bytes", Bytes, Gauge, kCgroup,
+     "The charged memory that cannot be reclaimed. Reaching the limit means an OOM kill."},
+    {CgroupSharedMemoryBytes, "cgroup_shared_memory_bytes", Bytes, Gauge, kCgroup,
+     "Shared memory and tmpfs files, mapped or not."},
+    {FileCacheBytes, "file_cache_bytes", Bytes, Gauge, kCgroup,
+     "File cache that the kernel can take back. Shared memory is not included."},
+    {OomKills, "oom_kills", Count, Counter, kCgroup,
+     "Processes in the cgroup ended by an OOM killer."},
+    {CgroupCpuLimitCores, "cgroup_cpu_limit_cores", Cores, Gauge, kCgroup, "The CPU quota."},
+    {CgroupCpuCores, "cgroup_cpu_cores", Cores, Gauge, kCgroup,
+     "Cores in use by everything in the cgroup."},
+    {CpuThrottledTime, "cpu_throttled_seconds", Seconds, Counter, kCgroup,
+     "Time held back by the CPU quota, summed over CPUs."},
+    {CpuThrottledPercent, "cpu_throttled_percent", Percent, Gauge, kCgroup,
+     "The share of scheduling periods in which the CPU quota ran out."},
+    {CpuPressurePercent, "cpu_pressure_percent", Percent, Gauge, kCgroup,
+     "The share of time in which some task waited for a CPU."},
+    {MemoryPressurePercent, "memory_pressure_percent", Percent, Gauge, kCgroup,
+     "The share of time in which some task waited for memory."},
+    {IoPressurePercent, "io_pressure_percent", Percent, Gauge, kCgroup,
+     "The share of time in which some task waited for storage."},
+
+    {HostCpus, "host_cpus", Count, Gauge, kHost, "CPUs online."},
+    {HostCpuPercent, "host_cpu_percent", Percent, Gauge, kHost,
+     "The busy share of all the host's CPUs."},
+    {HostIowaitPercent, "host_iowait_percent", Percent, Gauge, kHost,
+     "The share of CPU time that was idle while storage I/O was pending."},
+    {HostMemoryTotalBytes, "host_memory_total_bytes", Bytes, Gauge, kHost, "The host's RAM."},
+    {HostMemoryUsedBytes, "host_memory_used_bytes", Bytes, Gauge, kHost,
+     "The host's RAM less what is available to new programs."},
+    {HostFileCacheBytes, "host_file_cache_bytes", Bytes, Gauge, kHost,
+     "The host's file cache, without shared memory."},
+    {HostSwapTotalBytes, "host_swap_total_bytes", Bytes, Gauge, kHost, "The host's swap space."},
+    {HostSwapUsedBytes, "host_swap_used_bytes", Bytes, Gauge, kHost, "Swap space in use."},
+    {HostDiskReadRate, "host_disk_read_bytes_per_second", BytesPerSecond, Gauge, kHost,
+     "Reads from all physical disks."},
+    {HostDiskWriteRate, "host_disk_written_bytes_per_second", BytesPerSecond, Gauge, kHost,
+     "Writes to all physical disks."},
+    {HostNetworkReceiveRate, "host_network_received_bytes_per_second", BytesPerSecond, Gauge, kHost,
+     "Traffic received on the visible network interfaces, without loopback."},
+    {HostNetworkSendRate, "host_network_sent_bytes_per_second", BytesPerSecond, Gauge, kHost,
+     "Traffic sent on the visible network interfaces, without loopback."},
+    {HostCpuPressurePercent, "host_cpu_pressure_percent", Percent, Gauge, kHost,
+     "The share of time in which some task on the host waited for a CPU."},
+    {HostMemoryPressurePercent, "host_memory_pressure_percent", Percent, Gauge, kHost,
+     "The share of time in which some task on the host waited for memory."},
+    {HostIoPressurePercent, "host_io_pressure_percent", Percent, Gauge, kHost,
+     "The share of time in which some task on the host waited for storage."},
+    {HostOomKills, "host_oom_kills", Count, Counter, kHost,
+     "Processes on the host ended by an OOM killer."},
+    {DevShmUsedBytes, "dev_shm_used_bytes", Bytes, Gauge, kHost,
+     "Space in use on the `/dev/shm` that the job sees, by anyone."},
+    {DevShmTotalBytes, "dev_shm_total_bytes", Bytes, Gauge, kHost,
+     "The size of the `/dev/shm` that the job sees."},
+
+    {GpuUtilizationPercent, "utilization_percent", Percent, Gauge, kGpu,
+     "The share of time in which any kernel, of any job, was running."},
+    {GpuMemoryBusyPercent, "memory_busy_percent", Percent, Gauge, kGpu,
+     "The share of time in which device memory was read or written. It is not how full it is."},
+    {GpuMemoryUsedBytes, "memory_used_bytes", Bytes, Gauge, kGpu,
+     "Device memory in use by all processes."},
+    {GpuMemoryFreeBytes, "memory_free_bytes", Bytes, Gauge, kGpu, "Device memory that is free."},
+    {GpuMemoryTotalBytes, "memory_total_bytes", Bytes, Gauge, kGpu,
+     "The size of device memory, including what the driver sets aside."},
+    {GpuJobMemoryBytes, "job_memory_bytes", Bytes, Gauge, kGpuShare,
+     "Device memory held by the job's processes."},
+    {GpuJobUtilizationPercent, "job_utilization_percent", Percent, Gauge, kGpuShare,
+     "The share of time in which the job's kernels ran, from the driver's per-process figures."},
+    {GpuOtherMemoryBytes, "other_jobs_memory_bytes", Bytes, Gauge, kGpu,
+     "Device memory held by processes outside the job."},
+    {GpuAllocatedBytes, "allocated_bytes", Bytes, Gauge, kGpuShare,
+     "Memory in live tensors, as the job's allocator reports it."},
+    {GpuReservedBytes, "reserved_bytes", Bytes, Gauge, kGpuShare,
+     "Memory that the job's allocator has taken from the driver, live tensors included."},
+    {GpuPower, "power_watts", Watts, Gauge, kGpu, "The board's power draw."},
+    {GpuPowerLimit, "power_limit_watts", Watts, Gauge, kGpu, "The enforced power limit."},
+    {GpuEnergy, "energy_joules", Joules, Counter, kGpu, "Energy used by the board."},
+    {GpuTemperature, "temperature_celsius", Celsius, Gauge, kGpu, "The die's temperature."},
+    {GpuSmClock, "sm_clock_hertz", Hertz, Gauge, kGpu, "The multiprocessors' clock."},
+    {GpuMemoryClock, "memory_clock_hertz", Hertz, Gauge, kGpu, "The memory clock."},
+    {GpuPowerThrottledPercent, "power_throttled_percent", Percent, Gauge, kGpu,
+     "100 while the power cap holds the clocks down, else 0; its mean is the share of time."},
+    {GpuThermalThrottledPercent, "thermal_throttled_percent", Percent, Gauge, kGpu,
+     "100 while heat holds the clocks down, else 0."},
+    {GpuHardwareThrottledPercent, "hardware_throttled_percent", Percent, Gauge, kGpu,
+     "100 during a hardware slowdown or power brake, else 0."},
+    {GpuSmActivePercent, "sm_active_percent", Percent, Gauge, kGpu,
+     "The share of multiprocessors that were busy (Hopper and later)."},
+    {GpuSmOccupancyPercent, "sm_occupancy_percent", Percent, Gauge, kGpu,
+     "Resident warps as a share of the most possible (Hopper and later)."},
+    {GpuTensorActivePercent, "tensor_active_percent", Percent, Gauge, kGpu,
+     "The share of time in which tensor cores were busy (Hopper and later)."},
+    {GpuEccCorrectedErrors, "ecc_corrected_errors", Count, Counter, kGpu,
+     "Memory errors that were corrected."},
+    {GpuEccUncorrectedErrors, "ecc_uncorrected_errors", Count, Counter, kGpu,
+     "Memory errors that could not be corrected."},
+});
+
+static_assert(std::ranges::is_sorted(kCatalogue, {}, &MetricInfo::metric));
+
+// Stored steps per base unit. These are part of the recording format.
+double steps_per_unit(Metric metric) {
+  const MetricInfo* info = find_metric(metric);
+  switch (info != nullptr ? info->unit : Count) {
+    case Seconds: return 1e6;
+    case Cores:
+    case Watts:
+    case Joules: return 1e3;
+    case Percent: return 1e2;
+    default: return 1;
+  }
+}
+
+}  // namespace
+
+std::span<const MetricInfo> catalogue() {
+  return kCatalogue;
+}
+
+const MetricInfo* find_metric(Metric metric) {
+  const auto* found = std::ranges::lower_bound(kCatalogue, metric, {}, &MetricInfo::metric);
+  return found != kCatalogue.end() && found->metric == metric ? found : nullptr;
+}
+
+std::string_view name_of(Unit unit) {
+  constexpr std::array kNames{"count",   "bytes", "bytes/s", "seconds", "cores",
+                              "percent", "watts", "joules",  "°C",      "hertz"};
+  return kNames.at(static_cast<std::size_t>(unit));
+}
+
+std::string_view name_of(Scope scope) {
+  constexpr std::array kNames{"job",  "process", "recorder",       "cgroup",
+                              "host", "GPU",     "process on GPU", "thread"};
+  return kNames.at(static_cast<std::size_t>(scope));
+}
+
+std::int64_t to_stored(Metric metric, double value) {
+  return std::llround(value * steps_per_unit(metric));
+}
+
+double from_stored(Metric metric, double stored) {
+  return stored / steps_per_unit(metric);
+}
+
+}  // namespace rv

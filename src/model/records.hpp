@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "model/readings.hpp"
+#include "model/stack_table.hpp"
+#include "model/subjects.hpp"
+#include "model/time.hpp"
+
+namespace rv {
+
+// Everything that is known of one subject at one moment. A figure that is read less often than
+// its subject is sampled is repeated until its next reading.
+struct Sample {
+  SubjectId subject = kNoSubject;
+  Nanos time = 0;
+  // The time before `time` that this sample stands for, which weights it in means and quantiles.
+  // It is 0 for a subject's first sample.
+  Nanos span = 0;
+  Readings readings;
+
+  bool operator==(const Sample&) const = default;
+};
+
+// Stored in recordings.
+enum class EventKind : std::uint8_t {
+  Notice = 0,  // A blind spot or a failure of the recorder's own, with its remedy.
+  GpuXid = 1,  // `value` is the Xid number.
+  GpuEcc = 2,  // `value` is the number of new uncorrected errors.
+  GpuLost = 3,
+  OomKill = 4,  // `value` is the number of new kills in the subject, a cgroup or the host.
+};
+
+struct Event {
+  EventKind kind = EventKind::Notice;
+  Nanos time = 0;
+  SubjectId subject = kNoSubject;
+  std::int64_t value = 0;
+  std::string text;  // One or two whole sentences.
+
+  bool operator==(const Event&) const = default;
+};
+
+// Stored in recordings.
+enum class RunState : std::uint8_t {
+  Unknown = 0,
+  Running = 1,
+  WaitingForCpu = 2,
+  WaitingForDisk = 3,
+  Sleeping = 4,
+};
+
+struct ThreadState {
+  SubjectId thread = kNoSubject;
+  StackId stack = kEmptyStack;  // Empty while the thread has no readable stack.
+  RunState run_state = RunState::Unknown;
+  bool holds_gil = false;
+  bool shortened = false;  // The inner frames could not be proven and were left out.
+
+  bool operator==(const ThreadState&) const = default;
+};
+
+// One stack sample of every thread. A thread that is not listed is as it was in the last round,
+// until its subject ends.
+struct StackRound {
+  Nanos time = 0;
+  Nanos span = 0;  // The time before `time` that this round stands for.
+  const StackTable* table = nullptr;
+  std::span<const ThreadState> changed;
+};
+
+// Where probes send records, and where a reader replays them. A subject is described before any
+// other record names it. Arguments are valid only during the call.
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+
+  virtual void describe(const Subject& /*subject*/) {}
+  virtual void sample(const Sample& /*sample*/) {}
+  virtual void stacks(const StackRound& /*round*/) {}
+  virtual void event(const Event& /*event*/) {}
+
+  // The recorder keeps each distinct text once, so a probe may repeat itself.
+  void notice(Nanos time, std::string text) {
+    event({.kind = EventKind::Notice, .time = time, .text = std::move(text)});
+  }
+};
+
+}  // namespace rv

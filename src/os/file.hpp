@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rv {
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept;
+  ~Fd() { close(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+  // Leaves errno as it was.
+  void close();
+
+ private:
+  int fd_ = -1;
+};
+
+// Failures below are empty results, with the cause in errno. Descriptors close on exec.
+
+Fd open_to_read(const std::string& path);
+
+// Reads an open file from its start to its end, ignoring the size that it reports, as /proc needs.
+// The result points into `buffer`, which is grown as needed and worth reusing.
+std::optional<std::string_view> read_all(const Fd& file, std::string& buffer);
+std::optional<std::string> read_file(const std::string& path);
+
+bool write_all(int fd, std::string_view bytes);
+
+// Readers see the old content or the new, never a mixture.
+bool replace_file(const std::string& path, std::string_view content);
+
+bool make_directories(const std::string& path);
+std::optional<std::vector<std::string>> list_directory(const std::string& path);
+std::optional<std::string> read_link(const std::string& path);
+
+// The system's words for an errno value.
+std::string error_text(int error);
+
+}  // namespace rv
