@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/job_process.hpp"
+#include "model/records.hpp"
+#include "probes/nvidia/gpu_reader.hpp"
+#include "probes/nvidia/gpu_selection.hpp"
+#include "probes/nvidia/gpu_survey.hpp"
+#include "probes/nvidia/job_gpus.hpp"
+#include "probes/nvidia/reader_link.hpp"
+
+namespace rv {
+
+struct GpuOptions {
+  GpuSelection selection;
+  Nanos interval = 100 * kMillisecond;
+  std::vector<std::string> reader_command;  // A program that calls run_gpu_reader().
+  // The job's CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER, SLURM_STEP_GPUS, SLURM_JOB_GPUS and
+  // NVIDIA_VISIBLE_DEVICES, where set. Other variables are ignored.
+  Environment environment;
+  Nanos hang_limit = 2 * kSecond;
+  std::string proc = "/proc";
+};
+
+// Records the job's NVIDIA GPUs, through a child process that makes the driver calls. Use it from
+// one thread, which must live as long as it does: the child dies with that thread.
+class GpuProbe {
+ public:
+  GpuProbe(GpuOptions options, SubjectIds& ids);
+
+  // Never waits. The first call starts the reader.
+  void sample(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
+  // Takes a last reading if the reader is answering, which can take 300 ms, and ends the reader.
+  void finish(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
+
+  // Whether a child is ours rather than the job's. reap() waits for one that has exited; the
+  // probe may also have done so itself.
+  bool owns(int pid) const { return link_.process().owns(pid); }
+  void reap(int pid) { link_.process().reap(pid); }
+  Nanos helper_cpu_time() const { return link_.process().cpu_time(); }
+
+ private:
+  // Returns whether the last round has come.
+  bool take_news(Nanos now, Nanos clock, RecordSink& sink);
+  void await_last_round(Nanos now, RecordSink& sink);
+  void record(Nanos now, bool last, RecordSink& sink);
+
+  Nanos shelf_life_;
+  gpu::ReaderLink link_;
+  gpu::JobGpus gpus_;
+  std::optional<Nanos> began_;
+};
+
+}  // namespace rv

@@ -1,0 +1,207 @@
+#include "probes/nvidia/reader_link.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "model/error.hpp"
+#include "model/format.hpp"
+
+namespace rv::gpu {
+namespace {
+
+// A healthy driver can stall for seconds while a job frees memory, so a ban is not for ever.
+constexpr Nanos kFirstBan = 30 * kSecond;
+constexpr Nanos kLongestBan = 3600 * kSecond;
+constexpr int kBansThatCondemnDevice = 3;
+// Without persistence mode, starting the driver takes seconds for each GPU.
+constexpr int kStartAllowance = 30;
+constexpr int kMostEarlyDeaths = 3;
+constexpr Nanos kEarly = 60 * kSecond;
+constexpr std::size_t kMostStuckReaders = 3;
+
+bool is_optional(Call call) {
+  return call == Call::Ecc || call == Call::Activity || call == Call::MpsClients ||
+         call == Call::GraphicsClients || call == Call::PowerLimit;
+}
+
+}  // namespace
+
+News ReaderLink::poll(Nanos now) {
+  News news;
+  if (closed_) return news;
+  if (!process_.running()) {
+    start(now, news);
+    return news;
+  }
+  const bool alive = process_.receive(received_);
+  read_messages(news);
+  if (closed_) return news;
+  if (alive) {
+    lift_bans(now);
+    check_for_hang(now, news);
+  } else {
+    replace_reader(now, "crashed", news);
+  }
+  return news;
+}
+
+void ReaderLink::start(Nanos now, News& news) {
+  if (process_.reap_all(0) >= kMostStuckReaders) {
+    news.notices.emplace_back("GPU readings paused because the NVIDIA driver stopped answering.");
+    return;
+  }
+  if (!process_.start()) {
+    give_up(format("the GPU reader could not be started ({})", error_text(errno)), news);
+    return;
+  }
+  received_.clear();
+  introduced_ = false;
+  last_progress_ = {};
+  stuck_for_ = 0;
+  started_ = last_poll_ = plan_.tick = now;
+  send_plan();
+}
+
+void ReaderLink::read_messages(News& news) {
+  try {
+    if (!introduced_) {
+      news.inventory = take_message<Inventory>(received_);
+      if (!news.inventory) return;
+      introduced_ = true;
+      if (news.inventory->devices.empty()) {
+        closed_ = true;
+        process_.kill();
+      }
+    }
+    while (auto round = take_message<Round>(received_)) news.rounds.push_back(std::move(*round));
+  } catch (const Error& error) {
+    give_up(error.what(), news);
+  }
+}
+
+void ReaderLink::check_for_hang(Nanos now, News& news) {
+  const Progress progress = process_.progress();
+  // A long gap between polls means that we were suspended, and the reader probably with us.
+  const Nanos gap = std::min(now - last_poll_, std::max(2 * plan_.interval, hang_limit_ / 4));
+  const bool stuck = progress.call != Call::None && progress == last_progress_;
+  stuck_for_ = stuck ? stuck_for_ + gap : 0;
+  last_progress_ = progress;
+  last_poll_ = now;
+
+  const int allowance = progress.call == Call::Start      ? kStartAllowance
+                        : progress.call == Call::Identify ? kStartAllowance / 6
+                                                          : 1;
+  if (stuck_for_ >= hang_limit_ * allowance) replace_reader(now, "hung", news);
+}
+
+void ReaderLink::replace_reader(Nanos now, std::string_view what_happened, News& news) {
+  const Progress progress = process_.progress();
+  process_.kill();
+  if (progress.call == Call::Start) {
+    give_up(
+        format("the NVIDIA driver {} while starting. Check that nvidia-smi works", what_happened),
+        news);
+    return;
+  }
+  if (progress.call == Call::None) {
+    early_deaths_ = now - started_ < kEarly ? early_deaths_ + 1 : 1;
+    if (early_deaths_ >= kMostEarlyDeaths) {
+      give_up("the GPU reader keeps ending unexpectedly", news);
+      return;
+    }
+    news.notices.emplace_back("The GPU reader ended unexpectedly and was restarted.");
+  } else {
+    news.notices.push_back(format(
+        "The NVIDIA driver {} while reading the {} of {}. Recording went on without that reading.",
+        what_happened, subject_of(progress.call), label_of(progress.slot)));
+    ban({progress.call, progress.slot}, now);
+    const auto on_device = [&](const Ban& each) { return each.slot == progress.slot; };
+    if (std::ranges::count_if(plan_.bans, on_device) >= kBansThatCondemnDevice) {
+      news.notices.push_back(
+          format("{} was left alone after repeated driver failures.", label_of(progress.slot)));
+      ban({Call::Everything, progress.slot}, now);
+    }
+  }
+  start(now, news);
+}
+
+void ReaderLink::ban(Ban ban, Nanos now) {
+  auto offence = std::ranges::find(offences_, ban, &Offence::ban);
+  if (offence == offences_.end()) offence = offences_.insert(offence, {ban});
+  offence->term = std::clamp(offence->term * 4, kFirstBan, kLongestBan);
+  offence->until = now + offence->term;
+  plan_.bans.push_back(ban);
+}
+
+void ReaderLink::lift_bans(Nanos now) {
+  for (Offence& offence : offences_) {
+    if (offence.until == 0 || now < offence.until) continue;
+    offence.until = 0;
+    std::erase(plan_.bans, offence.ban);
+    send_plan();
+  }
+}
+
+void ReaderLink::watch(std::vector<Slot> full) {
+  if (full == plan_.full) return;
+  plan_.full = std::move(full);
+  send_plan();
+}
+
+void ReaderLink::ask_for_last_round(std::vector<Slot> full) {
+  plan_.full = std::move(full);
+  plan_.last = true;
+  send_plan();
+}
+
+// Plans are small and rare, so one is refused only by a reader that is dead or about to be.
+void ReaderLink::send_plan() {
+  if (process_.running()) process_.send(encode(plan_));
+}
+
+void ReaderLink::close() {
+  closed_ = true;
+  process_.end();
+}
+
+void ReaderLink::give_up(std::string_view reason, News& news) {
+  news.notices.push_back(format("GPUs cannot be read: {}.", reason));
+  closed_ = true;
+  process_.kill();
+}
+
+std::string explain_start(const Inventory& inventory) {
+  if (!inventory.loader_error.empty()) {
+    return format("GPUs cannot be read: NVIDIA's library does not load ({}). Reinstall the driver.",
+                  inventory.loader_error);
+  }
+  switch (inventory.code) {
+    case nvml::kSuccess:
+    case nvml::kLibraryNotFound:
+    case nvml::kDriverNotLoaded:
+    case nvml::kNoGpuFound: return "";
+    case nvml::kDriverMismatch:
+      return "GPUs cannot be read: NVIDIA driver/library version mismatch. After a driver upgrade, "
+             "reboot or reload the kernel module.";
+    default:
+      return format("GPUs cannot be read: NVML did not start ({}). Check that nvidia-smi works.",
+                    nvml::describe(inventory.code));
+  }
+}
+
+std::string explain_failure(const Failure& failure, std::string_view device_name) {
+  const nvml::Code code = failure.code;
+  const bool lacking = code == nvml::kNotSupported || code == nvml::kFunctionNotFound;
+  const bool refused = code == nvml::kNoPermission || code == nvml::kBlockedBySystem;
+  if (code == nvml::kSkipped || (lacking && is_optional(failure.call))) return "";
+  if (refused && failure.call == Call::Identify) return "";  // A scheduler gave it to another job.
+  // Naming the model makes one notice of what is true of all GPUs of that model.
+  if (lacking && !device_name.empty()) {
+    return format("{} does not report its {} ({}).", device_name, subject_of(failure.call),
+                  nvml::describe(code));
+  }
+  return format("The {} of {} could not be read ({}).", subject_of(failure.call),
+                label_of(failure.slot), nvml::describe(code));
+}
+
+}  // namespace rv::gpu

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/nvidia/protocol.hpp"
+#include "probes/nvidia/reader_process.hpp"
+
+namespace rv::gpu {
+
+struct News {
+  std::optional<Inventory> inventory;  // From a reader that has just started; before its rounds.
+  std::vector<Round> rounds;
+  std::vector<std::string> notices;
+};
+
+// Keeps a GPU reader working. One that hangs or crashes in a driver call is replaced by one that
+// leaves that call out for a while.
+class ReaderLink {
+ public:
+  ReaderLink(std::vector<std::string> command, Plan plan, Nanos hang_limit)
+      : process_(std::move(command)), plan_(std::move(plan)), hang_limit_(hang_limit) {}
+
+  // Never waits. Call it about once in each of the plan's intervals.
+  News poll(Nanos now);
+
+  void watch(std::vector<Slot> full);
+  void ask_for_last_round(std::vector<Slot> full);
+  void close();
+
+  // There is nothing to read, or no way to read it.
+  bool closed() const { return closed_; }
+  bool introduced() const { return process_.running() && introduced_; }
+  bool answering() const { return introduced() && stuck_for_ < 250 * kMillisecond; }
+  ReaderProcess& process() { return process_; }
+  const ReaderProcess& process() const { return process_; }
+
+ private:
+  struct Offence {
+    Ban ban;
+    Nanos term = 0;
+    Nanos until = 0;  // 0 once the call is allowed again.
+  };
+
+  void start(Nanos now, News& news);
+  void read_messages(News& news);
+  void check_for_hang(Nanos now, News& news);
+  void replace_reader(Nanos now, std::string_view what_happened, News& news);
+  void ban(Ban ban, Nanos now);
+  void lift_bans(Nanos now);
+  void send_plan();
+  void give_up(std::string_view reason, News& news);
+
+  ReaderProcess process_;
+  Plan plan_;
+  Nanos hang_limit_;
+  std::string received_;
+  bool introduced_ = false;
+  bool closed_ = false;
+
+  Progress last_progress_;
+  Nanos last_poll_ = 0;
+  Nanos stuck_for_ = 0;
+  std::vector<Offence> offences_;
+  Nanos started_ = 0;
+  int early_deaths_ = 0;
+};
+
+// Why an inventory has no devices, with the remedy. Empty where there simply is no GPU.
+std::string explain_start(const Inventory& inventory);
+
+// A sentence on a failed call. Empty for what many healthy devices lack.
+std::string explain_failure(const Failure& failure, std::string_view device_name);
+
+}  // namespace rv::gpu
