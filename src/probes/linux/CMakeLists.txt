@@ -1,0 +1,1 @@
+runvitals_layer(probes/linux USES rv_os)

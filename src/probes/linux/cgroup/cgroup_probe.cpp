@@ -1,0 +1,74 @@
+#include "probes/linux/cgroup/cgroup_probe.hpp"
+
+#include "model/format.hpp"
+#include "probes/linux/host/host_files.hpp"
+
+namespace rv {
+
+CgroupProbe::CgroupProbe(const std::string& root, SubjectIds& ids, Nanos period)
+    : ids_(&ids),
+      period_(period),
+      host_memory_bytes_(parse_host_memory(read_file(root + "/proc/meminfo").value_or("")).total),
+      placements_(root),
+      placement_check_period_(period / kUrgentSpeedUp) {}
+
+void CgroupProbe::sample(Nanos now, int pid, RecordSink& sink, bool force) {
+  bool read_everything = force || full_readings_.due(now, period_);
+  // Launchers such as systemd-run move the job just after it starts, so look early at first.
+  const bool starting = placement_check_period_ < period_;
+  if (read_everything || (starting && placement_checks_.due(now, placement_check_period_))) {
+    if (placement_checks_.mark(now) > 0 && starting) placement_check_period_ *= 2;
+    read_everything = follow(now, pid, sink) || read_everything;
+  }
+
+  if (read_everything) {
+    full_readings_.mark(now);
+    for (auto& [path, cgroup] : cgroups_) cgroup.sample(now, *ids_, sink, buffer_);
+  } else if (near_memory_limit_ && samples_.due(now, period_ / kUrgentSpeedUp)) {
+    for (auto& [path, cgroup] : cgroups_) cgroup.sample_memory(now, sink, buffer_);
+  } else {
+    return;
+  }
+  samples_.mark(now);
+  sum_up();
+}
+
+bool CgroupProbe::follow(Nanos now, int pid, RecordSink& sink) {
+  if (!placements_.follow(pid, buffer_)) return false;
+  if (const std::string& path = placements_.current().unreachable; !path.empty()) {
+    sink.notice(now, format("The job's cgroup {} is not mounted here, so its limits are unknown. "
+                            "Mount the cgroup file system at /sys/fs/cgroup; read-only is enough.",
+                            path));
+  }
+
+  const auto wanted = placements_.all();
+  for (auto entry = cgroups_.begin(); entry != cgroups_.end();) {
+    if (wanted.contains(entry->first)) {
+      ++entry;
+      continue;
+    }
+    // An OOM kill may be the very reason why the process is no longer there.
+    entry->second.sample_memory(now, sink, buffer_);
+    entry->second.end(now, sink);
+    entry = cgroups_.erase(entry);
+  }
+  for (const auto& [path, folders] : wanted) {
+    cgroups_.try_emplace(path, path, folders, host_memory_bytes_, period_)
+        .first->second.relocate(folders);
+  }
+  return true;
+}
+
+void CgroupProbe::sum_up() {
+  memory_limit_bytes_.reset();
+  cpu_quota_cores_.reset();
+  near_memory_limit_ = false;
+  for (const auto& [path, cgroup] : cgroups_) {
+    near_memory_limit_ = near_memory_limit_ || cgroup.near_memory_limit();
+    if (!placements_.current().cgroups.contains(path)) continue;
+    memory_limit_bytes_ = tighter(memory_limit_bytes_, cgroup.limits().memory_bytes);
+    cpu_quota_cores_ = tighter(cpu_quota_cores_, cgroup.limits().cpu_cores);
+  }
+}
+
+}  // namespace rv

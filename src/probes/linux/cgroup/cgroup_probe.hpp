@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/records.hpp"
+#include "probes/linux/cgroup/placements.hpp"
+#include "probes/linux/cgroup/watched_cgroup.hpp"
+
+namespace rv {
+
+// Samples the job's own cgroup and each ancestor that limits it, as one subject each.
+class CgroupProbe {
+ public:
+  // `root` is put before /proc and /sys.
+  CgroupProbe(const std::string& root, SubjectIds& ids, Nanos period = kSecond);
+
+  // Call on every tick: it reads once a period, or when forced, and memory more often while that is
+  // near a limit. `pid` is the process whose cgroups count; it may change, or be gone.
+  void sample(Nanos now, int pid, RecordSink& sink, bool force);
+
+  // The tightest limits on that process at the last reading. Empty where there is none.
+  std::optional<double> memory_limit_bytes() const { return memory_limit_bytes_; }
+  std::optional<double> cpu_quota_cores() const { return cpu_quota_cores_; }
+
+  // Whether some cgroup's unreclaimable memory is at 90% of its limit, or will be in two periods.
+  bool near_memory_limit() const { return near_memory_limit_; }
+
+ private:
+  bool follow(Nanos now, int pid, RecordSink& sink);
+  void sum_up();
+
+  SubjectIds* ids_;
+  Nanos period_;
+  std::optional<double> host_memory_bytes_;
+  CgroupPlacements placements_;
+  std::map<std::string, WatchedCgroup> cgroups_;
+
+  Pacer samples_;
+  Pacer full_readings_;
+  Pacer placement_checks_;
+  Nanos placement_check_period_;
+
+  std::optional<double> memory_limit_bytes_;
+  std::optional<double> cpu_quota_cores_;
+  bool near_memory_limit_ = false;
+  std::string buffer_;
+};
+
+}  // namespace rv

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/records.hpp"
+#include "probes/linux/cgroup/cgroup_reader.hpp"
+
+namespace rv {
+
+// One cgroup above the job. It becomes a subject once it is the job's own or has a limit; until
+// then only its limits are read.
+class WatchedCgroup {
+ public:
+  WatchedCgroup(std::string path, const CgroupFolders& folders,
+                std::optional<double> host_memory_bytes, Nanos period);
+
+  void relocate(const CgroupFolders& folders);
+
+  void sample(Nanos now, SubjectIds& ids, RecordSink& sink, std::string& buffer);
+  // Reads memory alone, and repeats the other figures.
+  void sample_memory(Nanos now, RecordSink& sink, std::string& buffer);
+  void end(Nanos now, RecordSink& sink);
+
+  const CgroupLimits& limits() const { return reader_.limits(); }
+  bool near_memory_limit() const { return near_memory_limit_; }
+
+ private:
+  bool is_subject() const { return subject_.id != kNoSubject; }
+  void judge_nearness(Nanos now);
+
+  std::string path_;
+  CgroupFolders folders_;
+  std::optional<double> host_memory_bytes_;
+  Nanos period_;
+  CgroupReader reader_;
+
+  Subject subject_;
+  Sample sample_;
+  Pacer samples_;
+  Pacer rate_readings_;
+  CounterGrowth oom_kills_;
+  CounterGrowth throttled_seconds_;
+
+  Pacer trend_readings_;
+  CounterStep held_growth_;
+  double held_bytes_per_second_ = 0;
+  bool near_memory_limit_ = false;
+};
+
+}  // namespace rv

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "os/file.hpp"
+
+namespace rv {
+
+// A kernel file that is read again and again through one descriptor, opened at the first reading.
+// One that is missing is looked for only now and then, and one with no path never.
+class PolledFile {
+ public:
+  PolledFile() = default;
+  explicit PolledFile(std::string path) : path_(std::move(path)) {}
+
+  // Empty text if it cannot be read. The result points into `buffer`.
+  std::string_view read(std::string& buffer);
+
+ private:
+  std::string path_;
+  Fd file_;
+  int readings_until_retry_ = 0;
+};
+
+// A whole number that is not negative, with nothing but white space around it.
+std::optional<double> parse_count(std::string_view text);
+
+// The number after `key` in lines such as "anon 4096" or "MemTotal:  1024 kB" (key "MemTotal:").
+std::optional<double> keyed_count(std::string_view text, std::string_view key);
+
+// From a pressure file: the seconds in which at least one task was stalled.
+std::optional<double> parse_stalled_seconds(std::string_view text);
+
+}  // namespace rv
