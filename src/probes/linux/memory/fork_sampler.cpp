@@ -1,0 +1,128 @@
+#include "probes/linux/memory/fork_sampler.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "probes/linux/memory/anonymous_layout.hpp"
+
+namespace rv::memory {
+namespace {
+
+constexpr Page kStrata = 256;
+constexpr Page kMostStrata = 4 * kStrata;
+// Odd, so that blocks do not fall in step with a job's power-of-two strides.
+constexpr Page kBlockPages = 15;
+// Absent pages are nearly free to read, so blocks are longer where most are absent.
+constexpr Page kUnexploredStrata = 128;
+constexpr Page kUnexploredBlockPages = 255;
+// A sample that finds the resident size to within this share has found all of it.
+constexpr double kCoverageTolerance = 0.1;
+
+struct Tally {
+  double resident = 0;
+  double inherited = 0;
+};
+
+// A sampled block, and which of its pages are shared with a process that is not yet identified.
+struct OpenBlock {
+  Page first = 0;
+  std::vector<PageState> states;
+};
+
+bool has_shared_page(const OpenBlock& block) {
+  return std::ranges::any_of(block.states, &PageState::shared_with_fork);
+}
+
+// Forks keep their addresses, so a page that is shared at one address in both is one page.
+// Clears those pages, and returns their number.
+int claim_for_elder(const PageMap& elder, std::vector<OpenBlock>& blocks) {
+  int claimed = 0;
+  std::vector<PageState> theirs;
+  for (OpenBlock& block : blocks) {
+    theirs.resize(block.states.size());
+    if (!elder.read(block.first, theirs)) break;
+    for (std::size_t page = 0; page < theirs.size(); ++page) {
+      if (!block.states[page].shared_with_fork() || !theirs[page].shared_with_fork()) continue;
+      block.states[page] = {};
+      ++claimed;
+    }
+  }
+  std::erase_if(blocks, [](const OpenBlock& block) { return !has_shared_page(block); });
+  return claimed;
+}
+
+std::optional<Tally> count_bytes(const PageSample& sample, const PageMap& page_map,
+                                 const ForkQuestion& question, AddressSpaces& spaces) {
+  double resident = 0;
+  double shared = 0;
+  std::vector<OpenBlock> open;
+  for (const Block& block : sample.blocks) {
+    OpenBlock read{block.pages.begin, std::vector<PageState>(block.pages.size())};
+    if (!page_map.read(read.first, read.states)) return std::nullopt;
+    resident += std::ranges::count_if(read.states, &PageState::anonymous);
+    shared += std::ranges::count_if(read.states, &PageState::shared_with_fork);
+    if (has_shared_page(read)) open.push_back(std::move(read));
+  }
+
+  double inherited = question.youngest ? shared : 0;
+  for (const int pid : question.elders) {
+    if (inherited == shared) break;
+    const auto elder = spaces.page_map(pid);
+    if (!elder) return std::nullopt;
+    inherited += claim_for_elder(*elder, open);
+    // An elder that ends during the read would seem to share nothing.
+    if (inherited < shared && !spaces.anonymous_bytes(pid)) return std::nullopt;
+  }
+  const double bytes = sample.weight * page_bytes();
+  return Tally{resident * bytes, inherited * bytes};
+}
+
+// Reconciles the sample with the kernel's exact count of resident bytes.
+double scale_to_resident(Tally found, double resident, double share_of_unfound) {
+  if (found.resident > resident * (1 + kCoverageTolerance)) {
+    // Memory that was only ever read maps the kernel's zero page: shared, but not resident.
+    return std::max(0.0, resident - (found.resident - found.inherited));
+  }
+  if (found.resident < resident * (1 - kCoverageTolerance)) {
+    return found.inherited + (resident - found.resident) * share_of_unfound;
+  }
+  return found.resident > 0 ? resident * found.inherited / found.resident : 0;
+}
+
+}  // namespace
+
+std::optional<ForkAnswer> sample_fork(const ForkQuestion& question, AddressSpaces& spaces,
+                                      Random& random) {
+  const int pid = question.process.pid;
+  const auto page_map = spaces.page_map(pid);
+  if (!page_map) return std::nullopt;
+  if (spaces.are_one(pid, question.elders.front())) {
+    return ForkAnswer{question.process.anonymous_bytes, true};
+  }
+  const auto maps = spaces.maps(pid);
+  const auto before = spaces.anonymous_bytes(pid);
+  if (!maps || !before) return std::nullopt;
+
+  const Page resident_pages = std::max<std::int64_t>(1, *before / page_bytes());
+  const AnonymousLayout layout = find_anonymous_layout(*maps, *page_map, resident_pages);
+  const Page strata =
+      std::clamp(kStrata * total_size(layout.likely) / resident_pages, kStrata, kMostStrata);
+  const auto found = count_bytes(draw_sample(layout.likely, strata, kBlockPages, random), *page_map,
+                                 question, spaces);
+  if (!found) return std::nullopt;
+
+  double share_of_unfound = question.expected_inherited_share;
+  if (found->resident < *before * (1 - kCoverageTolerance)) {
+    const auto rest = count_bytes(
+        draw_sample(layout.unexplored, kUnexploredStrata, kUnexploredBlockPages, random), *page_map,
+        question, spaces);
+    if (rest && rest->resident > 0) share_of_unfound = rest->inherited / rest->resident;
+  }
+
+  const auto after = spaces.anonymous_bytes(pid);
+  if (!after || spaces.start_stack(pid) != question.process.start_stack) return std::nullopt;
+  const double resident = static_cast<double>(*before + *after) / 2;
+  return ForkAnswer{std::llround(scale_to_resident(*found, resident, share_of_unfound))};
+}
+
+}  // namespace rv::memory

@@ -1,0 +1,181 @@
+#include "probes/linux/memory/memory_estimator.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/format.hpp"
+#include "os/clock.hpp"
+#include "probes/linux/memory/fork_ledger.hpp"
+#include "probes/linux/memory/object_ledger.hpp"
+
+namespace rv {
+namespace {
+
+// Sampling earns CPU time at a steady rate and saves it up for bursts, such as new workers.
+constexpr Nanos kElapsedPerEarned = 400;
+constexpr Nanos kMostSaved = 100 * kMillisecond;
+// Routine samples leave this much for urgent ones.
+constexpr Nanos kReserve = 80 * kMillisecond;
+// No further sample starts in a tick that has spent this long.
+constexpr Nanos kMostPerTick = 4 * kMillisecond;
+
+// Shares of the job's memory.
+constexpr double kRoutineDoubt = 0.01;
+constexpr double kUrgentDoubt = 0.02;
+constexpr double kPredictionHeadroom = 0.02;
+// Mapped files can be given back, so their figure gets less care.
+constexpr double kFileDoubt = 0.1;
+constexpr Nanos kFilePeriod = 5 * kSecond;
+constexpr double kNegligibleBytes = 256 << 10;
+
+constexpr const char* kBlindSpot =
+    "pages that forked workers copy, and shared memory that only some processes map, may be "
+    "missed";
+constexpr const char* kRemedy =
+    "Run runvitals as the job's user, on a kernel that has /proc/PID/pagemap (gVisor has not).";
+
+}  // namespace
+
+class MemoryEstimator::State {
+ public:
+  explicit State(std::string proc) : spaces_(std::move(proc)) {}
+
+  const MemoryEstimate& update(Nanos now, std::span<const MemoryCounters> processes,
+                               RecordSink& notices) {
+    if (last_tick_) saved_ = std::min(kMostSaved, saved_ + (now - *last_tick_) / kElapsedPerEarned);
+    last_tick_ = now;
+    if (!std::ranges::equal(processes, processes_)) {
+      processes_.assign(processes.begin(), processes.end());
+      forks_.observe(processes);
+      shared_.observe(processes);
+      files_.observe(processes);
+      add_up();
+    }
+
+    Nanos spent = 0;
+    while (spent < kMostPerTick) {
+      const Task task = next_task(now);
+      if (task == Task::None) break;
+      const Nanos start = thread_cpu_time();
+      perform(task, now);
+      add_up();
+      const Nanos cost = std::max(thread_cpu_time() - start, 100 * kMicrosecond);
+      spent += cost;
+      saved_ -= cost;
+    }
+
+    if (const int error = spaces_.take_refusal(); error != 0 && !std::exchange(warned_, true)) {
+      notices.notice(now, format("The job's page maps cannot be read ({}), so its memory is a "
+                                 "lower bound: {}. {}",
+                                 error_text(error), kBlindSpot, kRemedy));
+    }
+    return estimate_;
+  }
+
+ private:
+  enum class Task { None, Forks, SharedMemory, Files };
+
+  Task next_task(Nanos now) const {
+    if (saved_ <= 0) return Task::None;
+    const auto exceeds = [](double doubt, double share, double whole) {
+      return doubt > std::max(share * whole, kNegligibleBytes);
+    };
+    const double total = estimate_.memory_bytes;
+    const double shared = shared_.doubt();
+    const bool to_spare = saved_ > kReserve;
+    const bool forks_due = exceeds(fork_doubt_.likely, kUrgentDoubt, total) ||
+                           (to_spare && exceeds(fork_doubt_.possible, kRoutineDoubt, total));
+    const bool shared_due = exceeds(shared, to_spare ? kRoutineDoubt : kUrgentDoubt, total);
+    const bool files_due = now >= next_file_sample_ &&
+                           exceeds(files_.doubt(), kFileDoubt, estimate_.mapped_file_bytes);
+
+    if (files_due && to_spare) return Task::Files;
+    if (forks_due && shared_due) {
+      return last_task_ == Task::Forks ? Task::SharedMemory : Task::Forks;
+    }
+    if (forks_due) return Task::Forks;
+    return shared_due ? Task::SharedMemory : Task::None;
+  }
+
+  void perform(Task task, Nanos now) {
+    last_task_ = task;
+    if (task == Task::Forks) forks_.verify(spaces_, random_);
+    if (task == Task::SharedMemory) shared_.verify(spaces_, random_);
+    if (task == Task::Files) {
+      files_.verify(spaces_, random_);
+      next_file_sample_ = now + kFilePeriod;
+    }
+  }
+
+  void add_up() {
+    std::vector<std::int64_t>& parts = estimate_.process_bytes;
+    parts.clear();
+    std::int64_t anonymous = 0;
+    for (const MemoryCounters& process : processes_) {
+      anonymous += parts.emplace_back(forks_.own_bytes(process.subject));
+    }
+    const std::int64_t shared =
+        shared_.bytes(std::llround(kPredictionHeadroom * (anonymous + shared_.bytes(0))));
+
+    // Shared memory is split in proportion to what each process maps, with nothing left over.
+    std::int64_t to_split = shared;
+    std::int64_t mapped = shared_.summed_bytes();
+    for (std::size_t index = 0; index < parts.size() && mapped > 0; ++index) {
+      const std::int64_t own = processes_[index].shared_bytes;
+      const std::int64_t part = std::llround(static_cast<double>(own) / mapped * to_split);
+      parts[index] += part;
+      to_split -= part;
+      mapped -= own;
+    }
+    estimate_.memory_bytes = anonymous + shared;
+    estimate_.shared_memory_bytes = shared;
+    estimate_.mapped_file_bytes = files_.bytes(0);
+    fork_doubt_ = forks_.doubt();
+  }
+
+  memory::AddressSpaces spaces_;
+  memory::Random random_{static_cast<memory::Random::result_type>(getpid())};
+  memory::ForkLedger forks_;
+  memory::ForkLedger::Doubt fork_doubt_;
+  memory::ObjectLedger shared_{memory::ObjectKind::SharedMemory};
+  memory::ObjectLedger files_{memory::ObjectKind::File};
+  std::vector<MemoryCounters> processes_;
+  MemoryEstimate estimate_;
+  Nanos saved_ = kMostSaved;
+  std::optional<Nanos> last_tick_;
+  Nanos next_file_sample_ = 0;
+  Task last_task_ = Task::None;
+  bool warned_ = false;
+};
+
+MemoryEstimator::MemoryEstimator(std::string proc)
+    : state_(std::make_unique<State>(std::move(proc))) {}
+MemoryEstimator::MemoryEstimator(MemoryEstimator&&) noexcept = default;
+MemoryEstimator& MemoryEstimator::operator=(MemoryEstimator&&) noexcept = default;
+MemoryEstimator::~MemoryEstimator() = default;
+
+const MemoryEstimate& MemoryEstimator::update(Nanos now, std::span<const MemoryCounters> processes,
+                                              RecordSink& notices) {
+  return state_->update(now, processes, notices);
+}
+
+std::vector<Check> check_memory(const std::string& proc) {
+  const char* topic = "Memory";
+  const auto page_map = memory::AddressSpaces(proc).page_map(getpid());
+  memory::PageState state;
+  const memory::Page stack = reinterpret_cast<std::uintptr_t>(&state) / memory::page_bytes();
+  if (!page_map || !page_map->read(stack, {&state, 1}) || !state.anonymous()) {
+    return {{topic, Check::Verdict::Limited, format("Page maps cannot be read, so {}.", kBlindSpot),
+             kRemedy}};
+  }
+  if (!page_map->first_resident({stack, stack + 1})) {
+    return {{topic, Check::Verdict::Works,
+             "Shared pages are counted once, less precisely inside large, mostly empty mappings.",
+             "Linux 6.7 and later can skip the empty parts."}};
+  }
+  return {{topic, Check::Verdict::Works, "Shared pages are counted once.", ""}};
+}
+
+}  // namespace rv

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/checks.hpp"
+#include "model/records.hpp"
+#include "probes/linux/memory/memory_counters.hpp"
+
+namespace rv {
+
+// Each page is counted once, however many of the job's processes map it.
+struct MemoryEstimate {
+  std::int64_t memory_bytes = 0;  // Anonymous and shared memory.
+  std::int64_t shared_memory_bytes = 0;
+  std::int64_t mapped_file_bytes = 0;
+  // Each process's part of `memory_bytes`, in the order of the counters.
+  std::vector<std::int64_t> process_bytes;
+};
+
+// Turns the processes' counters, which count a shared page once for each, into the job's memory.
+// When the counters leave it in doubt it samples page tables, within a budget of CPU time.
+class MemoryEstimator {
+ public:
+  explicit MemoryEstimator(std::string proc = "/proc");
+  MemoryEstimator(MemoryEstimator&&) noexcept;
+  MemoryEstimator& operator=(MemoryEstimator&&) noexcept;
+  ~MemoryEstimator();
+
+  // Takes every living process of the job. The result is valid until the next call.
+  const MemoryEstimate& update(Nanos now, std::span<const MemoryCounters> processes,
+                               RecordSink& notices);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+std::vector<Check> check_memory(const std::string& proc = "/proc");
+
+}  // namespace rv

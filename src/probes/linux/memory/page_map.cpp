@@ -1,0 +1,44 @@
+#include "probes/linux/memory/page_map.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace rv::memory {
+namespace {
+
+// The PAGEMAP_SCAN interface, which the headers of older systems lack.
+struct ScanRegion {
+  std::uint64_t start, end, categories;
+};
+struct ScanRequest {
+  std::uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
+  std::uint64_t inverted_categories, required_categories, any_categories, returned_categories;
+};
+constexpr unsigned long kScan = _IOWR('f', 16, ScanRequest);
+constexpr std::uint64_t kIsPresent = 1 << 3;
+
+}  // namespace
+
+bool PageMap::read(Page first, std::span<PageState> states) const {
+  const ssize_t count = pread(file_.get(), states.data(), states.size_bytes(),
+                              static_cast<off_t>(first * sizeof(PageState)));
+  return count == static_cast<ssize_t>(states.size_bytes());
+}
+
+std::optional<Page> PageMap::first_resident(PageRange range) const {
+  const std::uint64_t page = page_bytes();
+  ScanRegion found{};
+  ScanRequest request{.size = sizeof(ScanRequest),
+                      .start = range.begin * page,
+                      .end = range.end * page,
+                      .regions = reinterpret_cast<std::uintptr_t>(&found),
+                      .region_count = 1,
+                      .max_pages = 1,
+                      .required_categories = kIsPresent,
+                      .returned_categories = kIsPresent};
+  const int regions = ioctl(file_.get(), kScan, &request);
+  if (regions < 0) return std::nullopt;
+  return regions == 0 ? range.end : found.start / page;
+}
+
+}  // namespace rv::memory
