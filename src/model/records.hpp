@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -59,7 +60,7 @@ struct ThreadState {
   bool holds_gil = false;
   bool shortened = false;  // The inner frames could not be proven and were left out.
 
-  bool operator==(const ThreadState&) const = default;
+  auto operator<=>(const ThreadState&) const = default;
 };
 
 // One stack sample of every thread. A thread that is not listed is as it was in the last round,
@@ -69,6 +70,7 @@ struct StackRound {
   Nanos span = 0;  // The time before `time` that this round stands for.
   const StackTable* table = nullptr;
   std::span<const ThreadState> changed;
+  bool lists_all = false;  // Set by readers: earlier rounds no longer count.
 };
 
 // Where probes send records, and where a reader replays them. A subject is described before any

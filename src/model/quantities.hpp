@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "model/metrics.hpp"
+#include "model/time.hpp"
+
+namespace rv {
+
+// "500ms", "1.5 s", "1h30m", "1:30:00" or a number of seconds. Throws UsageError.
+Nanos parse_duration(std::string_view text);
+
+// "8G", "8Gi" and "8 GiB" are powers of 1024, "8GB" is powers of 1000. Throws UsageError.
+std::int64_t parse_size(std::string_view text);
+
+// For people: about three significant digits, with the unit.
+std::string show_bytes(double bytes);
+std::string show_seconds(double seconds);
+std::string show_quantity(double value, Unit unit);
+
+// ISO 8601 in UTC, to the millisecond.
+std::string show_wall_time(Nanos wall);
+
+}  // namespace rv

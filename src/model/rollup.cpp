@@ -1,0 +1,78 @@
+#include "model/rollup.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace rv {
+namespace {
+
+template <class Figure>
+std::optional<double> in_base_units(const SubjectRollup& rollup, Metric metric, Figure figure) {
+  const Statistics* statistics = rollup.find(metric);
+  if (statistics == nullptr) return std::nullopt;
+  return from_stored(metric, static_cast<double>(std::invoke(figure, *statistics)));
+}
+
+bool is_gauge(Metric metric) {
+  const MetricInfo* info = find_metric(metric);
+  return info != nullptr && info->kind == MetricKind::Gauge;
+}
+
+}  // namespace
+
+const Statistics* SubjectRollup::find(Metric metric) const {
+  const auto found = series.find(metric);
+  return found == series.end() ? nullptr : &found->second;
+}
+
+std::optional<double> SubjectRollup::last(Metric metric) const {
+  return in_base_units(*this, metric, &Statistics::last);
+}
+
+std::optional<double> SubjectRollup::max(Metric metric) const {
+  return in_base_units(*this, metric, &Statistics::max);
+}
+
+std::optional<double> SubjectRollup::mean(Metric metric) const {
+  return in_base_units(*this, metric, &Statistics::mean);
+}
+
+std::optional<double> SubjectRollup::growth(Metric metric) const {
+  return in_base_units(*this, metric, &Statistics::growth);
+}
+
+void Rollup::describe(const Subject& subject) {
+  subjects[subject.id].subject = subject;
+  if (subject.ended) profile.end_thread(subject.id);
+}
+
+void Rollup::sample(const Sample& sample) {
+  const auto subject = subjects.find(sample.subject);
+  if (subject == subjects.end()) return;
+  last_time = std::max(last_time, sample.time);
+  for (const auto [metric, value] : sample.readings) {
+    const auto [series, is_new] = subject->second.series.try_emplace(metric);
+    if (is_new) series->second = Statistics::starting_with(value, sample.time);
+    series->second.add(value, sample.time, sample.span > 0 && is_gauge(metric) ? sample.span : 0);
+  }
+}
+
+void Rollup::merge(const Rollup& later) {
+  last_time = std::max(last_time, later.last_time);
+  for (const auto& [id, theirs] : later.subjects) {
+    SubjectRollup& ours = subjects[id];
+    ours.subject = theirs.subject;
+    for (const auto& [metric, statistics] : theirs.series) {
+      const auto [series, is_new] = ours.series.try_emplace(metric, statistics);
+      if (!is_new) series->second.merge(statistics);
+    }
+  }
+  profile.merge(later.profile);
+}
+
+const SubjectRollup* Rollup::find(SubjectId subject) const {
+  const auto found = subjects.find(subject);
+  return found == subjects.end() ? nullptr : &found->second;
+}
+
+}  // namespace rv

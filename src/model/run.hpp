@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/subjects.hpp"
+#include "model/time.hpp"
+
+namespace rv {
+
+// Enough to tell, on the same host, whether the process that wrote a file still lives.
+struct WriterIdentity {
+  std::string host;
+  std::string boot_id;
+  std::string pid_namespace;
+  int pid = 0;
+  std::int64_t start_ticks = 0;
+
+  bool operator==(const WriterIdentity&) const = default;
+};
+
+// What a recorder knew when it began.
+struct RunHeader {
+  WriterIdentity writer;
+  std::string product_version;
+  std::vector<std::string> command;
+  std::string working_directory;
+  std::map<std::string, std::string> environment;
+  bool attached = false;  // It joined a running job, rather than starting one.
+  Nanos interval = 0;
+  Nanos began = 0;
+  Nanos began_wall = 0;
+
+  bool operator==(const RunHeader&) const = default;
+};
+
+// Ties the monotonic clock to the wall clock, which may be stepped during a run.
+struct ClockPair {
+  Nanos monotonic = 0;
+  Nanos wall = 0;
+
+  Nanos to_wall(Nanos time) const { return wall + (time - monotonic); }
+};
+
+struct RunEnding {
+  // Stored in recordings.
+  enum class Reason : std::uint8_t { JobEnded = 0, DurationPassed = 1, Detached = 2 };
+
+  Nanos time = 0;
+  Reason reason = Reason::JobEnded;
+  Exit exit;
+
+  bool operator==(const RunEnding&) const = default;
+};
+
+}  // namespace rv

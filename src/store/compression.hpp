@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct z_stream_s;
+
+namespace rv {
+
+// One raw deflate stream, handed out in pieces. Each piece can be inflated as soon as it and those
+// before it have arrived, and is small because it refers back to them.
+class Deflater {
+ public:
+  Deflater();
+  ~Deflater();
+
+  // Valid until the next call.
+  std::string_view compress(std::string_view bytes);
+  void restart();
+
+ private:
+  std::unique_ptr<z_stream_s> stream_;
+  std::string output_;
+};
+
+class Inflater {
+ public:
+  Inflater();
+  ~Inflater();
+
+  // Empty if the piece is corrupt or inflates past the format's limit. Valid until the next call.
+  std::optional<std::string_view> decompress(std::string_view piece);
+  void restart();
+
+ private:
+  std::unique_ptr<z_stream_s> stream_;
+  std::string output_;
+};
+
+}  // namespace rv

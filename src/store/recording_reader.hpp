@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "model/rollup.hpp"
+#include "model/run.hpp"
+#include "store/run_directory.hpp"
+
+namespace rv {
+
+// Receives a recording: its records, and what frames them.
+class RecordingSink : public RecordSink {
+ public:
+  enum class ChunkUse {
+    Records,  // Replay its records.
+    Rollup,   // Send its rollup instead.
+    Neither,
+  };
+
+  virtual void header(const RunHeader& /*header*/) {}
+  virtual void chunk(const ClockPair& /*start*/) {}
+  // Asked about each complete chunk. One that is still open is replayed, and one that has lost its
+  // records sends its rollup. Events are always sent.
+  virtual ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) { return ChunkUse::Records; }
+  virtual void rollup(const Rollup& /*rollup*/) {}
+  virtual void ending(const RunEnding& /*ending*/) {}
+};
+
+// Streams one recorder's files. Damage and missing parts become notices.
+class RecordingReader {
+ public:
+  explicit RecordingReader(RecordingPath path);
+  RecordingReader(RecordingReader&&) noexcept;
+  ~RecordingReader();
+
+  // Sends what was written since the last call. Throws Error if a file cannot be opened, or has a
+  // format that only a later version can read.
+  void read(RecordingSink& sink);
+
+ private:
+  class Segment;
+
+  RecordingPath path_;
+  int segment_number_ = -1;
+  std::unique_ptr<Segment> segment_;
+};
+
+// Reads only the header. Empty if no file has a whole one.
+std::optional<RunHeader> read_header(const RecordingPath& path);
+
+}  // namespace rv

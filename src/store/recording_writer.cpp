@@ -1,0 +1,81 @@
+#include "store/recording_writer.hpp"
+
+#include <algorithm>
+
+#include "model/format.hpp"
+#include "model/quantities.hpp"
+#include "store/frames.hpp"
+#include "store/messages.hpp"
+
+namespace rv {
+namespace {
+
+constexpr Nanos kChunkLength = 60 * kSecond;
+constexpr std::size_t kMostNotices = 200;
+
+std::string frame_of(FrameType type, const std::string& payload) {
+  std::string frame;
+  append_frame(frame, type, payload);
+  return frame;
+}
+
+}  // namespace
+
+RecordingWriter::RecordingWriter(const RunHeader& header, DiskOptions options,
+                                 std::function<Nanos()> wall_clock)
+    : wall_clock_(std::move(wall_clock)),
+      largest_chunk_(
+          std::min<std::size_t>(SegmentFiles::segment_size(options.max_size) / 2, 1 << 20)),
+      chunks_({header.began, header.began_wall}),
+      disk_(std::move(options), header.writer.host, frame_of(FrameType::Header, encode(header))) {}
+
+void RecordingWriter::event(const Event& event) {
+  if (event.kind == EventKind::Notice &&
+      (notices_.size() >= kMostNotices || !notices_.insert(event.text).second)) {
+    return;
+  }
+  chunks_.event(event);
+}
+
+void RecordingWriter::flush(Nanos now) {
+  // The limit on entries keeps memory flat under a flood of short processes or distinct stacks.
+  constexpr std::size_t kMostNewEntries = 2000;
+  constexpr Nanos kShortestCrowdedChunk = 5 * kSecond;
+  last_flush_ = now;
+  const Nanos age = now - chunks_.chunk_start();
+  const bool crowded = chunks_.new_entries() > kMostNewEntries && age >= kShortestCrowdedChunk;
+  if (dropping_since_ || age >= kChunkLength || chunk_bytes_ >= largest_chunk_ || crowded) {
+    chunks_.end_chunk();
+    // Frames depend on those before them in their chunk, so after a drop only a new chunk helps.
+    std::string rest = chunks_.take_frames();
+    if (!dropping_since_) hand_over(std::move(rest), now);
+    chunks_.begin_chunk({now, wall_clock_()});
+    chunk_bytes_ = 0;
+    if (dropping_since_) {
+      chunks_.notice(now,
+                     format("The disk did not take writes in time, so {} of samples were dropped.",
+                            show_seconds(to_seconds(now - *dropping_since_))));
+    }
+  }
+  hand_over(chunks_.take_frames(), now);
+}
+
+void RecordingWriter::hand_over(std::string frames, Nanos now) {
+  if (frames.empty()) return;
+  const bool starts_chunk = chunk_bytes_ == 0;
+  chunk_bytes_ += frames.size();
+  if (disk_.offer(std::move(frames), starts_chunk)) {
+    dropping_since_.reset();
+  } else if (!dropping_since_) {
+    dropping_since_ = now;
+  }
+}
+
+bool RecordingWriter::close(const RunEnding& ending, Nanos patience) {
+  if (dropping_since_) flush(ending.time);
+  chunks_.end_chunk();
+  hand_over(chunks_.take_frames() + frame_of(FrameType::Ending, encode(ending)), ending.time);
+  return disk_.drain(patience) && !dropping_since_;
+}
+
+}  // namespace rv

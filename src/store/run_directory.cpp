@@ -1,0 +1,81 @@
+#include "store/run_directory.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+
+#include "model/format.hpp"
+#include "model/text.hpp"
+#include "os/file.hpp"
+
+namespace rv {
+namespace {
+
+struct SegmentName {
+  RecordingPath recording;
+  int number = 0;
+
+  auto order() const { return std::tie(recording.attempt, recording.host, number); }
+};
+
+std::optional<SegmentName> parse_name(const std::string& directory, std::string_view name) {
+  constexpr std::string_view kPrefix = "attempt-";
+  constexpr int kLargestNumber = 1'000'000'000;
+  const auto parts = split(name, '.');
+  if (parts.size() != 4 || !parts[0].starts_with(kPrefix) || parts[3] != "vitals") return {};
+  const auto attempt = parse_integer<int>(parts[0].substr(kPrefix.size()));
+  const auto number = parse_integer<int>(parts[2]);
+  if (!attempt || *attempt < 1 || *attempt > kLargestNumber || !number || *number < 0) return {};
+  return SegmentName{{directory, *attempt, std::string(parts[1])}, *number};
+}
+
+std::vector<SegmentName> list_segments(const std::string& directory) {
+  std::vector<SegmentName> segments;
+  for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+    if (auto segment = parse_name(directory, name)) segments.push_back(std::move(*segment));
+  }
+  std::ranges::sort(segments, {}, &SegmentName::order);
+  return segments;
+}
+
+}  // namespace
+
+std::string RecordingPath::segment(int number) const {
+  return format("{}/attempt-{}.{}.{:04}.vitals", directory, attempt, host, number);
+}
+
+std::vector<int> RecordingPath::segments() const {
+  std::vector<int> numbers;
+  for (const SegmentName& name : list_segments(directory)) {
+    if (name.recording == *this) numbers.push_back(name.number);
+  }
+  return numbers;
+}
+
+std::vector<RecordingPath> list_recordings(const std::string& directory) {
+  std::vector<RecordingPath> recordings;
+  for (const SegmentName& name : list_segments(directory)) {
+    if (recordings.empty() || recordings.back() != name.recording) {
+      recordings.push_back(name.recording);
+    }
+  }
+  return recordings;
+}
+
+std::string runs_directory() {
+  const char* moved = std::getenv("RUNVITALS_DIR");
+  return moved != nullptr && *moved != '\0' ? moved : "runvitals-runs";
+}
+
+std::string safe_file_name(std::string_view text, std::string_view also) {
+  constexpr std::size_t kLongest = 64;
+  std::string name(text.substr(0, kLongest));
+  for (char& c : name) {
+    const bool is_safe = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                         (c >= '0' && c <= '9') || c == '_' || also.find(c) != also.npos;
+    if (!is_safe) c = '-';
+  }
+  return name;
+}
+
+}  // namespace rv

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rv {
+
+// The files of one recorder: attempt-2.node7.0000.vitals, then .0001.vitals and so on.
+struct RecordingPath {
+  std::string directory;
+  int attempt = 1;
+  std::string host;  // Letters, digits, '-' and '_' only.
+
+  std::string segment(int number) const;
+  // The numbers of the files that exist, in order.
+  std::vector<int> segments() const;
+
+  bool operator==(const RecordingPath&) const = default;
+};
+
+// Ordered by attempt, then by host. Empty if the directory holds none or cannot be read.
+std::vector<RecordingPath> list_recordings(const std::string& directory);
+
+// $RUNVITALS_DIR, or runvitals-runs.
+std::string runs_directory();
+
+// Keeps letters, digits, '-', '_' and what is in `also`, and replaces the rest with '-'.
+std::string safe_file_name(std::string_view text, std::string_view also = "");
+
+}  // namespace rv

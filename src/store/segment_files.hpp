@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "os/file.hpp"
+#include "store/run_directory.hpp"
+
+namespace rv {
+
+struct RunLocation {
+  std::string directory;
+  // If the directory exists, take its name with a number added rather than join that run.
+  bool must_be_new = false;
+};
+
+// One recorder's files on disk. Every call may block for as long as the disk does. Failures are
+// empty or false results, with the cause in errno.
+class SegmentFiles {
+ public:
+  // Claims the next attempt in the directory. Each file starts with `header_frame`.
+  static std::optional<SegmentFiles> create(const RunLocation& location, const std::string& host,
+                                            const std::string& header_frame, std::int64_t max_size);
+
+  // Removes from `frames` what was written, so that after a failure the rest can be tried again.
+  bool append(std::string_view& frames);
+
+  // Between chunks: starts a new file if this one is full or was deleted, and keeps to the size.
+  bool roll_over_if_due();
+
+  // Lets readers on other machines see what NFS would hold back for half a minute.
+  void publish() const;
+
+  const RecordingPath& path() const { return path_; }
+
+  static std::int64_t segment_size(std::int64_t max_size);
+
+ private:
+  struct Segment {
+    int number = 0;
+    std::int64_t size = 0;
+    bool has_detail = true;
+  };
+
+  bool start_segment(int number);
+  void keep_to_size();
+  void drop_detail(Segment& segment) const;
+
+  RecordingPath path_;
+  std::string header_frame_;
+  std::int64_t max_size_ = 0;
+  std::deque<Segment> segments_;
+  Fd file_;
+};
+
+}  // namespace rv

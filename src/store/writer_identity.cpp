@@ -1,0 +1,39 @@
+#include "store/writer_identity.hpp"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "model/text.hpp"
+#include "os/file.hpp"
+#include "os/process_stat.hpp"
+
+namespace rv {
+
+WriterIdentity own_identity() {
+  utsname system{};
+  uname(&system);
+  const auto stat = read_process_stat(getpid());
+  return {.host = system.nodename,
+          .boot_id = std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))),
+          .pid_namespace = read_link("/proc/self/ns/pid").value_or(""),
+          .pid = getpid(),
+          .start_ticks = stat ? stat->start_ticks : 0};
+}
+
+bool is_known_gone(const WriterIdentity& writer) {
+  const WriterIdentity own = own_identity();
+  if (writer.pid <= 0 || writer.boot_id != own.boot_id || writer.host != own.host ||
+      writer.pid_namespace != own.pid_namespace) {
+    return false;
+  }
+  if (const auto stat = read_process_stat(writer.pid)) {
+    return stat->start_ticks != writer.start_ticks || stat->state == 'Z';
+  }
+  // Under hidepid another user's living process has no stat file either.
+  return kill(writer.pid, 0) != 0 && errno == ESRCH;
+}
+
+}  // namespace rv
