@@ -30,9 +30,11 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   const auto cpu_time = [&](int user_field) {
     return static_cast<Nanos>((number(user_field) + number(user_field + 1)) * 10 * kMillisecond);
   };
+  constexpr std::uint64_t kExitingFlag = 0x4;
   return ProcessStat{.name = std::string(text.substr(open + 1, close - open - 1)),
                      .state = fields[3].front(),
                      .parent_pid = static_cast<int>(number(4)),
+                     .is_exiting = (number(9) & kExitingFlag) != 0,
                      .minor_faults = count(10),
                      .children_minor_faults = count(11),
                      .major_faults = count(12),

@@ -15,6 +15,7 @@ struct ProcessStat {
   std::string name;
   char state = '?';
   int parent_pid = 0;
+  bool is_exiting = false;  // From the start of its exit, which can take seconds.
   std::int64_t minor_faults = 0;
   std::int64_t children_minor_faults = 0;
   std::int64_t major_faults = 0;

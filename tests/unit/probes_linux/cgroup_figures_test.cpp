@@ -204,7 +204,7 @@ TEST_F(LimitChecks, NameTheLimitsAndWhoSetsThem) {
   set("/pod/job",
       {{"memory.max", gib(8)}, {"cpu.max", "150000 100000\n"}, {"memory.events", "oom_kill 0\n"}});
   EXPECT_EQ(check("Limits").detail,
-            "Memory is limited to 4.0 GiB by cgroup /pod. The CPU quota is 1.5 cores, set by "
+            "Memory is limited to 4.00 GiB by cgroup /pod. The CPU quota is 1.5 cores, set by "
             "cgroup /pod/job.");
   for (const char* topic : {"Limits", "OOM kills", "Pressure"}) {
     EXPECT_EQ(check(topic).verdict, Check::Verdict::Works) << topic;

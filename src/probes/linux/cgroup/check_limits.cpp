@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "model/format.hpp"
+#include "model/quantities.hpp"
 #include "model/text.hpp"
 #include "probes/linux/cgroup/cgroup_reader.hpp"
 #include "probes/linux/host/dev_shm.hpp"
@@ -12,13 +13,6 @@ namespace rv {
 namespace {
 
 using enum Check::Verdict;
-
-constexpr double kMiB = 1 << 20;
-constexpr double kGiB = 1 << 30;
-
-std::string size_text(double bytes) {
-  return bytes < kGiB ? format("{:.0f} MiB", bytes / kMiB) : format("{:.1f} GiB", bytes / kGiB);
-}
 
 struct TightestLimit {
   std::optional<double> value;
@@ -65,7 +59,7 @@ Check check_cgroups(const Survey& survey) {
   const auto& [memory, memory_owner] = survey.memory;
   const auto& [cpu, cpu_owner] = survey.cpu;
   const std::string detail =
-      (memory ? format("Memory is limited to {} by cgroup {}.", size_text(*memory), memory_owner)
+      (memory ? format("Memory is limited to {} by cgroup {}.", show_bytes(*memory), memory_owner)
               : "No memory limit.") +
       (cpu ? format(" The CPU quota is {:g} cores, set by cgroup {}.", *cpu, cpu_owner)
            : " No CPU quota.");
@@ -96,11 +90,11 @@ Check check_pressure(const std::string& root) {
 }
 
 Check check_dev_shm(const std::string& root) {
-  constexpr double kContainerDefault = 64 * kMiB;
+  constexpr double kContainerDefault = 64 << 20;
   const std::string topic = "/dev/shm";
   const auto space = DevShm(root).read(getpid());
   if (!space) return {topic, Absent, "It is missing or has no size limit."};
-  const auto detail = format("{} of {} in use.", size_text(space->used), size_text(space->total));
+  const auto detail = format("{} of {} in use.", show_bytes(space->used), show_bytes(space->total));
   if (space->total > kContainerDefault) return {topic, Works, detail};
   return {topic, Limited, detail + " That is little for workers that share batches.",
           "Start the container with a larger one, such as --shm-size=8g."};
@@ -118,7 +112,7 @@ Check check_host(const std::string& root, const HostMemory& memory) {
   if (missing.empty()) {
     return {topic, Works,
             format("{} {} and {} of RAM.", cpu.cpus, cpu.cpus == 1 ? "CPU" : "CPUs",
-                   size_text(*memory.total))};
+                   show_bytes(*memory.total))};
   }
   return {topic, Limited, format("There are no figures in {}.", join(missing, ", ")),
           "Run outside the sandbox, or mount /proc without subset=pid."};

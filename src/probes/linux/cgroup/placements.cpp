@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/text.hpp"
+#include "os/process_stat.hpp"
 
 namespace rv {
 namespace {
@@ -10,12 +10,8 @@ namespace {
 constexpr std::size_t kMostEarlierPlacements = 7;
 
 bool is_exiting(const std::string& process_folder) {
-  constexpr unsigned kExitingFlag = 0x4;
-  constexpr std::size_t kFlagsAfterName = 7;
-  const std::string stat = read_file(process_folder + "/stat").value_or("");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  if (fields.size() <= kFlagsAfterName) return false;
-  return (parse_integer<unsigned>(fields[kFlagsAfterName]).value_or(0) & kExitingFlag) != 0;
+  const auto stat = parse_process_stat(read_file(process_folder + "/stat").value_or(""));
+  return stat && stat->is_exiting;
 }
 
 }  // namespace
