@@ -27,12 +27,10 @@ def unpack(folder: Path, packages: list[str]) -> None:
 def kernel_packages(folder: Path, package: str) -> list[str]:
     """The packages that `package` needs for a kernel and its modules, however they are split."""
     lists = folder / ".apt/lists"  # Filled by unpack-debs if the system's lists would not do.
-    options = ["-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={lists.parent}"]
-    description = subprocess.check_output(
-        ["apt-cache", *(options if any(lists.glob("*Packages*")) else [])]
-        + ["show", "--no-all-versions", package],
-        text=True,
-    )
+    apt = ["apt-cache", "--no-all-versions"]
+    if any(lists.glob("*Packages*")):
+        apt += ["-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={lists.parent}"]
+    description = subprocess.check_output([*apt, "show", package], text=True)
     needs = " ".join(re.findall(r"^Depends:(.*)", description, re.MULTILINE))
     parts = re.findall(r"\blinux-(?:image|binary|modules)-\d[^\s,]*", needs)
     return parts + [more for part in parts for more in kernel_packages(folder, part)]

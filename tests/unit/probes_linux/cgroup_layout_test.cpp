@@ -188,7 +188,8 @@ TEST_F(CgroupLayout, AnExitingProcessHasNotMovedToTheRoot) {
   set("/memory/job", {{"memory.limit_in_bytes", gib(1)}});
   tick(0);
   place(kPid, "4:memory:/\n");
-  root.write("proc/100/stat", "100 (a) b) Z 1 100 100 0 -1 4227084 90 0 0 0 1 1 0 0 20 0 1 0 5 0 0\n");
+  root.write("proc/100/stat",
+             "100 (a) b) Z 1 100 100 0 -1 4227084 90 0 0 0 1 1 0 0 20 0 1 0 5 0 0\n");
   tick(1);
   EXPECT_EQ(probe.memory_limit_bytes(), kGiB);
 }
