@@ -16,6 +16,7 @@ class DeviceFigures {
 
   nvml::Code read(Call call);
   void forget(Call call);
+  void restart_activity() { has_earlier_ = false; }
   const Readings& readings() const { return readings_; }
 
  private:

@@ -13,9 +13,29 @@ constexpr Nanos kOften = 100 * kMillisecond;
 constexpr Nanos kSoon = 200 * kMillisecond;
 constexpr Nanos kRarely = 5 * kSecond;
 
-// A call may take this long in each round, over all devices, or this share of the time.
-constexpr Nanos kCheapBudget = kMillisecond;
+// Over all devices, one kind of call may take 1% of the time if it is made in every round, and
+// otherwise 0.5%.
+constexpr Nanos kCheapThrift = 100;
 constexpr Nanos kSlowThrift = 200;
+
+struct Figure {
+  Call call;
+  Nanos period;
+  bool of_slices;  // False where the whole board's figure would pass for a MIG slice's.
+};
+
+// Besides memory, which even a glance reads.
+constexpr Figure kFigures[] = {
+    {Call::Utilization, kEveryRound, false},
+    {Call::Power, kOften, false},
+    {Call::Energy, kOften, false},
+    {Call::PowerLimit, kRarely, false},
+    {Call::Throttling, kOften, true},
+    {Call::Clocks, kOften, true},
+    {Call::Temperature, kSecond, true},
+    {Call::Activity, kSecond, true},
+    {Call::Ecc, kRarely, true},
+};
 
 bool is_lasting(nvml::Code code) {
   return code == nvml::kNotSupported || code == nvml::kNoPermission ||
@@ -42,10 +62,15 @@ DevicePoller::DevicePoller(Driver& driver, Handles handles, const GpuDevice& dev
 std::optional<Report> DevicePoller::poll(const RoundTerms& terms, Attention attention) {
   terms_ = terms;
   if (attention == Attention::Glance) {
+    if (std::exchange(read_fully_, false)) forget_figures();
     poll_figure(Call::Memory, kSoon);
     return poll_clients(attention) ? std::optional(report(true)) : std::nullopt;
   }
-  poll_all_figures();
+  read_fully_ = true;
+  poll_figure(Call::Memory, kEveryRound);
+  for (const Figure& figure : kFigures) {
+    if (figure.of_slices || slot_.slice < 0) poll_figure(figure.call, figure.period);
+  }
   const bool listed = poll_clients(attention);
   poll_loads();
   return report(listed);
@@ -54,8 +79,7 @@ std::optional<Report> DevicePoller::poll(const RoundTerms& terms, Attention atte
 bool DevicePoller::due(Call call, Nanos period) {
   const CallState& known = state(call);
   if (terms_.last && !needs_time_to_pass(call)) return true;
-  const Nanos thrift =
-      period == kEveryRound ? std::min(terms_.interval / kCheapBudget, kSlowThrift) : kSlowThrift;
+  const Nanos thrift = period == kEveryRound ? kCheapThrift : kSlowThrift;
   if (is_lasting(known.code)) period = kRarely;
   // Rounds start a little early or late, which must not make a call miss its turn.
   const Nanos slack = std::min(terms_.interval, kOften) / 2;
@@ -75,19 +99,15 @@ void DevicePoller::poll_figure(Call call, Nanos period) {
   if (state(call).code == nvml::kSkipped) figures_.forget(call);
 }
 
-void DevicePoller::poll_all_figures() {
-  poll_figure(Call::Memory, kEveryRound);
-  if (slot_.slice < 0) {
-    poll_figure(Call::Utilization, kEveryRound);
-    poll_figure(Call::Power, kEveryRound);
-    poll_figure(Call::Energy, kOften);
-    poll_figure(Call::PowerLimit, kRarely);
+// They would be old by the time that the job takes this device.
+void DevicePoller::forget_figures() {
+  for (const Figure& figure : kFigures) {
+    figures_.forget(figure.call);
+    state(figure.call) = {};
   }
-  poll_figure(Call::Throttling, kOften);
-  poll_figure(Call::Clocks, kOften);
-  poll_figure(Call::Temperature, kSecond);
-  poll_figure(Call::Activity, kSecond);
-  poll_figure(Call::Ecc, kRarely);
+  figures_.restart_activity();
+  state(Call::ClientUtilization) = {};
+  loads_.reset();
 }
 
 void DevicePoller::read_list(Call call, const nvml::ProcessListFunctions& list,

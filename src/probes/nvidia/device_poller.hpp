@@ -37,7 +37,7 @@ class DevicePoller {
   template <class Action>
   void make(Call call, Action action);
   void poll_figure(Call call, Nanos period);
-  void poll_all_figures();
+  void forget_figures();
   bool poll_clients(Attention attention);
   void read_list(Call call, const nvml::ProcessListFunctions& list, std::vector<GpuClient>& into);
   void poll_loads();
@@ -49,6 +49,7 @@ class DevicePoller {
   Slot slot_;
   DeviceFigures figures_;
   RoundTerms terms_;
+  bool read_fully_ = false;
   std::array<CallState, static_cast<std::size_t>(Call::Everything)> calls_;
 
   std::vector<GpuClient> compute_, mps_, graphics_;

@@ -1,7 +1,5 @@
 #include "probes/nvidia/driver.hpp"
 
-#include <cstring>
-
 namespace rv::gpu {
 namespace {
 
@@ -35,13 +33,7 @@ class Census {
     });
     if (!identified) return;
     board.board_uuid = board.uuid;
-    attempt(Call::Describe, board, [&] {
-      nvml::PciInfo pci{};
-      if (nvml_.pci(handle, &pci) == kSuccess) {
-        board.pci_address.assign(pci.bus_id, strnlen(pci.bus_id, sizeof pci.bus_id));
-      }
-      return read_text(board.name, nvml_.name, handle);
-    });
+    attempt(Call::Describe, board, [&] { return read_text(board.name, nvml_.name, handle); });
 
     const std::size_t before = handles_.size();
     attempt(Call::Slices, board, [&] { return add_slices(board, handle); });

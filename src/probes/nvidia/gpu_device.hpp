@@ -20,7 +20,6 @@ struct GpuDevice {
   int index = 0;  // As nvidia-smi shows it; a slice has its parent's.
   std::string uuid;
   std::string name;
-  std::string pci_address;
   std::string board_uuid;  // The parent's for a slice, else its own.
   std::optional<Slice> slice;
 };

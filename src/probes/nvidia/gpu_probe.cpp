@@ -7,54 +7,50 @@
 namespace rv {
 namespace {
 
-constexpr Nanos kPatienceForLastRound = 300 * kMillisecond;
-constexpr Nanos kSlowStart = kSecond;
-
-gpu::Plan first_plan(const GpuOptions& options) {
-  // Named devices are known only from the inventory; the others never need a look.
-  const bool automatic = options.selection.mode == GpuSelection::Mode::Automatic;
-  return {.interval = std::max(options.interval, kMillisecond),
-          .by_default = automatic ? gpu::Attention::Glance : gpu::Attention::None};
-}
+// Leaves time to reap the reader within the 300 ms that finish() may take.
+constexpr Nanos kPatienceForLastRound = 250 * kMillisecond;
 
 }  // namespace
 
+// Until the inventory shows which devices are the job's, the reader reads them all.
 GpuProbe::GpuProbe(GpuOptions options, SubjectIds& ids)
     : shelf_life_(std::max(options.hang_limit / 2, options.interval * 3 / 2)),
-      link_(std::move(options.reader_command), first_plan(options), options.hang_limit),
+      on_others_(options.selection.mode == GpuSelection::Mode::Automatic ? gpu::Attention::Glance
+                                                                         : gpu::Attention::None),
+      link_(std::move(options.reader_command),
+            {.interval = std::max(options.interval, kMillisecond)}, options.hang_limit),
       gpus_(options.selection, std::move(options.environment), std::move(options.proc), ids) {
   if (options.selection.mode == GpuSelection::Mode::None) link_.close();
 }
 
 void GpuProbe::sample(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
-  if (link_.closed() && gpus_.empty()) return;
-  if (!began_) began_ = now;
-  gpus_.follow(now, processes);
+  if (!link_.closed() || !gpus_.empty()) gpus_.follow(now, processes);
   take_news(now, now, sink);
-  record(now, false, sink);
+  if (gpus_.empty()) return;
+  gpus_.record(now, now - shelf_life_, false, sink);
+  link_.watch(gpus_.wanted_slots(), on_others_);
 }
 
 void GpuProbe::finish(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
   gpus_.follow(now, processes);
-  if (link_.process().running()) take_news(now, now, sink);
-  if (link_.answering()) {
-    await_last_round(now, sink);
-  } else if (!link_.closed() && gpus_.empty() && now - began_.value_or(now) > kSlowStart) {
-    sink.notice(now,
-                "GPUs were not recorded: the NVIDIA driver had not answered when the run ended.");
+  if (link_.process().running() && !await_last_round(now, sink)) {
+    if (std::string text = link_.explain_silence(); !text.empty())
+      sink.notice(now, std::move(text));
   }
   link_.close();
-  record(now, true, sink);
+  gpus_.record(now, now - shelf_life_, true, sink);
 }
 
-void GpuProbe::await_last_round(Nanos now, RecordSink& sink) {
-  link_.ask_for_last_round(gpus_.wanted_slots());
+bool GpuProbe::await_last_round(Nanos now, RecordSink& sink) {
+  if (link_.stalled()) return false;
+  link_.ask_for_last_round();
   const Nanos began = monotonic_now();
-  for (Nanos waited = 0; waited < kPatienceForLastRound && link_.introduced();) {
+  for (Nanos waited = 0; waited < kPatienceForLastRound && link_.process().running();) {
     link_.process().wait_for_input(kPatienceForLastRound - waited);
     waited = monotonic_now() - began;
-    if (take_news(now, now + waited, sink)) return;
+    if (take_news(now, now + waited, sink)) return true;
   }
+  return false;
 }
 
 bool GpuProbe::take_news(Nanos now, Nanos clock, RecordSink& sink) {
@@ -64,11 +60,6 @@ bool GpuProbe::take_news(Nanos now, Nanos clock, RecordSink& sink) {
   for (gpu::Round& round : news.rounds) gpus_.absorb(now, std::move(round));
   for (std::string& text : news.notices) sink.notice(now, std::move(text));
   return last;
-}
-
-void GpuProbe::record(Nanos now, bool last, RecordSink& sink) {
-  gpus_.record(now, now - shelf_life_, last, sink);
-  link_.watch(gpus_.wanted_slots());
 }
 
 }  // namespace rv

@@ -33,7 +33,7 @@ class GpuProbe {
 
   // Never waits. The first call starts the reader.
   void sample(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
-  // Takes a last reading if the reader is answering, which can take 300 ms, and ends the reader.
+  // Takes a last reading and ends the reader, within 300 ms.
   void finish(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
 
   // Whether a child is ours rather than the job's. reap() waits for one that has exited; the
@@ -43,15 +43,14 @@ class GpuProbe {
   Nanos helper_cpu_time() const { return link_.process().cpu_time(); }
 
  private:
-  // Returns whether the last round has come.
+  // Both return whether the last round has come.
   bool take_news(Nanos now, Nanos clock, RecordSink& sink);
-  void await_last_round(Nanos now, RecordSink& sink);
-  void record(Nanos now, bool last, RecordSink& sink);
+  bool await_last_round(Nanos now, RecordSink& sink);
 
   Nanos shelf_life_;
+  gpu::Attention on_others_;  // For devices that are not the job's.
   gpu::ReaderLink link_;
   gpu::JobGpus gpus_;
-  std::optional<Nanos> began_;
 };
 
 }  // namespace rv

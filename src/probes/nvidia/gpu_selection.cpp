@@ -32,9 +32,7 @@ bool is_uuid(std::string_view lower) {
 }
 
 std::optional<unsigned> gpu_number(std::string_view lower) {
-  for (const std::string_view prefix : {"cuda:", "gpu:", "gpu"}) {
-    if (lower.starts_with(prefix)) lower.remove_prefix(prefix.size());
-  }
+  if (lower.starts_with("gpu")) lower.remove_prefix(3);  // As our own outputs name them.
   const auto number = parse_integer<unsigned>(lower);
   return number && *number <= kLargestGpuNumber ? number : std::nullopt;
 }
@@ -125,10 +123,10 @@ GpuSelection parse_gpu_selection(std::string_view text) {
   if (whole == "auto") return {};
   if (whole == "all") return {.mode = All};
   // Empty, as in --gpus "$CUDA_VISIBLE_DEVICES", means what it means to CUDA.
-  if (whole.empty() || whole == "none" || whole == "cpu" || whole == "-1") return {.mode = None};
+  if (whole.empty() || whole == "none" || whole == "-1") return {.mode = None};
 
   std::string spaced(text);
-  std::ranges::replace_if(spaced, [](char c) { return c == ',' || c == '[' || c == ']'; }, ' ');
+  std::ranges::replace(spaced, ',', ' ');
   GpuSelection selection{.mode = Named};
   std::string_view rest = spaced;
   for (auto word = take_word(rest); !word.empty(); word = take_word(rest)) {

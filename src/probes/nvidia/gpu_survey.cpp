@@ -67,8 +67,7 @@ Check check_process_ids(const GpuSurvey& survey) {
             "The driver lists process ids that do not exist here, so a job's share is unknown.",
             remedy};
   }
-  const auto major = parse_integer<int>(survey.driver_version.substr(0, 3));
-  if (pids.in_container() && major < 570) {
+  if (!pids.translates_loads(survey.driver_version)) {
     return {topic, Limited,
             "In a container, this driver may not give each process's memory and utilization.",
             remedy};
@@ -79,7 +78,7 @@ Check check_process_ids(const GpuSurvey& survey) {
 }  // namespace
 
 GpuSurvey survey_gpus(const std::vector<std::string>& reader_command, Nanos timeout) {
-  const gpu::Plan plan{.interval = kPollPeriod, .by_default = gpu::Attention::Full, .last = true};
+  const gpu::Plan plan{.interval = kPollPeriod, .last = true};
   gpu::ReaderLink link(reader_command, plan, std::min(timeout / 3, 2 * kSecond));
   const Nanos began = monotonic_now();
   GpuSurvey survey;

@@ -49,12 +49,12 @@ double SteadyCounter::advance(Nanos time, double value, double most_per_second) 
   return growth;
 }
 
-void GpuTrack::absorb(Nanos now, Report report, PidMatcher& pids) {
-  tenancy_.observe(now, report, pids);
+void GpuTrack::absorb(Nanos read_at, Report report, PidMatcher& pids) {
+  tenancy_.observe(read_at, report, pids);
   if (recorded()) company_.add(tenancy_.company());
   failures_.insert(failures_.end(), report.failures.begin(), report.failures.end());
   report_ = std::move(report);
-  reported_at_ = now;
+  reported_at_ = read_at;
 }
 
 void GpuTrack::note_xid(const Xid& xid) {
@@ -74,7 +74,7 @@ void GpuTrack::record(const Moment& moment, RecordSink& sink) {
   describe(moment, sink);
   record_events(now, sink);
 
-  const bool fresh = reported_at_ && *reported_at_ >= moment.stale_before;
+  const bool fresh = slot_ && reported_at_ && *reported_at_ >= moment.stale_before;
   Sample sample{.subject = subject_.id, .time = now, .span = now - std::exchange(sampled_, now)};
   if (fresh) {
     sample.readings = report_.readings;
@@ -192,7 +192,7 @@ void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& 
   // Where the load of a process can never be known, zeros from before and after it would mislead.
   const bool load_known = job_load && moment.loads_match && !device_.slice;
   readings.set(GpuJobMemoryBytes, job_memory);
-  if (!company_.unlisted_work) readings.set(GpuOtherMemoryBytes, other_memory);
+  if (!tenancy_.company().unlisted_memory) readings.set(GpuOtherMemoryBytes, other_memory);
   if (load_known) readings.set(GpuJobUtilizationPercent, std::min(*job_load, 100.0));
 }
 

@@ -48,7 +48,7 @@ class GpuTrack {
   bool unlistable() const { return reported_at_ && !tenancy_.ever_listed() && !lost(); }
   bool recorded() const { return subject_.id != kNoSubject; }
 
-  void absorb(Nanos now, Report report, PidMatcher& pids);
+  void absorb(Nanos read_at, Report report, PidMatcher& pids);
   void note_failure(const Failure& failure) { failures_.push_back(failure); }
   void note_xid(const Xid& xid);
 

@@ -12,6 +12,7 @@ void JobGpus::absorb(Nanos now, const Inventory& inventory, RecordSink& sink) {
     sink.notice(now, std::move(problem));
     return;
   }
+  loads_translated_ = pids_.translates_loads(inventory.driver_version);
   const std::span<const GpuDevice> devices = inventory.devices;
   const std::vector<Claim> claims = selection_.mode == GpuSelection::Mode::Automatic
                                         ? claims_by_environment(now, devices, sink)
@@ -37,6 +38,9 @@ std::vector<JobGpus::Claim> JobGpus::claims_by_option(Nanos now, std::span<const
                                                       RecordSink& sink) const {
   const bool all = selection_.mode == GpuSelection::Mode::All;
   std::vector<Claim> claims(devices.size(), all ? Claim::Given : Claim::None);
+  if (all && devices.empty() && entries_.empty()) {
+    sink.notice(now, "--gpus all was given, but no NVIDIA driver or GPU was found.");
+  }
   for (const std::string& name : selection_.names) {
     const auto found = find_gpus(devices, name);
     for (const std::size_t position : found) claims[position] = Claim::Given;
@@ -82,13 +86,8 @@ void JobGpus::absorb(Nanos now, Round round) {
   for (Report& report : round.reports) {
     Entry* entry = find(report.slot);
     if (entry == nullptr) continue;
-    // Some drivers translate the pids in their lists for a container, but not those of the loads.
-    for (std::size_t i = 0; report.clients && report.loads && i < report.loads->size(); ++i) {
-      const bool listed =
-          std::ranges::count(*report.clients, (*report.loads)[i].pid, &GpuClient::pid) != 0;
-      (listed ? loads_match_ : saw_unmatched_load_) = true;
-    }
-    entry->track.absorb(now, std::move(report), pids_);
+    weigh_loads(report);
+    entry->track.absorb(std::min(now, round.time), std::move(report), pids_);
     if (entry->claim == Claim::None) continue;
     const Company& company = entry->track.tenancy().company();
     saw_unmatched_ |= company.unmatched || company.unlisted_memory;
@@ -96,6 +95,21 @@ void JobGpus::absorb(Nanos now, Round round) {
   for (const Xid& xid : round.xids) {
     for (Entry& entry : entries_) entry.track.note_xid(xid);
   }
+}
+
+// Some drivers translate the pids in their lists for a container, but not those of the loads.
+void JobGpus::weigh_loads(const Report& report) {
+  if (!report.clients || !report.loads) return;
+  saw_loads_ = true;
+  for (const ClientLoad& load : *report.loads) {
+    const bool listed = std::ranges::count(*report.clients, load.pid, &GpuClient::pid) != 0;
+    (listed ? saw_matched_load_ : saw_unmatched_load_) = true;
+  }
+}
+
+// Whether a process that the driver gives no load is idle, rather than under another pid.
+bool JobGpus::loads_match() const {
+  return saw_matched_load_ || (saw_loads_ && loads_translated_ && !saw_unmatched_load_);
 }
 
 bool JobGpus::belongs(const Entry& entry) const {
@@ -118,7 +132,7 @@ void JobGpus::record(Nanos now, Nanos stale_before, bool last, RecordSink& sink)
                       .pids = pids_,
                       .pids_fail = pids_fail(),
                       .share_known = pids_.proven() || never_held,
-                      .loads_match = loads_match_};
+                      .loads_match = loads_match()};
   for (Entry& entry : entries_) {
     if (belongs(entry)) {
       entry.track.record(moment, sink);
@@ -136,7 +150,7 @@ void JobGpus::explain_blind_spots(Nanos now, RecordSink& sink) const {
                 "The NVIDIA driver's process ids could not be matched with the job's, as in some "
                 "containers, so GPU figures are the whole device's and the job's share is unknown. "
                 "With Docker, --pid=host helps.");
-  } else if (saw_unmatched_load_ && !loads_match_) {
+  } else if (saw_unmatched_load_ && !saw_matched_load_ && pids_.proven() && !loads_translated_) {
     sink.notice(now,
                 "The job's own GPU utilization is unknown: the NVIDIA driver reports it under the "
                 "host's process ids. Driver 570 or later, or Docker's --pid=host, helps.");

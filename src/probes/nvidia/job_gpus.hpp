@@ -49,6 +49,8 @@ class JobGpus {
   std::vector<Claim> claims_by_environment(Nanos now, std::span<const GpuDevice> devices,
                                            RecordSink& sink) const;
   bool pids_fail() const { return saw_unmatched_ && !pids_.proven(); }
+  void weigh_loads(const Report& report);
+  bool loads_match() const;
   bool belongs(const Entry& entry) const;
   void explain_blind_spots(Nanos now, RecordSink& sink) const;
 
@@ -58,7 +60,9 @@ class JobGpus {
   SubjectIds& ids_;
   std::vector<Entry> entries_;
   bool saw_unmatched_ = false;  // Something that the job might have held, under no pid of its own.
-  bool loads_match_ = false;
+  bool loads_translated_ = false;  // Going by the driver's version.
+  bool saw_loads_ = false;
+  bool saw_matched_load_ = false;
   bool saw_unmatched_load_ = false;
 };
 

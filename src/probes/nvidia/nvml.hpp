@@ -55,12 +55,6 @@ inline constexpr unsigned kGpmSmActive = 2;
 inline constexpr unsigned kGpmSmOccupancy = 3;
 inline constexpr unsigned kGpmTensorActive = 5;
 
-struct PciInfo {
-  char legacy_bus_id[16];
-  unsigned domain, bus, device, device_id, subsystem_id;
-  char bus_id[32];
-};
-
 struct MemoryV1 {
   Wide total, free, used;
 };
@@ -137,7 +131,6 @@ struct Library {
   Function<unsigned, Device*> device_at{"nvmlDeviceGetHandleByIndex_v2"};
   Function<Device, char*, unsigned> uuid{"nvmlDeviceGetUUID"};
   Function<Device, char*, unsigned> name{"nvmlDeviceGetName"};
-  Function<Device, PciInfo*> pci{"nvmlDeviceGetPciInfo_v3"};
 
   Function<Device, unsigned*, unsigned*> mig_mode{"nvmlDeviceGetMigMode"};
   Function<Device, unsigned*> mig_slots{"nvmlDeviceGetMaxMigDeviceCount"};
@@ -183,7 +176,7 @@ struct Library {
   template <class Visitor>
   void for_each_function(Visitor visit) {
     const auto each = [&](auto&... functions) { (visit(functions), ...); };
-    each(init, driver_version, device_count, device_at, uuid, name, pci);
+    each(init, driver_version, device_count, device_at, uuid, name);
     each(mig_mode, mig_slots, mig_at, gpu_instance, compute_instance);
     each(memory_v1, memory_v2, utilization, power, power_limit, energy, temperature, clock);
     each(clock_events, clock_throttles, ecc_errors, process_samples);

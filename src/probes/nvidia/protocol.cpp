@@ -29,7 +29,7 @@ void fields(Archive& archive, Message& m) {
   if constexpr (std::is_same_v<Kind, Plan>) {
     each(m.interval, m.tick, m.by_default, m.full, m.bans, m.last);
   } else if constexpr (std::is_same_v<Kind, GpuDevice>) {
-    each(m.index, m.uuid, m.name, m.pci_address, m.board_uuid, m.slice);
+    each(m.index, m.uuid, m.name, m.board_uuid, m.slice);
   } else if constexpr (std::is_same_v<Kind, Inventory>) {
     each(m.code, m.loader_error, m.driver_version, m.devices, m.failures);
   } else if constexpr (std::is_same_v<Kind, Report>) {

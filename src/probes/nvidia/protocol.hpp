@@ -86,7 +86,7 @@ enum class Attention : std::uint8_t {
 struct Plan {
   Nanos interval = kSecond;
   Nanos tick = 0;  // Any moment at which the recorder samples; rounds come just before each.
-  Attention by_default = Attention::Glance;
+  Attention by_default = Attention::Full;
   std::vector<Slot> full;
   std::vector<Ban> bans;
   bool last = false;  // Asks for one round at once, with everything read afresh.

@@ -13,11 +13,21 @@ namespace {
 constexpr Nanos kFirstBan = 30 * kSecond;
 constexpr Nanos kLongestBan = 3600 * kSecond;
 constexpr int kBansThatCondemnDevice = 3;
-// Without persistence mode, starting the driver takes seconds for each GPU.
-constexpr int kStartAllowance = 30;
 constexpr int kMostEarlyDeaths = 3;
 constexpr Nanos kEarly = 60 * kSecond;
 constexpr std::size_t kMostStuckReaders = 3;
+
+// In hang limits. Without persistence mode, starting the driver takes seconds for each GPU.
+int allowance_for(Call call) {
+  if (call == Call::Start) return 30;
+  return call == Call::Identify ? 5 : 1;
+}
+
+// Trying one of these again takes a new reader.
+bool is_made_only_at_start(Call call) {
+  return call == Call::Identify || call == Call::Slices || call == Call::Xid ||
+         call == Call::Everything;
+}
 
 bool is_optional(Call call) {
   return call == Call::Ecc || call == Call::Activity || call == Call::MpsClients ||
@@ -28,6 +38,7 @@ bool is_optional(Call call) {
 
 News ReaderLink::poll(Nanos now) {
   News news;
+  process_.reap_killed();
   if (closed_) return news;
   if (!process_.running()) {
     start(now, news);
@@ -37,8 +48,8 @@ News ReaderLink::poll(Nanos now) {
   read_messages(news);
   if (closed_) return news;
   if (alive) {
-    lift_bans(now);
     check_for_hang(now, news);
+    lift_bans(now);
   } else {
     replace_reader(now, "crashed", news);
   }
@@ -46,7 +57,7 @@ News ReaderLink::poll(Nanos now) {
 }
 
 void ReaderLink::start(Nanos now, News& news) {
-  if (process_.reap_all(0) >= kMostStuckReaders) {
+  if (process_.reap_killed() >= kMostStuckReaders) {
     news.notices.emplace_back("GPU readings paused because the NVIDIA driver stopped answering.");
     return;
   }
@@ -88,10 +99,7 @@ void ReaderLink::check_for_hang(Nanos now, News& news) {
   last_progress_ = progress;
   last_poll_ = now;
 
-  const int allowance = progress.call == Call::Start      ? kStartAllowance
-                        : progress.call == Call::Identify ? kStartAllowance / 6
-                                                          : 1;
-  if (stuck_for_ >= hang_limit_ * allowance) replace_reader(now, "hung", news);
+  if (stuck_for_ >= hang_limit_ * allowance_for(progress.call)) replace_reader(now, "hung", news);
 }
 
 void ReaderLink::replace_reader(Nanos now, std::string_view what_happened, News& news) {
@@ -138,20 +146,30 @@ void ReaderLink::lift_bans(Nanos now) {
     if (offence.until == 0 || now < offence.until) continue;
     offence.until = 0;
     std::erase(plan_.bans, offence.ban);
+    if (is_made_only_at_start(offence.ban.call)) process_.kill();
     send_plan();
   }
 }
 
-void ReaderLink::watch(std::vector<Slot> full) {
-  if (full == plan_.full) return;
+void ReaderLink::watch(std::vector<Slot> full, Attention on_others) {
+  if (full == plan_.full && on_others == plan_.by_default) return;
   plan_.full = std::move(full);
+  plan_.by_default = on_others;
   send_plan();
 }
 
-void ReaderLink::ask_for_last_round(std::vector<Slot> full) {
-  plan_.full = std::move(full);
+void ReaderLink::ask_for_last_round() {
   plan_.last = true;
   send_plan();
+}
+
+std::string ReaderLink::explain_silence() const {
+  const Progress progress = process_.running() ? process_.progress() : Progress{};
+  if (progress.call == Call::None) return "";
+  if (!introduced_) return "GPUs were not read: the NVIDIA driver was still starting at the end.";
+  return format(
+      "The last GPU reading is missing: the NVIDIA driver was still reading the {} of {}.",
+      subject_of(progress.call), label_of(progress.slot));
 }
 
 // Plans are small and rare, so one is refused only by a reader that is dead or about to be.

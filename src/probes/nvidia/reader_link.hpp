@@ -25,14 +25,17 @@ class ReaderLink {
   // Never waits. Call it about once in each of the plan's intervals.
   News poll(Nanos now);
 
-  void watch(std::vector<Slot> full);
-  void ask_for_last_round(std::vector<Slot> full);
+  void watch(std::vector<Slot> full, Attention on_others);
+  void ask_for_last_round();
   void close();
 
   // There is nothing to read, or no way to read it.
   bool closed() const { return closed_; }
-  bool introduced() const { return process_.running() && introduced_; }
-  bool answering() const { return introduced() && stuck_for_ < 250 * kMillisecond; }
+  // A reading has taken so long that it is not worth waiting for.
+  bool stalled() const { return introduced_ && stuck_for_ >= hang_limit_ / 4; }
+  // A sentence on the driver call that the reader is in. Empty if it is in none.
+  std::string explain_silence() const;
+
   ReaderProcess& process() { return process_; }
   const ReaderProcess& process() const { return process_; }
 

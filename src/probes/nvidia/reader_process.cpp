@@ -56,7 +56,7 @@ int spawn(std::vector<std::string> command, const Fd& socket, const Fd& progress
 }  // namespace
 
 ReaderProcess::~ReaderProcess() {
-  if (running()) end();
+  end();
   unmap_progress();
 }
 
@@ -97,7 +97,9 @@ void ReaderProcess::kill() {
 
 void ReaderProcess::end() {
   kill();
-  reap_all(20 * kMillisecond);
+  const Nanos deadline = monotonic_now() + 20 * kMillisecond;
+  const timespec pause = to_timespec(100 * kMicrosecond);
+  while (reap_killed() != 0 && monotonic_now() < deadline) nanosleep(&pause, nullptr);
 }
 
 bool ReaderProcess::send(std::string_view bytes) {
@@ -134,14 +136,13 @@ void ReaderProcess::reap(int pid) {
   std::erase(unreaped_, pid);
 }
 
-std::size_t ReaderProcess::reap_all(Nanos patience) {
-  const Nanos deadline = monotonic_now() + patience;
-  for (;;) {
-    for (const int pid : std::vector(unreaped_)) reap(pid);
-    if (unreaped_.empty() || monotonic_now() >= deadline) return unreaped_.size();
-    const timespec pause = to_timespec(100 * kMicrosecond);
-    nanosleep(&pause, nullptr);
+std::size_t ReaderProcess::reap_killed() {
+  const std::size_t living = running() && owns(pid_) ? 1 : 0;
+  if (unreaped_.size() == living) return 0;
+  for (const int pid : std::vector(unreaped_)) {
+    if (!running() || pid != pid_) reap(pid);
   }
+  return unreaped_.size() - living;
 }
 
 Nanos ReaderProcess::cpu_time() const {

@@ -34,7 +34,7 @@ class ReaderProcess {
   bool owns(int pid) const;
   void reap(int pid);
   // Returns how many are left.
-  std::size_t reap_all(Nanos patience);
+  std::size_t reap_killed();
   Nanos cpu_time() const;
 
  private:

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "model/format.hpp"
+#include "model/text.hpp"
 #include "os/file.hpp"
 
 namespace rv::gpu {
@@ -68,6 +69,10 @@ PidMatcher::Kind PidMatcher::classify(int pid) {
   return serves_mps ? Kind::MpsServer : Kind::Outsider;
 }
 
+bool PidMatcher::translates_loads(std::string_view driver_version) const {
+  return !in_container_ || parse_integer<int>(take_until(driver_version, '.')) >= 570;
+}
+
 void Company::add(const Company& other) {
   neighbour |= other.neighbour;
   unmatched |= other.unmatched;
@@ -79,17 +84,21 @@ void Company::add(const Company& other) {
 void Tenancy::observe(Nanos now, const Report& report, PidMatcher& pids) {
   if (!report.clients || !report.clients_are_fresh) return;
   company_ = {};
-  const std::vector<int> seen_before = std::exchange(strangers_, {});
+  const auto seen_before = std::exchange(strangers_, {});
   for (const GpuClient& client : *report.clients) {
     if (!client.computes && !pids.is_or_was_job(client.pid)) continue;
-    const PidMatcher::Kind kind = pids.classify(client.pid);
+    PidMatcher::Kind kind = pids.classify(client.pid);
     if (kind == PidMatcher::Kind::Job) {
       held_ = true;
       continue;
     }
-    strangers_.push_back(client.pid);
+    const auto earlier = seen_before.find(client.pid);
+    const bool is_new = earlier == seen_before.end();
+    // One that has ended since the list was made is no sign that the pids are another namespace's.
+    if (!is_new && kind == PidMatcher::Kind::Unmatched) kind = earlier->second;
+    strangers_[client.pid] = kind;
     // A newcomer may be a process of the job that the tree has not shown yet, or never will.
-    if (ever_listed_ && std::ranges::count(seen_before, client.pid) == 0) continue;
+    if (ever_listed_ && is_new) continue;
     const bool unmatched = kind == PidMatcher::Kind::Unmatched;
     company_.add({.neighbour = kind == PidMatcher::Kind::Outsider && !is_desktop(client),
                   .unmatched = unmatched,

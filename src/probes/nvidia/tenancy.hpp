@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,8 @@ class PidMatcher {
   Kind classify(int pid);
 
   bool in_container() const { return in_container_; }
+  // Older drivers give a container the host's pids with each process's load.
+  bool translates_loads(std::string_view driver_version) const;
   bool proven() const { return proven_; }
 
  private:
@@ -66,7 +69,7 @@ class Tenancy {
   bool ever_listed_ = false;
   bool held_ = false;
   Company company_;
-  std::vector<int> strangers_;
+  std::map<int, PidMatcher::Kind> strangers_;  // In the last list.
   std::optional<Nanos> unlisted_work_since_;
 };
 
