@@ -1,0 +1,1 @@
+runvitals_layer(probes/python USES rv_os)

@@ -1,0 +1,178 @@
+#include <algorithm>
+
+#include "probes/python/recent_frames.hpp"
+#include "probes/python/stack_reader.hpp"
+
+namespace rv::python {
+namespace {
+
+constexpr int kMostAttempts = 3;
+constexpr int kSightingsToTrust = 16;
+
+// The frames are scattered, so copying them takes longer than many calls last. What helps is that
+// a function keeps its frame object between calls, with the link to its caller intact. The chain
+// is followed back from the innermost frame, and then proven from the root. A frame counts if it
+// is the same in both copies, and either
+// - it has always been seen with this function and this caller, so that the link cannot be a
+//   mixture of two moments; or
+// - it is executing in both copies, and its caller stood still.
+class HeapFrameReader : public StackReader {
+ public:
+  HeapFrameReader(const Runtime& runtime, CodeCache& codes, ThreadHandle thread)
+      : memory_(runtime.memory),
+        layout_(runtime.layout),
+        codes_(codes),
+        thread_(thread),
+        frame_size_(layout_.frame_state + 1) {}
+
+  bool read(RawStack& stack) override {
+    recent_.begin_read();
+    bool is_rooted = false;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      if (!copy()) return false;
+      is_rooted = follow_chain();
+      if (!missed_) break;
+    }
+    if (is_rooted) chain_.swap(candidate_);
+    prove(stack, is_rooted);
+    stack.shortened = !is_rooted || stack.calls.size() < chain_.size();
+    return true;
+  }
+
+ private:
+  struct Link {
+    Address code = 0;
+    Address caller = 0;
+
+    bool operator==(const Link&) const = default;
+  };
+  struct History {
+    Link link;
+    int sightings = 0;  // With this link, since it last changed.
+    std::optional<int> steady_instruction;
+
+    bool is_trusted() const { return sightings >= kSightingsToTrust; }
+  };
+  struct FrameCopy {
+    Link link;
+    Address globals = 0;
+    int instruction = 0;
+    bool is_executing = false;
+  };
+  // The frames that change are copied nearest in time to the thread's state.
+  struct Pass {
+    Excerpt trusted;
+    Excerpt changing;
+  };
+
+  std::optional<FrameCopy> decode(std::string_view bytes) const {
+    if (bytes.empty()) return std::nullopt;
+    return FrameCopy{{field(bytes, layout_.frame_code), field(bytes, layout_.frame_previous)},
+                     field(bytes, layout_.frame_globals),
+                     field<int>(bytes, layout_.frame_instruction),
+                     field<std::int8_t>(bytes, layout_.frame_state) == layout_.state_executing};
+  }
+
+  std::optional<FrameCopy> frame_in(const Pass& pass, Address address) const {
+    const std::string_view bytes = pass.changing.find(address, frame_size_);
+    return decode(bytes.empty() ? pass.trusted.find(address, frame_size_) : bytes);
+  }
+
+  bool copy() {
+    for (Pass* pass : {&before_, &after_}) {
+      pass->trusted.clear();
+      pass->changing.clear();
+      for (const auto& [address, history] : recent_) {
+        (history.is_trusted() ? pass->trusted : pass->changing).add(address, frame_size_);
+      }
+    }
+    state_.clear();
+    state_.add(thread_.state, thread_state_size(layout_));
+    memory_.fill({&before_.trusted, &before_.changing, &state_, &after_.changing, &after_.trusted});
+    const std::string_view state = state_.find(thread_.state, thread_state_size(layout_));
+    innermost_ = field(state, layout_.thread_frame);
+    return thread_.matches(layout_, state);
+  }
+
+  // Returns whether the chain reaches a root.
+  bool follow_chain() {
+    candidate_.clear();
+    missed_ = false;
+    bool is_root = true;
+    for (Address next = innermost_; next != 0;) {
+      auto frame = frame_in(after_, next);
+      if (!frame) {
+        missed_ = true;
+        frame = decode(memory_.bytes(next, frame_size_));
+      }
+      if (!frame || candidate_.size() == 2 * kMostFrames) return false;
+      const Code* code = codes_.find(frame->link.code, frame->globals);
+      if (code == nullptr) return false;
+      // A generator forgets its caller when it yields.
+      is_root = frame->is_executing || !code->is_resumable;
+      recent_.see(next);
+      candidate_.push_back(next);
+      next = frame->link.caller;
+    }
+    std::ranges::reverse(candidate_);
+    return is_root;
+  }
+
+  // Without a new chain, the last one is kept as far as it is still executing.
+  void prove(RawStack& stack, bool chain_is_new) {
+    stack.calls.clear();
+    bool is_proven = true;
+    bool caller_stood_still = true;
+    Address caller = 0;
+    for (const Address address : chain_) {
+      const auto first = frame_in(before_, address);
+      const auto second = frame_in(after_, address);
+      if (!first || !second) return;
+      History& history = recent_.see(address);
+      if (first->link != second->link || second->link != history.link) history = {second->link};
+      history.sightings = std::min(history.sightings + 1, kSightingsToTrust);
+
+      const bool kept_executing = first->is_executing && second->is_executing;
+      is_proven &=
+          first->link == second->link && second->link.caller == caller &&
+          stack.calls.size() < kMostFrames &&
+          ((chain_is_new && history.is_trusted()) || (kept_executing && caller_stood_still));
+      caller = address;
+      caller_stood_still = kept_executing && first->instruction == second->instruction;
+      if (caller_stood_still) history.steady_instruction = second->instruction;
+      if (!is_proven) continue;
+
+      const Code* code = codes_.find(second->link.code, second->globals);
+      if (code == nullptr) return;
+      int instruction = first->is_executing ? first->instruction : second->instruction;
+      if (address != innermost_) instruction = history.steady_instruction.value_or(instruction);
+      const int unit = layout_.minor == 9 ? instruction / 2 : instruction;
+      stack.calls.push_back({address, code, code->lines.line_at(std::max(unit, 0))});
+    }
+  }
+
+  RemoteMemory memory_;
+  const Layout& layout_;
+  CodeCache& codes_;
+  ThreadHandle thread_;
+  std::size_t frame_size_;
+  RecentFrames<History> recent_;
+  std::vector<Address> chain_;  // Outermost first.
+
+  // Of one attempt.
+  Pass before_;
+  Excerpt state_;
+  Pass after_;
+  Address innermost_ = 0;
+  std::vector<Address> candidate_;
+  bool missed_ = false;  // The copy lacked a frame, which the next will have.
+};
+
+}  // namespace
+
+std::unique_ptr<StackReader> make_heap_frame_reader(const Runtime& runtime, CodeCache& codes,
+                                                    ThreadHandle thread) {
+  return std::make_unique<HeapFrameReader>(runtime, codes, thread);
+}
+
+}  // namespace rv::python

@@ -1,0 +1,47 @@
+#include "probes/python/pacer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rv::python {
+namespace {
+
+constexpr double kFirstRate = 100;
+constexpr double kLowestRate = 2;
+constexpr Nanos kYouth = 5 * kSecond;
+
+// Shares of one core.
+constexpr double kFirstBudget = 0.015;
+constexpr double kLastingBudget = 0.003;
+constexpr double kBudgetAtFixedRate = 0.25;
+
+// The sleep and the wake-up around a round, which a round cannot measure.
+constexpr Nanos kWakeUpCost = 30 * kMicrosecond;
+constexpr Nanos kLongestInterval = 1000 * kSecond;
+
+// The cost is averaged over many rounds. If one round's cost chose the next interval, costly
+// stacks would be sampled differently from cheap ones.
+constexpr double kRoundsAveraged = 32;
+
+}  // namespace
+
+void Pacer::add_cost(Nanos cpu_time_of_round) {
+  mean_cost_ += (cpu_time_of_round + kWakeUpCost - mean_cost_) / kRoundsAveraged;
+}
+
+Nanos Pacer::mean_interval(Nanos age) const {
+  const double youth = static_cast<double>(kYouth) / std::max(age, kYouth);
+  const double rate = rate_hz_.value_or(std::max(kFirstRate * std::sqrt(youth), kLowestRate));
+  const double budget =
+      rate_hz_ ? kBudgetAtFixedRate : std::max(kFirstBudget * youth, kLastingBudget);
+  return static_cast<Nanos>(
+      std::min<double>(std::max(kSecond / rate, mean_cost_ / budget), kLongestInterval));
+}
+
+Nanos Pacer::next_interval(Nanos age) {
+  random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+  const double fraction = std::ldexp(static_cast<double>(random_ >> 32), -32);
+  return static_cast<Nanos>(mean_interval(age) * (0.5 + fraction));
+}
+
+}  // namespace rv::python

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/records.hpp"
+#include "probes/python/stack_reader.hpp"
+#include "probes/python/task_watch.hpp"
+
+namespace rv::python {
+
+// The moment that threads are being sampled for, and where their stacks go.
+struct Moment {
+  Nanos now;
+  Nanos span;
+  StackTable& table;
+  bool thorough = false;  // Read every thread, and trust nothing that is cached.
+};
+
+// One of the kernel's threads that runs Python, or once did.
+class PythonThread {
+ public:
+  enum class Outcome { Unchanged, Read, LeftPython, Ended };
+
+  PythonThread(const Runtime& runtime, CodeCache& codes, int tid, Nanos now);
+
+  // An empty handle says that it no longer has a Python state.
+  void bind(ThreadHandle handle);
+  Outcome sample(const Moment& moment);
+  void move_stack(const StackTable& from, StackCopier& copier, StackTable& to);
+
+  int tid() const { return tid_; }
+  const ThreadHandle& handle() const { return handle_; }
+  const std::string& name() const { return name_; }
+  const TaskWatch& task() const { return task_; }
+  StackId stack() const { return stack_; }
+  bool shortened() const { return shortened_; }
+
+ private:
+  struct Level {
+    FunctionId function;
+    int line;
+    StackId stack;
+  };
+
+  void intern(const RawStack& raw, StackTable& table);
+  void update_name(const RawStack& raw, const Moment& moment);
+  std::optional<std::string> read_python_name(const RawStack& raw) const;
+
+  const Runtime& runtime_;
+  CodeCache& codes_;
+  int tid_;
+  Nanos found_;
+  TaskWatch task_;
+  ThreadHandle handle_;
+  std::unique_ptr<StackReader> reader_;
+
+  std::vector<Level> levels_;
+  StackId stack_ = kEmptyStack;
+  bool shortened_ = false;
+  bool needs_read_ = true;
+  Nanos confirm_at_ = kForever;
+  std::string name_;
+  bool has_python_name_ = false;
+  Nanos name_due_ = 0;
+};
+
+}  // namespace rv::python

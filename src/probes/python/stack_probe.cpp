@@ -1,0 +1,218 @@
+#include "probes/python/stack_probe.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "model/format.hpp"
+#include "os/clock.hpp"
+#include "probes/python/pacer.hpp"
+#include "probes/python/python_process.hpp"
+
+namespace rv {
+namespace {
+
+using python::PythonProcess;
+
+// The recorder has other work, so what does not fit in this time waits for the next call.
+constexpr Nanos kLongestCall = 20 * kMillisecond;
+
+// A program may load libpython at any time, so the search is repeated, ever more rarely.
+constexpr Nanos kLongestSearchInterval = 30 * kSecond;
+
+constexpr std::size_t kMostStacks = 50'000;
+constexpr std::size_t kMostFunctions = 10'000;
+
+// What the sink has been told of a thread.
+struct Reported {
+  Subject subject;
+  std::optional<ThreadState> state;
+};
+
+struct Followed {
+  int pid = 0;
+  unsigned execs = 0;
+  std::uint64_t seen_in_tick = 0;
+  Nanos searching_since = 0;
+  Nanos search_due = 0;
+  std::optional<Nanos> cpu_time_at_search;
+  std::unique_ptr<PythonProcess> python;
+  std::map<int, Reported> reported;
+};
+
+void end_thread(Reported& thread, Nanos now, RecordSink& sink) {
+  thread.subject.ended = now;
+  sink.describe(thread.subject);
+}
+
+void drop_interpreter(Followed& process, Nanos now, RecordSink& sink) {
+  // One that never had a thread keeps its place in the ever rarer searches.
+  if (!process.reported.empty()) {
+    process.searching_since = now;
+    process.search_due = now;
+  }
+  for (auto& [tid, thread] : process.reported) end_thread(thread, now, sink);
+  process.reported.clear();
+  process.python.reset();
+  process.cpu_time_at_search.reset();
+}
+
+}  // namespace
+
+class StackProbe::Sampler {
+ public:
+  Sampler(StackOptions options, SubjectIds& ids)
+      : ids_(ids), pacer_(options.rate_hz, monotonic_now()) {}
+
+  Nanos next_due() const { return due_; }
+
+  void follow(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
+    ++tick_;
+    const Nanos deadline = monotonic_now() + kLongestCall;
+    for (const JobProcess& living : processes) {
+      Followed& process = followed_[living.subject];
+      if (process.seen_in_tick == 0 || process.execs != living.execs) {
+        drop_interpreter(process, now, sink);
+        process = {.pid = living.pid, .execs = living.execs, .searching_since = now};
+      }
+      process.seen_in_tick = tick_;
+      if (!process.python && now >= process.search_due &&
+          process.cpu_time_at_search != living.cpu_time && monotonic_now() < deadline) {
+        process.cpu_time_at_search = living.cpu_time;
+        search(process, now, sink);
+      }
+    }
+    for (auto& [subject, process] : followed_) {
+      if (process.seen_in_tick != tick_) drop_interpreter(process, now, sink);
+    }
+    std::erase_if(followed_, [&](const auto& entry) { return entry.second.seen_in_tick != tick_; });
+
+    if (!has_python()) {
+      due_ = kForever;
+    } else if (due_ == kForever) {
+      first_found_ = first_found_.value_or(now);
+      last_round_ = now;
+      due_ = now + pacer_.next_interval(now - *first_found_);
+    }
+  }
+
+  void sample(Nanos now, RecordSink& sink) {
+    if (due_ == kForever) return;
+    const Nanos cpu_before = thread_cpu_time();
+    const Nanos deadline = monotonic_now() + kLongestCall;
+    changed_.clear();
+    if (table_.stack_count() > stack_limit_ || table_.function_count() > function_limit_) {
+      replace_table();
+    }
+
+    const python::Moment moment{now, now - last_round_, table_};
+    for (auto next = followed_.lower_bound(std::exchange(resume_at_, kNoSubject));
+         next != followed_.end() && resume_at_ == kNoSubject; ++next) {
+      auto& [subject, process] = *next;
+      if (!process.python) continue;
+      if (monotonic_now() > deadline || !process.python->sample(moment, deadline)) {
+        resume_at_ = subject;
+      }
+      if (process.python->is_gone()) drop_interpreter(process, now, sink);
+    }
+    for (auto& [subject, process] : followed_) {
+      if (process.python) report(subject, process, now, sink);
+    }
+    sink.stacks({.time = now, .span = moment.span, .table = &table_, .changed = changed_});
+    last_round_ = now;
+
+    pacer_.add_cost(thread_cpu_time() - cpu_before);
+    const Nanos interval = pacer_.next_interval(now - *first_found_);
+    // Counting from the last deadline keeps the rate, but rounds that were missed are not made up.
+    const Nanos from = now - due_ < interval ? std::min(due_, now) : now;
+    due_ = has_python() ? from + interval : kForever;
+  }
+
+ private:
+  bool has_python() const {
+    return std::ranges::any_of(followed_,
+                               [](const auto& entry) { return entry.second.python != nullptr; });
+  }
+
+  void search(Followed& process, Nanos now, RecordSink& sink) {
+    process.search_due =
+        now + std::min((now - process.searching_since) / 2, kLongestSearchInterval);
+    const auto found = python::find_runtime(process.pid);
+    if (const auto* runtime = std::get_if<python::Runtime>(&found)) {
+      process.python = std::make_unique<PythonProcess>(*runtime);
+    } else if (const auto* obstacle = std::get_if<python::Obstacle>(&found)) {
+      if (std::ranges::count(causes_told_, obstacle->cause) != 0) return;
+      causes_told_.push_back(obstacle->cause);
+      sink.notice(now, format("The stacks of a Python process are not recorded: {}. {}",
+                              obstacle->cause, obstacle->remedy));
+    }
+  }
+
+  void report(SubjectId subject, Followed& process, Nanos now, RecordSink& sink) {
+    const auto& threads = process.python->threads();
+    for (auto next = process.reported.begin(); next != process.reported.end();) {
+      const bool lives = threads.contains(next->first);
+      if (!lives) end_thread(next->second, now, sink);
+      next = lives ? std::next(next) : process.reported.erase(next);
+    }
+    for (const auto& [tid, thread] : threads) {
+      if (thread.task().state() == RunState::Unknown) continue;
+      Reported& told = process.reported[tid];
+      const bool is_new = told.subject.id == kNoSubject;
+      if (is_new) told.subject = {.id = ids_.next(), .began = now};
+      if (is_new || told.subject.as<ThreadInfo>()->name != thread.name()) {
+        told.subject.info = ThreadInfo{subject, tid, thread.name()};
+        sink.describe(told.subject);
+      }
+      ThreadState state = process.python->state_of(thread);
+      state.thread = told.subject.id;
+      if (state != std::exchange(told.state, state)) changed_.push_back(state);
+    }
+  }
+
+  // Keeps only the stacks that threads are in now, and reports every thread again.
+  void replace_table() {
+    StackTable fresh;
+    StackCopier copier;
+    for (auto& [subject, process] : followed_) {
+      if (process.python) process.python->move_stacks(table_, copier, fresh);
+      for (auto& [tid, thread] : process.reported) thread.state.reset();
+    }
+    table_ = std::move(fresh);
+    stack_limit_ = table_.stack_count() + kMostStacks;
+    function_limit_ = table_.function_count() + kMostFunctions;
+  }
+
+  SubjectIds& ids_;
+  python::Pacer pacer_;
+  std::map<SubjectId, Followed> followed_;
+  std::vector<std::string> causes_told_;
+  std::uint64_t tick_ = 0;
+
+  StackTable table_;
+  std::size_t stack_limit_ = kMostStacks;
+  std::size_t function_limit_ = kMostFunctions;
+  std::vector<ThreadState> changed_;
+  SubjectId resume_at_ = kNoSubject;
+  std::optional<Nanos> first_found_;
+  Nanos last_round_ = 0;
+  Nanos due_ = kForever;
+};
+
+StackProbe::StackProbe(StackOptions options, SubjectIds& ids)
+    : sampler_(std::make_unique<Sampler>(options, ids)) {}
+
+StackProbe::~StackProbe() = default;
+
+void StackProbe::follow(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
+  sampler_->follow(now, processes, sink);
+}
+
+Nanos StackProbe::next_due() const {
+  return sampler_->next_due();
+}
+
+void StackProbe::sample(Nanos now, RecordSink& sink) {
+  sampler_->sample(now, sink);
+}
+
+}  // namespace rv

@@ -1,0 +1,83 @@
+#include "probes/python/task_watch.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/format.hpp"
+#include "model/text.hpp"
+
+namespace rv::python {
+namespace {
+
+// A running thread's counters move at least this often, on the slowest common scheduler tick.
+constexpr Nanos kLongestTick = 12 * kMillisecond;
+
+// The kernel hands out the lowest free number, so a high one means that many are in use.
+bool descriptors_are_plentiful(int newest) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest) < limit.rlim_cur / 2;
+}
+
+}  // namespace
+
+std::string_view ProcFile::read() {
+  thread_local std::array<char, 256> buffer;
+  const bool is_new = !file_;
+  if (is_new) file_ = open_to_read(path_);
+  if (!file_) return {};
+  const ssize_t size = pread(file_.get(), buffer.data(), buffer.size(), 0);
+  if (is_new && !descriptors_are_plentiful(file_.get())) file_.close();
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+RunState WaitLedger::label_runnable(Nanos span, bool starved) {
+  // A debt is not carried far, or it would be paid in an unrelated function.
+  const Nanos limit = std::max(4 * span, 200 * kMillisecond);
+  unexplained_ = std::clamp(unexplained_, -limit, limit);
+  if (!starved && unexplained_ <= span / 2) return RunState::Running;
+  unexplained_ -= span;
+  return RunState::WaitingForCpu;
+}
+
+TaskWatch::TaskWatch(int pid, int tid)
+    : schedstat_(format("/proc/{}/task/{}/schedstat", pid, tid)),
+      stat_(format("/proc/{}/task/{}/stat", pid, tid)) {}
+
+TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span) {
+  const auto counters = read_counters();
+  const bool stood_still = counters && counters == counters_;
+  if (stood_still && !is_runnable()) return Change::None;
+  if (counters && counters_) ledger_.add_wait(counters->waited - counters_->waited);
+  if (!stood_still) counters_moved_ = now;
+  counters_ = counters;
+
+  const std::string_view stat = stat_.read();
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(')');
+  if (open >= close || close == std::string_view::npos || close + 2 >= stat.size()) {
+    return Change::Ended;
+  }
+  name_ = stat.substr(open + 1, close - open - 1);
+  switch (stat[close + 2]) {
+    case 'Z':
+    case 'X': return Change::Ended;
+    case 'R': state_ = ledger_.label_runnable(span, now - counters_moved_ > kLongestTick); break;
+    case 'D': state_ = RunState::WaitingForDisk; break;
+    default: state_ = RunState::Sleeping;
+  }
+  return Change::Moved;
+}
+
+std::optional<TaskWatch::Counters> TaskWatch::read_counters() {
+  std::string_view text = schedstat_.read();
+  const auto next = [&] { return parse_integer<std::int64_t>(take_word(text)).value_or(0); };
+  const Counters counters{next(), next(), next()};
+  // A kernel that does not keep these counters lacks the file, or shows zeros.
+  if (counters.turns == 0) return std::nullopt;
+  return counters;
+}
+
+}  // namespace rv::python

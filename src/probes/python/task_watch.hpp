@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/records.hpp"
+#include "os/file.hpp"
+
+namespace rv::python {
+
+// A file in /proc that is read again and again. It stays open while descriptors are plentiful.
+class ProcFile {
+ public:
+  explicit ProcFile(std::string path) : path_(std::move(path)) {}
+
+  // Valid until the next read of any ProcFile. Empty on failure.
+  std::string_view read();
+
+ private:
+  std::string path_;
+  Fd file_;
+};
+
+// Divides a thread's runnable samples into running and waiting for a CPU. The kernel shows the two
+// as one state, and on a busy machine the sampler itself displaces the thread that it looks at.
+// So samples are labelled as waiting until they add up to the waiting time that the kernel counted.
+class WaitLedger {
+ public:
+  void add_wait(Nanos waited) { unexplained_ += waited; }
+  // `starved` says that the thread is known not to have run during the span.
+  RunState label_runnable(Nanos span, bool starved);
+
+ private:
+  Nanos unexplained_ = 0;
+};
+
+// What the scheduler says of one thread.
+class TaskWatch {
+ public:
+  enum class Change { None, Moved, Ended };
+
+  TaskWatch(int pid, int tid);
+
+  // `None` promises that the thread has not run since the last poll.
+  Change poll(Nanos now, Nanos span);
+
+  RunState state() const { return state_; }
+  bool is_runnable() const {
+    return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
+  }
+  const std::string& kernel_name() const { return name_; }
+
+ private:
+  struct Counters {
+    Nanos ran = 0;
+    Nanos waited = 0;
+    std::int64_t turns = 0;
+
+    bool operator==(const Counters&) const = default;
+  };
+
+  std::optional<Counters> read_counters();
+
+  ProcFile schedstat_;
+  ProcFile stat_;
+  std::optional<Counters> counters_;
+  Nanos counters_moved_ = 0;
+  WaitLedger ledger_;
+  RunState state_ = RunState::Unknown;
+  std::string name_;
+};
+
+}  // namespace rv::python

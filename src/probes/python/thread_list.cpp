@@ -1,0 +1,164 @@
+#include "probes/python/thread_list.hpp"
+
+#include <algorithm>
+
+#include "model/format.hpp"
+#include "model/text.hpp"
+#include "os/file.hpp"
+
+namespace rv::python {
+namespace {
+
+constexpr std::size_t kMostInterpreters = 64;
+constexpr int kMostThreads = 4096;
+
+// Where a pthread_t's record keeps the kernel's id: glibc and musl, on x86-64 and on Arm.
+constexpr int kTidOffsets[] = {720, 208, 48, 32};
+
+// A thread's ids, from this pid namespace to its own.
+std::vector<int> namespace_ids(int pid, int tid) {
+  const std::string status = read_file(format("/proc/{}/task/{}/status", pid, tid)).value_or("");
+  constexpr std::string_view kKey = "\nNSpid:";
+  const std::size_t start = status.find(kKey);
+  if (start == std::string::npos) return {tid};
+  std::string_view rest = std::string_view(status).substr(start + kKey.size());
+  std::string_view line = take_until(rest, '\n');
+  std::vector<int> ids;
+  while (const auto id = parse_integer<int>(take_word(line))) ids.push_back(*id);
+  return ids.empty() ? std::vector{tid} : ids;
+}
+
+}  // namespace
+
+bool ThreadHandle::matches(const Layout& layout, std::string_view bytes) const {
+  return field(bytes, layout.thread_interpreter) == interpreter &&
+         field(bytes, layout.thread_pthread) == pthread;
+}
+
+std::size_t thread_state_size(const Layout& layout) {
+  return kWord + std::max({layout.thread_frame, layout.thread_pthread, layout.thread_tid,
+                           layout.thread_chunk + layout.thread_chunk_to_top});
+}
+
+std::vector<ThreadList::Entry> ThreadList::scan() {
+  const Layout& layout = runtime_.layout;
+  const RemoteMemory& memory = runtime_.memory;
+  interpreters_.clear();
+  for (Address next = memory.pointer(runtime_.address + layout.runtime_interpreters);
+       next != 0 && interpreters_.size() < kMostInterpreters;
+       next = memory.pointer(next + layout.interpreter_next)) {
+    const Address gil = layout.minor <= 11 ? runtime_.address + layout.runtime_gil
+                                           : memory.pointer(next + layout.interpreter_gil);
+    interpreters_.push_back({next, gil, memory.pointer(next + layout.interpreter_threads)});
+  }
+  list_tasks();
+
+  // A thread that has entered a second interpreter has a state in each. Until 3.11, a thread that
+  // is starting bears its parent's ids. Either way, the first state with a frame is the one in use.
+  struct Found {
+    Entry entry;
+    bool has_frame;
+  };
+  std::vector<Found> found;
+  has_unstarted_threads_ = false;
+  int steps = 0;
+  for (const Interpreter& interpreter : interpreters_) {
+    for (Address next = interpreter.newest_thread; next != 0 && ++steps <= kMostThreads;) {
+      const std::string state = memory.bytes(next, thread_state_size(layout));
+      if (field(state, layout.thread_interpreter) != interpreter.address) break;
+      const ThreadHandle handle{next, interpreter.address, field(state, layout.thread_pthread)};
+      if (const int tid = find_tid(state); tid != 0) {
+        found.push_back({{handle, tid}, has_frame(state)});
+      }
+      has_unstarted_threads_ |= handle.pthread == 0;
+      next = field(state, layout.thread_next);
+    }
+  }
+  std::ranges::stable_sort(
+      found, {}, [](const Found& one) { return std::pair(one.entry.tid, !one.has_frame); });
+
+  std::vector<Entry> entries;
+  for (const Found& one : found) {
+    if (entries.empty() || entries.back().tid != one.entry.tid) {
+      entries.push_back(one.entry);
+    } else if (entries.back().handle.interpreter == one.entry.handle.interpreter) {
+      has_unstarted_threads_ = true;
+    }
+  }
+  return entries;
+}
+
+bool ThreadList::refresh() {
+  const Layout& layout = runtime_.layout;
+  const std::size_t gil_size = std::max(layout.gil_holder, layout.gil_locked) + kWord;
+  excerpt_.clear();
+  for (const Interpreter& interpreter : interpreters_) {
+    excerpt_.add(interpreter.address + layout.interpreter_threads, kWord);
+    excerpt_.add(interpreter.gil, gil_size);
+  }
+  runtime_.memory.fill({&excerpt_});
+
+  bool is_complete = !std::exchange(has_unstarted_threads_, false);
+  for (Interpreter& interpreter : interpreters_) {
+    const std::string_view gil = excerpt_.find(interpreter.gil, gil_size);
+    const bool is_locked = field<int>(gil, layout.gil_locked) > 0;
+    interpreter.gil_holder = is_locked ? field(gil, layout.gil_holder) : 0;
+    const auto newest = excerpt_.find(interpreter.address + layout.interpreter_threads, kWord);
+    is_complete &= field(newest, 0) == interpreter.newest_thread;
+  }
+  return is_complete;
+}
+
+bool ThreadList::holds_gil(const ThreadHandle& thread) const {
+  return std::ranges::any_of(interpreters_, [&](const Interpreter& interpreter) {
+    return interpreter.gil_holder == thread.state;
+  });
+}
+
+void ThreadList::list_tasks() {
+  const int pid = runtime_.pid;
+  if (!in_other_namespace_) in_other_namespace_ = namespace_ids(pid, pid).size() > 1;
+  std::vector<Task> tasks;
+  for (const std::string& name :
+       list_directory(format("/proc/{}/task", pid)).value_or(std::vector<std::string>())) {
+    const auto tid = parse_integer<int>(name);
+    if (!tid) continue;
+    if (!*in_other_namespace_) {
+      tasks.push_back({*tid, *tid});
+    } else if (const auto known = std::ranges::find(tasks_, *tid, &Task::tid);
+               known != tasks_.end()) {
+      tasks.push_back(*known);
+    } else {
+      tasks.push_back({namespace_ids(pid, *tid).back(), *tid});
+    }
+  }
+  std::ranges::sort(tasks, {}, &Task::own_tid);
+  tasks_ = std::move(tasks);
+}
+
+int ThreadList::find_tid(std::string_view state) const {
+  const auto lookup = [&](int own_tid) {
+    const auto task = std::ranges::lower_bound(tasks_, own_tid, {}, &Task::own_tid);
+    return task != tasks_.end() && task->own_tid == own_tid ? task->tid : 0;
+  };
+  const Layout& layout = runtime_.layout;
+  if (layout.minor >= 11) {
+    if (const int tid = lookup(field<int>(state, layout.thread_tid))) return tid;
+  }
+  // Older versions keep no kernel id, and early releases of 3.11 keep the parent's after a fork.
+  const Address pthread = field(state, layout.thread_pthread);
+  for (const int offset : kTidOffsets) {
+    if (const int tid = lookup(runtime_.memory.value<int>(pthread + offset).value_or(0))) {
+      return tid;
+    }
+  }
+  return 0;
+}
+
+bool ThreadList::has_frame(std::string_view state) const {
+  const Layout& layout = runtime_.layout;
+  if (layout.thread_cframe == 0) return field(state, layout.thread_frame) != 0;
+  return runtime_.memory.pointer(field(state, layout.thread_cframe) + layout.cframe_frame) != 0;
+}
+
+}  // namespace rv::python

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "probes/python/runtime.hpp"
+
+namespace rv::python {
+
+// One PyThreadState.
+struct ThreadHandle {
+  Address state = 0;
+  Address interpreter = 0;
+  Address pthread = 0;
+
+  // Whether these bytes, read at `state`, still describe this thread.
+  bool matches(const Layout& layout, std::string_view bytes) const;
+  bool operator==(const ThreadHandle&) const = default;
+};
+
+// How much of a PyThreadState the probe reads.
+std::size_t thread_state_size(const Layout& layout);
+
+// The Python threads of a process, in all its interpreters.
+class ThreadList {
+ public:
+  struct Entry {
+    ThreadHandle handle;
+    int tid;  // As this process's /proc numbers it.
+  };
+
+  explicit ThreadList(const Runtime& runtime) : runtime_(runtime) {}
+
+  // Has each of the kernel's threads at most once. Empty if the interpreter is gone.
+  std::vector<Entry> scan();
+
+  // Reads who holds each GIL, and returns whether the last scan still looks complete.
+  bool refresh();
+  bool holds_gil(const ThreadHandle& thread) const;
+
+ private:
+  struct Interpreter {
+    Address address;
+    Address gil;
+    Address newest_thread;
+    Address gil_holder = 0;
+  };
+  struct Task {
+    int own_tid;  // In the process's own pid namespace.
+    int tid;
+  };
+
+  void list_tasks();
+  int find_tid(std::string_view state) const;
+  bool has_frame(std::string_view state) const;
+
+  const Runtime& runtime_;
+  std::vector<Interpreter> interpreters_;
+  std::vector<Task> tasks_;
+  std::optional<bool> in_other_namespace_;
+  bool has_unstarted_threads_ = false;
+  Excerpt excerpt_;
+};
+
+}  // namespace rv::python
