@@ -59,6 +59,7 @@ class ChunkFrameReader : public StackReader {
     std::int64_t unit;
 
     Operation operation() const { return unit < 0 ? Operation::Other : code->operations[unit]; }
+    bool is_returning() const { return operation() == Operation::Return; }
     bool is_visible() const { return frame.in_generator() || unit >= code->first_traceable; }
     Call call() const {
       return {frame.address(), code, code->lines.line_at(std::max<std::int64_t>(unit, 0))};
@@ -165,8 +166,8 @@ class ChunkFrameReader : public StackReader {
       for (; is_current || next < end; next += steps_.back().code->frame_size) {
         if (steps_.size() >= kMostFrames) return false;
         if (!extend(frame_in(before_, next), next < end)) {
-          const bool is_calling = !steps_.empty() && next < end && !has_returned(next);
-          return is_current && !steps_.empty() && !is_calling && is_in_chunks(innermost_);
+          return is_current && !steps_.empty() && is_in_chunks(innermost_) &&
+                 (next >= end || steps_.back().is_returning() || has_returned(next));
         }
       }
     }
@@ -189,8 +190,9 @@ class ChunkFrameReader : public StackReader {
       if (!step || still_.size() == kMostFrames) return false;
       const bool is_innermost = still_.empty();
       if (!(is_innermost ? persisted(frame) : stood_still(frame))) return false;
-      if (!is_innermost && step->operation() == Operation::Return) return false;
-      if (!is_innermost && called_another(*step, still_.back().frame)) return false;
+      if (!is_innermost && (step->is_returning() || called_another(*step, still_.back().frame))) {
+        return false;
+      }
       still_.push_back(*step);
     }
     // A generator that has just yielded, and a frame being set up, also have no caller.
@@ -205,19 +207,24 @@ class ChunkFrameReader : public StackReader {
   bool extend(const ChunkFrame& frame, bool below_top) {
     if (!frame || frame.in_generator() || frame.is_marker()) return false;
     if (!steps_.empty() && names_callee(steps_.back(), frame)) return push(frame);
-    return below_top && bridge(frame.previous()) && prove_bridge() && persisted(frame) &&
-           (steps_.empty() ||
-            (stood_still(steps_.back().frame) && !called_another(steps_.back(), frame))) &&
+    return below_top && bridge(frame.previous()) && prove_bridge() && outlasted_copies(frame) &&
            push(frame);
+  }
+
+  // The second proof. A frame that has returned stays in memory, and proves nothing by lasting.
+  bool outlasted_copies(const ChunkFrame& callee) {
+    if (!persisted(callee) || (callee.address() != innermost_ && has_returned(callee.address()))) {
+      return false;
+    }
+    if (steps_.empty()) return true;
+    const Step& caller = steps_.back();
+    return stood_still(caller.frame) && !caller.is_returning() && !called_another(caller, callee);
   }
 
   bool push(const ChunkFrame& frame) {
     const auto step = decode(frame);
-    if (!step || (step->operation() == Operation::Return && frame.address() != innermost_)) {
-      return false;
-    }
-    steps_.push_back(*step);
-    return true;
+    if (step) steps_.push_back(*step);
+    return step.has_value();
   }
 
   // Collects the generators that lead from `start` back to the last frame proven.
@@ -235,8 +242,8 @@ class ChunkFrameReader : public StackReader {
 
   bool prove_bridge() {
     return std::all_of(generators_.rbegin(), generators_.rend(), [&](const ChunkFrame& frame) {
-      return frame.in_generator() && persisted(frame) && steps_.size() < kMostFrames &&
-             (steps_.empty() || stood_still(steps_.back().frame)) && push(frame);
+      return frame.in_generator() && steps_.size() < kMostFrames && outlasted_copies(frame) &&
+             push(frame);
     });
   }
 
@@ -303,8 +310,11 @@ class ChunkFrameReader : public StackReader {
   }
 
   bool has_returned(Address address) {
-    const auto step = decode(frame_in(before_, address));
-    return step && step->operation() == Operation::Return;
+    const ChunkFrame frame = frame_in(before_, address);
+    if (!frame) return false;
+    if (frame.code() == 0) return true;  // From 3.14, a frame is cleared as it returns.
+    const auto step = decode(frame);
+    return step && step->is_returning();
   }
 
   bool is_in_chunks(Address address) const {
@@ -331,19 +341,19 @@ class ChunkFrameReader : public StackReader {
   std::vector<Chunk> chunks_;  // Outermost first.
   RecentFrames<Place> outside_;
 
-  // Of one attempt.
-  Excerpt before_;
-  Excerpt state_;
-  Excerpt after_;
-  std::deque<std::string> late_;
+  // Of one attempt. The buffers are shared, or a job with many threads would need many.
+  static inline thread_local Excerpt before_;
+  static inline thread_local Excerpt state_;
+  static inline thread_local Excerpt after_;
+  static inline thread_local std::deque<std::string> late_;
+  static inline thread_local std::vector<Step> steps_;
+  static inline thread_local std::vector<Step> still_;
+  static inline thread_local std::vector<ChunkFrame> generators_;
   Address chunk_ = 0;
   Address top_ = 0;
   Address innermost_ = 0;
   bool missed_ = false;  // The copy lacked something, which the next will have.
   std::size_t links_followed_ = 0;
-  std::vector<Step> steps_;
-  std::vector<Step> still_;
-  std::vector<ChunkFrame> generators_;
 };
 
 }  // namespace

@@ -49,7 +49,7 @@ class HeapFrameReader : public StackReader {
   struct History {
     Link link;
     int sightings = 0;  // With this link, since it last changed.
-    std::optional<int> steady_instruction;
+    int call_line = 0;  // Of the caller, when this frame was last seen to outlast the copies.
 
     bool is_trusted() const { return sightings >= kSightingsToTrust; }
   };
@@ -59,7 +59,7 @@ class HeapFrameReader : public StackReader {
     int instruction = 0;
     bool is_executing = false;
   };
-  // The frames that change are copied nearest in time to the thread's state.
+  // The two copies of the frames that change are the nearest in time.
   struct Pass {
     Excerpt trusted;
     Excerpt changing;
@@ -88,7 +88,9 @@ class HeapFrameReader : public StackReader {
     }
     state_.clear();
     state_.add(thread_.state, thread_state_size(layout_));
-    memory_.fill({&before_.trusted, &before_.changing, &state_, &after_.changing, &after_.trusted});
+    // The state comes first. Copying a frame slows the thread's next use of it, so the innermost
+    // frame would otherwise tend to be one that was just copied.
+    memory_.fill({&state_, &before_.trusted, &before_.changing, &after_.changing, &after_.trusted});
     const std::string_view state = state_.find(thread_.state, thread_state_size(layout_));
     innermost_ = field(state, layout_.thread_frame);
     return thread_.matches(layout_, state);
@@ -133,20 +135,22 @@ class HeapFrameReader : public StackReader {
       history.sightings = std::min(history.sightings + 1, kSightingsToTrust);
 
       const bool kept_executing = first->is_executing && second->is_executing;
-      is_proven &=
-          first->link == second->link && second->link.caller == caller &&
-          stack.calls.size() < kMostFrames &&
-          ((chain_is_new && history.is_trusted()) || (kept_executing && caller_stood_still));
+      const bool outlasted_copies = kept_executing && caller_stood_still;
+      is_proven &= first->link == second->link && second->link.caller == caller &&
+                   stack.calls.size() < kMostFrames &&
+                   (outlasted_copies || (chain_is_new && history.is_trusted()));
       caller = address;
       caller_stood_still = kept_executing && first->instruction == second->instruction;
-      if (caller_stood_still) history.steady_instruction = second->instruction;
       if (!is_proven) continue;
 
       const Code* code = codes_.find(second->link.code, second->globals);
       if (code == nullptr) return;
-      int instruction = first->is_executing ? first->instruction : second->instruction;
-      if (address != innermost_) instruction = history.steady_instruction.value_or(instruction);
-      const int unit = layout_.minor == 9 ? instruction / 2 : instruction;
+      if (!stack.calls.empty()) {
+        int& call_line = stack.calls.back().line;
+        if (outlasted_copies) history.call_line = call_line;
+        call_line = history.call_line;
+      }
+      const int unit = layout_.minor == 9 ? first->instruction / 2 : first->instruction;
       stack.calls.push_back({address, code, code->lines.line_at(std::max(unit, 0))});
     }
   }
@@ -159,10 +163,10 @@ class HeapFrameReader : public StackReader {
   RecentFrames<History> recent_;
   std::vector<Address> chain_;  // Outermost first.
 
-  // Of one attempt.
-  Pass before_;
-  Excerpt state_;
-  Pass after_;
+  // Of one attempt. The buffers are shared, or a job with many threads would need many.
+  static inline thread_local Excerpt state_;
+  static inline thread_local Pass before_;
+  static inline thread_local Pass after_;
   Address innermost_ = 0;
   std::vector<Address> candidate_;
   bool missed_ = false;  // The copy lacked a frame, which the next will have.

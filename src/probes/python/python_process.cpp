@@ -20,30 +20,33 @@ PythonProcess::PythonProcess(const Runtime& runtime)
 bool PythonProcess::sample(const Moment& moment, Nanos deadline) {
   if (threads_.empty()) {
     found_ = moment.now;
-    scan(moment.now);
+    scan_due_ = moment.now;
+  } else if (!moment.thorough && is_dormant(moment.now)) {
+    return true;
   }
-  if (!moment.thorough && is_dormant(moment.now)) return true;
 
-  bool any_ran = false;
-  bool must_scan = false;
-  auto next = threads_.lower_bound(std::exchange(resume_at_, 0));
-  while (next != threads_.end()) {
-    const PythonThread::Outcome outcome = next->second.sample(moment);
-    using enum PythonThread::Outcome;
-    must_scan |= outcome == LeftPython || outcome == Ended;
+  const bool is_finished = sample_threads(moment, deadline, false);
+  if (list_.refresh() && moment.now < scan_due_) return is_finished;
+  scan(moment.now);
+  // Waiting for the next round would miss every thread that lives for less than a round.
+  return is_finished && sample_threads(moment, deadline, true);
+}
+
+bool PythonProcess::sample_threads(const Moment& moment, Nanos deadline, bool only_new) {
+  using enum PythonThread::Outcome;
+  for (auto next = threads_.lower_bound(std::exchange(resume_at_, 0)); next != threads_.end();) {
+    PythonThread& thread = next->second;
+    const bool is_wanted = !only_new || thread.run_state() == RunState::Unknown;
+    const PythonThread::Outcome outcome = is_wanted ? thread.sample(moment) : Unchanged;
+    if (outcome != Unchanged) last_active_ = moment.now;
+    if (outcome == LeftPython || outcome == Ended) scan_due_ = moment.now;
     next = outcome == Ended ? threads_.erase(next) : std::next(next);
-    if (outcome == Unchanged) continue;
-    any_ran = true;
     if (next != threads_.end() && monotonic_now() > deadline) {
       resume_at_ = next->first;
-      break;
+      return false;
     }
   }
-  if (!any_ran) return true;
-
-  last_active_ = moment.now;
-  if (!list_.refresh() || must_scan || moment.now >= scan_due_) scan(moment.now);
-  return resume_at_ == 0;
+  return true;
 }
 
 void PythonProcess::move_stacks(const StackTable& from, StackCopier& copier, StackTable& to) {
@@ -52,7 +55,7 @@ void PythonProcess::move_stacks(const StackTable& from, StackCopier& copier, Sta
 
 ThreadState PythonProcess::state_of(const PythonThread& thread) const {
   return {.stack = thread.stack(),
-          .run_state = thread.task().state(),
+          .run_state = thread.run_state(),
           .holds_gil = thread.handle().state != 0 && list_.holds_gil(thread.handle()),
           .shortened = thread.shortened()};
 }
@@ -74,7 +77,6 @@ void PythonProcess::scan(Nanos now) {
   list_.refresh();
   is_gone_ = entries.empty();
   scan_due_ = now + std::clamp(now - found_, 50 * kMillisecond, kLongestScanInterval);
-  last_active_ = now;
   for (auto& [tid, thread] : threads_) {
     if (!std::ranges::binary_search(entries, tid, {}, &ThreadList::Entry::tid)) thread.bind({});
   }

@@ -20,11 +20,12 @@ class PythonProcess {
   // The interpreter has not started yet, has ended, or has been replaced by another program.
   bool is_gone() const { return is_gone_; }
   const Layout& layout() const { return runtime_.layout; }
-  // By the kernel's id. A thread that has not been sampled yet has no name.
+  // By the kernel's id.
   const std::map<int, PythonThread>& threads() const { return threads_; }
   ThreadState state_of(const PythonThread& thread) const;
 
  private:
+  bool sample_threads(const Moment& moment, Nanos deadline, bool only_new);
   bool is_dormant(Nanos now);
   void scan(Nanos now);
 

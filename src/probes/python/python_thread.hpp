@@ -33,7 +33,8 @@ class PythonThread {
   int tid() const { return tid_; }
   const ThreadHandle& handle() const { return handle_; }
   const std::string& name() const { return name_; }
-  const TaskWatch& task() const { return task_; }
+  // Unknown until it has been sampled.
+  RunState run_state() const { return task_.state(); }
   StackId stack() const { return stack_; }
   bool shortened() const { return shortened_; }
 

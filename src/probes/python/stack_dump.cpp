@@ -50,7 +50,7 @@ StackDump dump_stacks(int pid) {
     process.sample({.now = now, .span = kMillisecond, .table = dump.table, .thorough = true},
                    kForever);
     for (const auto& [tid, thread] : process.threads()) {
-      if (thread.task().state() == RunState::Unknown) continue;
+      if (thread.run_state() == RunState::Unknown) continue;
       const StackDump::Thread fresh{tid, thread.name(), process.state_of(thread)};
       const auto [kept, is_new] = best.try_emplace(tid, fresh);
       if (!is_new && improves(dump.table, fresh.state, kept->second.state)) kept->second = fresh;

@@ -155,7 +155,7 @@ class StackProbe::Sampler {
       next = lives ? std::next(next) : process.reported.erase(next);
     }
     for (const auto& [tid, thread] : threads) {
-      if (thread.task().state() == RunState::Unknown) continue;
+      if (thread.run_state() == RunState::Unknown) continue;
       Reported& told = process.reported[tid];
       const bool is_new = told.subject.id == kNoSubject;
       if (is_new) told.subject = {.id = ids_.next(), .began = now};

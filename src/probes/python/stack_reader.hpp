@@ -15,8 +15,6 @@ struct Call {
   Address frame = 0;
   const Code* code = nullptr;
   int line = 0;
-
-  bool operator==(const Call&) const = default;
 };
 
 struct RawStack {
@@ -25,8 +23,8 @@ struct RawStack {
 };
 
 // Reads the stacks of one running thread. It remembers where the frames were, so that one system
-// call can copy them twice, with the thread's state in between, and keeps the outer frames that
-// those copies prove to have been on the stack together.
+// call can copy them twice, and keeps the outer frames that those copies prove to have been on the
+// stack together.
 class StackReader {
  public:
   virtual ~StackReader() = default;

@@ -15,6 +15,10 @@ namespace {
 // A running thread's counters move at least this often, on the slowest common scheduler tick.
 constexpr Nanos kLongestTick = 12 * kMillisecond;
 
+// Waking moves no counter until the thread gets a CPU. That wait is a share worth measuring only
+// for a thread that wakes often.
+constexpr Nanos kLightSleep = 100 * kMillisecond;
+
 // The kernel hands out the lowest free number, so a high one means that many are in use.
 bool descriptors_are_plentiful(int newest) {
   rlimit limit{};
@@ -49,7 +53,8 @@ TaskWatch::TaskWatch(int pid, int tid)
 TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span) {
   const auto counters = read_counters();
   const bool stood_still = counters && counters == counters_;
-  if (stood_still && !is_runnable()) return Change::None;
+  const bool slept_on = stood_still && !is_runnable();
+  if (slept_on && now - counters_moved_ > kLightSleep) return Change::None;
   if (counters && counters_) ledger_.add_wait(counters->waited - counters_->waited);
   if (!stood_still) counters_moved_ = now;
   counters_ = counters;
@@ -64,11 +69,13 @@ TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span) {
   switch (stat[close + 2]) {
     case 'Z':
     case 'X': return Change::Ended;
-    case 'R': state_ = ledger_.label_runnable(span, now - counters_moved_ > kLongestTick); break;
+    case 'R':
+      state_ = ledger_.label_runnable(span, slept_on || now - counters_moved_ > kLongestTick);
+      break;
     case 'D': state_ = RunState::WaitingForDisk; break;
     default: state_ = RunState::Sleeping;
   }
-  return Change::Moved;
+  return slept_on && !is_runnable() ? Change::None : Change::Moved;
 }
 
 std::optional<TaskWatch::Counters> TaskWatch::read_counters() {

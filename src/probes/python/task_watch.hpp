@@ -46,9 +46,7 @@ class TaskWatch {
   Change poll(Nanos now, Nanos span);
 
   RunState state() const { return state_; }
-  bool is_runnable() const {
-    return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
-  }
+
   const std::string& kernel_name() const { return name_; }
 
  private:
@@ -61,6 +59,9 @@ class TaskWatch {
   };
 
   std::optional<Counters> read_counters();
+  bool is_runnable() const {
+    return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
+  }
 
   ProcFile schedstat_;
   ProcFile stat_;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kMostInterpreters = 64;
 constexpr int kMostThreads = 4096;
+constexpr int kScansForThreadToStart = 8;
 
 // Where a pthread_t's record keeps the kernel's id: glibc and musl, on x86-64 and on Arm.
 constexpr int kTidOffsets[] = {720, 208, 48, 32};
@@ -60,7 +61,7 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
     bool has_frame;
   };
   std::vector<Found> found;
-  has_unstarted_threads_ = false;
+  bool has_unstarted_threads = false;
   int steps = 0;
   for (const Interpreter& interpreter : interpreters_) {
     for (Address next = interpreter.newest_thread; next != 0 && ++steps <= kMostThreads;) {
@@ -70,7 +71,7 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
       if (const int tid = find_tid(state); tid != 0) {
         found.push_back({{handle, tid}, has_frame(state)});
       }
-      has_unstarted_threads_ |= handle.pthread == 0;
+      has_unstarted_threads |= handle.pthread == 0;
       next = field(state, layout.thread_next);
     }
   }
@@ -82,9 +83,10 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
     if (entries.empty() || entries.back().tid != one.entry.tid) {
       entries.push_back(one.entry);
     } else if (entries.back().handle.interpreter == one.entry.handle.interpreter) {
-      has_unstarted_threads_ = true;
+      has_unstarted_threads = true;
     }
   }
+  scans_with_unstarted_threads_ = has_unstarted_threads ? scans_with_unstarted_threads_ + 1 : 0;
   return entries;
 }
 
@@ -98,7 +100,8 @@ bool ThreadList::refresh() {
   }
   runtime_.memory.fill({&excerpt_});
 
-  bool is_complete = !std::exchange(has_unstarted_threads_, false);
+  bool is_complete =
+      scans_with_unstarted_threads_ == 0 || scans_with_unstarted_threads_ > kScansForThreadToStart;
   for (Interpreter& interpreter : interpreters_) {
     const std::string_view gil = excerpt_.find(interpreter.gil, gil_size);
     const bool is_locked = field<int>(gil, layout.gil_locked) > 0;

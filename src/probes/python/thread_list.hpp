@@ -58,7 +58,7 @@ class ThreadList {
   std::vector<Interpreter> interpreters_;
   std::vector<Task> tasks_;
   std::optional<bool> in_other_namespace_;
-  bool has_unstarted_threads_ = false;
+  int scans_with_unstarted_threads_ = 0;  // In a row.
   Excerpt excerpt_;
 };
 
