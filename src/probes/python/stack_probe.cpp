@@ -6,6 +6,7 @@
 #include "model/format.hpp"
 #include "os/clock.hpp"
 #include "probes/python/pacer.hpp"
+#include "probes/python/prompt_wake.hpp"
 #include "probes/python/python_process.hpp"
 
 namespace rv {
@@ -89,6 +90,7 @@ class StackProbe::Sampler {
     if (!has_python()) {
       due_ = kForever;
     } else if (due_ == kForever) {
+      if (!first_found_) python::ask_to_wake_promptly();
       first_found_ = first_found_.value_or(now);
       last_round_ = now;
       due_ = now + pacer_.next_interval(now - *first_found_);
