@@ -117,6 +117,8 @@ Search find_runtime(int pid) {
   const auto maps = read_file(folder + "/maps");
   if (!maps) return denied(errno, folder, "");
 
+  if (maps->find("/libpypy") != std::string::npos) return unsupported("PyPy");
+
   const RemoteMemory memory(pid);
   for (const Address start : candidate_modules(*maps, read_link(folder + "/exe").value_or(""))) {
     if (!memory.value(start) && errno != EFAULT) return denied(errno, folder, *maps);

@@ -11,6 +11,7 @@ namespace rv {
 namespace {
 
 constexpr Nanos kPatience = 200 * kMillisecond;
+constexpr int kHighestPid = 1 << 22;  // A higher one would wrap in a CPU clock's id.
 
 StackDump failure(StackDump::Outcome outcome, std::string problem) {
   return {.outcome = outcome, .problem = std::move(problem)};
@@ -25,7 +26,7 @@ bool improves(const StackTable& table, const ThreadState& fresh, const ThreadSta
 
 StackDump dump_stacks(int pid) {
   using enum StackDump::Outcome;
-  if (pid <= 0 || !process_cpu_time(pid)) {
+  if (pid <= 0 || pid > kHighestPid || !process_cpu_time(pid)) {
     return failure(Unreadable, format("There is no process {}. Check its id with ps.", pid));
   }
   const auto found = python::find_runtime(pid);

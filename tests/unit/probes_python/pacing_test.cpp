@@ -1,0 +1,93 @@
+// When rounds are taken, and how a runnable thread's time is divided.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+
+#include "probes/python/pacer.hpp"
+#include "probes/python/task_watch.hpp"
+
+namespace rv::python {
+namespace {
+
+constexpr Nanos kOneThread = 60 * kMicrosecond;
+constexpr Nanos kWeek = 7 * 24 * 3600 * kSecond;
+
+struct Outcome {
+  double rounds = 0;
+  double share_of_a_core = 0;
+};
+
+Outcome simulate(std::optional<double> rate_hz, Nanos cost, Nanos length) {
+  Pacer pacer(rate_hz, 1);
+  double rounds = 0;
+  for (Nanos age = 0; age < length; age += pacer.next_interval(age)) {
+    pacer.add_cost(cost);
+    ++rounds;
+  }
+  return {rounds, rounds * cost / length};
+}
+
+TEST(Pacer, ByDefaultFiveSecondsGiveHundredsOfRounds) {
+  EXPECT_NEAR(simulate({}, kOneThread, 5 * kSecond).rounds, 500, 25);
+}
+
+TEST(Pacer, ByDefaultAWeekIsCheapAndStillSampledEverySecond) {
+  const Outcome week = simulate({}, kOneThread, kWeek);
+  EXPECT_LT(week.share_of_a_core, 0.0002);
+  EXPECT_GT(week.rounds, to_seconds(kWeek));
+}
+
+TEST(Pacer, CostlyRoundsLowerTheDefaultRate) {
+  for (const Nanos cost : {kMillisecond, 5 * kMillisecond}) {
+    EXPECT_LT(simulate({}, cost, 5 * kSecond).share_of_a_core, 0.04) << cost;
+    EXPECT_LT(simulate({}, cost, 3600 * kSecond).share_of_a_core, 0.0035) << cost;
+  }
+}
+
+TEST(Pacer, AFixedRateHoldsAtAnyAgeUntilItWouldTakeAQuarterOfACore) {
+  EXPECT_NEAR(simulate(1000, kOneThread, 600 * kSecond).rounds, 600'000, 3'000);
+  EXPECT_NEAR(simulate(0.5, kOneThread, 3600 * kSecond).rounds, 1800, 50);
+  EXPECT_NEAR(simulate(1000, 5 * kMillisecond, 600 * kSecond).share_of_a_core, 0.25, 0.01);
+}
+
+TEST(Pacer, RoundsFallEvenlyOnEveryPartOfAPeriodicJob) {
+  for (const Nanos period : {5 * kMillisecond, 10 * kMillisecond, 20 * kMillisecond}) {
+    Pacer pacer(100, 1);
+    std::array<int, 10> tenths{};
+    Nanos now = 0;
+    for (int round = 0; round < 20'000; ++round) {
+      now += pacer.next_interval(now);
+      ++tenths[now % period * 10 / period];
+    }
+    EXPECT_GT(std::ranges::min(tenths), 1800) << period;
+    EXPECT_LT(std::ranges::max(tenths), 2200) << period;
+  }
+}
+
+TEST(WaitLedger, SamplesLabelledAsWaitingAddUpToTheKernelsCount) {
+  constexpr Nanos kSpan = 10 * kMillisecond;
+  for (const int percent : {0, 10, 50, 90}) {
+    WaitLedger ledger;
+    int waiting = 0;
+    for (int round = 0; round < 100; ++round) {
+      ledger.add_wait(kSpan * percent / 100);
+      waiting += ledger.label_runnable(kSpan, false) == RunState::WaitingForCpu ? 1 : 0;
+    }
+    EXPECT_NEAR(waiting, percent, 1);
+  }
+}
+
+TEST(WaitLedger, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReportsIt) {
+  constexpr Nanos kSpan = 10 * kMillisecond;
+  WaitLedger ledger;
+  for (int round = 0; round < 5; ++round) {
+    EXPECT_EQ(ledger.label_runnable(kSpan, true), RunState::WaitingForCpu);
+  }
+  ledger.add_wait(5 * kSpan);
+  EXPECT_EQ(ledger.label_runnable(kSpan, false), RunState::Running);
+}
+
+}  // namespace
+}  // namespace rv::python
