@@ -44,6 +44,7 @@ FIELDS = [
     ("thread_interpreter", ANY, "PyThreadState.interp"),
     ("thread_frame", until(10), "PyThreadState.frame"),
     ("thread_frame", since(13), "PyThreadState.current_frame"),
+    ("thread_base_frame", since(15), "PyThreadState.base_frame"),
     ("thread_cframe", only(11, 12), "PyThreadState.cframe"),
     ("thread_pthread", ANY, "PyThreadState.thread_id"),
     ("thread_tid", since(11), "PyThreadState.native_thread_id"),

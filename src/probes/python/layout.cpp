@@ -11,6 +11,7 @@ constexpr Layout kLayouts[] = {
 #include "probes/python/layouts/3.13t.inc"
 #include "probes/python/layouts/3.14.inc"
 #include "probes/python/layouts/3.14t.inc"
+#include "probes/python/layouts/3.15.inc"
 #include "probes/python/layouts/3.9.inc"
 };
 

@@ -23,6 +23,7 @@ struct Layout {
   int thread_next = 0;
   int thread_interpreter = 0;
   int thread_frame = 0;
+  int thread_base_frame = 0;
   int thread_cframe = 0;  // 3.11 and 3.12 name the current frame in a record on the C stack.
   int thread_pthread = 0;
   int thread_tid = 0;
@@ -107,7 +108,7 @@ struct Layout {
 enum class Operation : char { Call = 'c', Return = 'r', Other = '.' };
 
 inline constexpr int kOldestMinor = 9;
-inline constexpr int kNewestMinor = 14;
+inline constexpr int kNewestMinor = 15;
 
 // Null for an unsupported version.
 const Layout* find_layout(int minor, bool free_threaded);

@@ -43,7 +43,12 @@ Search with_published_offsets(Runtime runtime) {
   const std::string table = runtime.memory.bytes(runtime.address, kPublishedBytes);
   if (!table.starts_with(kPublishedCookie)) return NotPython{};  // It is starting or ending.
   const bool free_threaded = field(table, runtime.layout.published_free_threaded) != 0;
-  runtime.layout = *find_layout(minor, free_threaded);
+  const Layout* layout = find_layout(minor, free_threaded);
+  if (layout == nullptr) {
+    return Obstacle{format("the free-threaded build of Python 3.{} is not supported", minor),
+                    "Use the usual build, or look for a newer runvitals."};
+  }
+  runtime.layout = *layout;
   for (const auto& [member, place] : runtime.layout.published) {
     if (member == nullptr) break;
     const Address offset = field(table, place);

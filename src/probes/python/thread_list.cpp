@@ -160,6 +160,10 @@ int ThreadList::find_tid(std::string_view state) const {
 
 bool ThreadList::has_frame(std::string_view state) const {
   const Layout& layout = runtime_.layout;
+  // From 3.15, a thread that runs nothing is at its base frame.
+  if (layout.thread_base_frame != 0) {
+    return field(state, layout.thread_frame) != field(state, layout.thread_base_frame);
+  }
   if (layout.thread_cframe == 0) return field(state, layout.thread_frame) != 0;
   return runtime_.memory.pointer(field(state, layout.thread_cframe) + layout.cframe_frame) != 0;
 }

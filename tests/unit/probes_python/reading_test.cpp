@@ -157,7 +157,7 @@ std::vector<const Layout*> every_layout() {
   std::vector<const Layout*> layouts;
   for (int minor = kOldestMinor; minor <= kNewestMinor; ++minor) {
     layouts.push_back(find_layout(minor, false));
-    if (minor >= 13) layouts.push_back(find_layout(minor, true));
+    if (const Layout* free_threaded = find_layout(minor, true)) layouts.push_back(free_threaded);
   }
   return layouts;
 }
