@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "model/checks.hpp"
+
+namespace rv {
+
+// Throws Error unless /proc is mounted and shows this pid namespace, since its figures would
+// otherwise be those of strangers.
+void require_own_proc();
+
+std::vector<Check> check_processes();
+
+}  // namespace rv

@@ -1,0 +1,152 @@
+#include "probes/linux/processes/job_probe.hpp"
+
+#include <algorithm>
+
+namespace rv {
+namespace {
+
+using enum Metric;
+
+template <class Value>
+void add_to(std::optional<Value>& sum, std::optional<Value> value) {
+  if (value) sum = sum.value_or(0) + *value;
+}
+
+}  // namespace
+
+JobProbe::JobProbe(const TreeOptions& options, Nanos began, SubjectIds& ids)
+    : is_wrapped_(options.is_wrapped),
+      tree_(options, ids),
+      largest_pid_(options.root),
+      now_(began),
+      latest_{.subject = kJobSubject, .time = began} {}
+
+std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, RecordSink& sink) {
+  now_ = now;
+  tree_.refresh(now, everything, sink);
+
+  living_.clear();
+  memory_counters_.clear();
+  std::pair<std::int64_t, int> largest{0, largest_pid_};
+  for (const auto& process : tree_.processes()) {
+    if (process->has_ended()) continue;
+    const ProcessStat& stat = process->stat();
+    living_.push_back({process->subject(), process->pid(), process->cpu_time(), stat.threads, process->execs()});
+    const auto& memory = process->memory();
+    if (!memory) continue;
+    memory_counters_.push_back({.subject = process->subject(),
+                                .parent = process->info().parent,
+                                .pid = process->pid(),
+                                .start_stack = stat.start_stack,
+                                .execs = process->execs(),
+                                .anonymous_bytes = memory->anonymous,
+                                .shared_bytes = memory->shared,
+                                .file_bytes = memory->file,
+                                .minor_faults = stat.minor_faults});
+    // The favour shown to the present one keeps equal workers from taking turns.
+    const std::int64_t size = memory->rss * (process->pid() == largest_pid_ ? 5 : 4);
+    largest = std::max(largest, {size, process->pid()});
+  }
+  largest_pid_ = largest.second;
+  estimate_ = &memory_.update(now, memory_counters_, sink);
+  return living_;
+}
+
+const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, RecordSink& sink) {
+  std::size_t sized = 0;
+  cpu_set_t allowed{};
+  wait_time_.reset();
+  for (const auto& process : tree_.processes()) {
+    std::optional<std::int64_t> share;
+    if (sized < memory_counters_.size() && memory_counters_[sized].subject == process->subject()) {
+      share = estimate_->process_bytes.at(sized++);
+    }
+    process->report(now_, share, sink);
+    add_to(wait_time_, process->threads().wait_time());
+    has_io_ |= process->has_io();
+    CPU_OR(&allowed, &allowed, &process->threads().allowed_cpus());
+    if (process->is_io_denied()) {
+      sink.notice(now_, "The storage I/O of some processes cannot be read, because they run as "
+                        "another user or with raised privileges.");
+    }
+  }
+  if (CPU_COUNT(&allowed) > 0) allowed_cpus_ = CPU_COUNT(&allowed);
+  if (wait_time_) *wait_time_ += wait_time_of_the_gone_;
+
+  if (!has_reported_ && is_wrapped_) {
+    set_counters(latest_.readings, latest_.time, {}, wait_time_ ? std::optional<Nanos>(0) : std::nullopt);
+    sink.sample(latest_);
+  }
+  latest_.span = std::exchange(has_reported_, true) ? now_ - latest_.time : 0;
+  latest_.time = now_;
+  latest_.readings.clear();
+  total_.raise_to(tree_.total());
+  set_counters(latest_.readings, now_, total_, wait_time_);
+  latest_.readings.set(PeakRssBytes, tree_.peak_rss());
+  if (!job_has_ended) set_levels(latest_.readings);
+  latest_.readings.set(MemoryLimitBytes, limits.memory_bytes);
+  if (allowed_cpus_ > 0) {
+    latest_.readings.set(CpuLimitCores, std::min<double>(allowed_cpus_, limits.cpu_cores.value_or(allowed_cpus_)));
+  }
+  sink.sample(latest_);
+
+  for (const auto& process : tree_.processes()) {
+    if (process->is_gone() || process->is_settled()) {
+      wait_time_of_the_gone_ += process->threads().wait_time().value_or(0);
+    }
+  }
+  tree_.forget_the_gone();
+  return latest_;
+}
+
+void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage, std::optional<Nanos> wait_time) {
+  readings.set(CpuTime, to_seconds(usage.cpu_time));
+  // A child's last moments are learned only when it is reaped, and would seem to use more CPUs than
+  // there are.
+  if (const auto cores = cpu_rate_.update(time, to_seconds(usage.cpu_time))) {
+    readings.set(CpuCores, allowed_cpus_ > 0 ? std::min<double>(*cores, allowed_cpus_) : *cores);
+  }
+  if (wait_time) readings.set(CpuWaitTime, to_seconds(*wait_time));
+  readings.set(MinorFaults, usage.minor_faults);
+  readings.set(MajorFaults, usage.major_faults);
+  if (!has_io_) return;
+  readings.set(ReadBytes, usage.read_bytes);
+  readings.set(WrittenBytes, usage.written_bytes);
+  readings.set(ReadRate, read_rate_.update(time, usage.read_bytes));
+  readings.set(WriteRate, write_rate_.update(time, usage.written_bytes));
+  readings.set(SyscallReadBytes, usage.syscall_read_bytes);
+  readings.set(SyscallWrittenBytes, usage.syscall_written_bytes);
+}
+
+void JobProbe::set_levels(Readings& readings) const {
+  if (living_.empty()) return;
+  std::int64_t rss = 0;
+  std::optional<std::int64_t> swap;
+  std::optional<int> descriptors;
+  int threads = 0;
+  double waiting = 0;
+  for (const auto& process : tree_.processes()) {
+    if (process->has_ended()) continue;
+    if (const auto& memory = process->memory()) {
+      rss += memory->rss;
+      add_to(swap, memory->swap);
+    }
+    add_to(descriptors, process->descriptors());
+    threads += process->stat().threads;
+    waiting += process->threads().waiting_threads();
+  }
+  if (!memory_counters_.empty()) {
+    readings.set(MemoryBytes, estimate_->memory_bytes);
+    readings.set(SharedMemoryBytes, estimate_->shared_memory_bytes);
+    readings.set(MappedFileBytes, estimate_->mapped_file_bytes);
+    readings.set(RssBytes, rss);
+    readings.set(SwapBytes, swap);
+  }
+  if (wait_time_) readings.set(CpuWaitCores, waiting);
+  if (allowed_cpus_ > 0) readings.set(AllowedCpus, allowed_cpus_);
+  readings.set(Processes, living_.size());
+  readings.set(Threads, threads);
+  readings.set(Descriptors, descriptors);
+}
+
+}  // namespace rv

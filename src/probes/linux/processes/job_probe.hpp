@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/job_process.hpp"
+#include "probes/linux/memory/memory_estimator.hpp"
+#include "probes/linux/processes/process_tree.hpp"
+
+namespace rv {
+
+// The limits that cgroups put on the job.
+struct JobLimits {
+  std::optional<double> memory_bytes;
+  std::optional<double> cpu_cores;
+};
+
+// Samples the job as a whole and each of its processes. A sample has two halves, so that the other
+// probes can work in between: they need the processes, and the job's figures need their limits.
+class JobProbe {
+ public:
+  // A wrapped job's counters are zero at `began`.
+  JobProbe(const TreeOptions& options, Nanos began, SubjectIds& ids);
+
+  // Returns the living processes. With `everything`, no reading is skipped to save time.
+  std::span<const JobProcess> read(Nanos now, bool everything, RecordSink& sink);
+  // Once the job has ended, only counters and rates are reported: it has no size any more.
+  const Sample& report(const JobLimits& limits, bool job_has_ended, RecordSink& sink);
+
+  ProcessTree& tree() { return tree_; }
+  // The process whose cgroup and mounts stand for the job's.
+  int largest_pid() const { return largest_pid_; }
+
+ private:
+  void set_counters(Readings& readings, Nanos time, const Usage& usage, std::optional<Nanos> wait_time);
+  void set_levels(Readings& readings) const;
+
+  bool is_wrapped_;
+  ProcessTree tree_;
+  MemoryEstimator memory_;
+  std::vector<JobProcess> living_;
+  std::vector<MemoryCounters> memory_counters_;
+  const MemoryEstimate* estimate_ = nullptr;
+  int largest_pid_;
+
+  Nanos now_;
+  Sample latest_;
+  bool has_reported_ = false;
+  Usage total_;
+  bool has_io_ = false;
+  std::optional<Nanos> wait_time_;
+  Nanos wait_time_of_the_gone_ = 0;
+  int allowed_cpus_ = 0;
+  RateWindow cpu_rate_;
+  RateWindow read_rate_;
+  RateWindow write_rate_;
+};
+
+}  // namespace rv

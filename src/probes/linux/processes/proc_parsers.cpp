@@ -1,0 +1,87 @@
+#include "probes/linux/processes/proc_parsers.hpp"
+
+#include "model/text.hpp"
+
+namespace rv {
+namespace {
+
+// The number after `label`, which includes the newline before it: a process's name cannot fake one.
+std::optional<std::int64_t> number_after(std::string_view text, std::string_view label) {
+  const std::size_t place = text.find(label);
+  if (place == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(place + label.size());
+  return parse_integer<std::int64_t>(take_word(text));
+}
+
+}  // namespace
+
+std::optional<ProcessMemory> parse_process_memory(std::string_view status) {
+  const auto bytes = [&](std::string_view label) -> std::optional<std::int64_t> {
+    constexpr std::int64_t kMostKibibytes = std::int64_t{1} << 42;
+    const auto kibibytes = number_after(status, label);
+    if (!kibibytes || *kibibytes < 0 || *kibibytes > kMostKibibytes) return std::nullopt;
+    return *kibibytes * 1024;
+  };
+  const auto rss = bytes("\nVmRSS:");
+  if (!rss) return std::nullopt;
+  return ProcessMemory{.rss = *rss,
+                       .anonymous = bytes("\nRssAnon:").value_or(*rss),
+                       .file = bytes("\nRssFile:").value_or(0),
+                       .shared = bytes("\nRssShmem:").value_or(0),
+                       .peak_rss = bytes("\nVmHWM:"),
+                       .swap = bytes("\nVmSwap:")};
+}
+
+bool parse_process_io(std::string_view text, Usage& usage) {
+  const auto syscall_read = number_after(text, "rchar:");
+  const auto syscall_written = number_after(text, "\nwchar:");
+  const auto read = number_after(text, "\nread_bytes:");
+  const auto written = number_after(text, "\nwrite_bytes:");
+  if (!syscall_read || !syscall_written || !read || !written) return false;
+  usage.syscall_read_bytes = *syscall_read;
+  usage.syscall_written_bytes = *syscall_written;
+  usage.read_bytes = *read;
+  usage.written_bytes = *written;
+  return true;
+}
+
+std::optional<Schedstat> parse_schedstat(std::string_view text) {
+  const auto running = parse_integer<Nanos>(take_word(text));
+  const auto waiting = parse_integer<Nanos>(take_word(text));
+  if (!running || !waiting) return std::nullopt;
+  return Schedstat{*running, *waiting};
+}
+
+std::vector<int> parse_pids(std::string_view text) {
+  std::vector<int> pids;
+  while (const auto pid = parse_integer<int>(take_word(text))) pids.push_back(*pid);
+  return pids;
+}
+
+std::vector<std::string> parse_command_line(std::string_view text) {
+  // A program that sets its own title pads it with zeros.
+  while (text.ends_with('\0')) text.remove_suffix(1);
+  const auto arguments = split(text, '\0');
+  return {arguments.begin(), arguments.end()};
+}
+
+std::map<std::string, std::string> parse_environment(std::string_view text) {
+  std::map<std::string, std::string> variables;
+  for (std::string_view entry : split(text, '\0')) {
+    const std::string_view name = take_until(entry, '=');
+    if (!name.empty()) variables.emplace(name, entry);
+  }
+  return variables;
+}
+
+std::optional<int> rank_in(const std::map<std::string, std::string>& environment) {
+  // torchrun's workers inherit the scheduler's variables unchanged, so RANK comes first.
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const auto variable = environment.find(name);
+    if (variable == environment.end()) continue;
+    if (const auto rank = parse_integer<int>(variable->second); rank >= 0) return rank;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rv

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/time.hpp"
+#include "probes/linux/processes/usage.hpp"
+
+namespace rv {
+
+// From /proc/PID/status, in bytes.
+struct ProcessMemory {
+  std::int64_t rss = 0;
+  std::int64_t anonymous = 0;  // All of `rss` on a kernel that does not divide it.
+  std::int64_t file = 0;
+  std::int64_t shared = 0;
+  std::optional<std::int64_t> peak_rss;
+  std::optional<std::int64_t> swap;
+};
+
+// Empty for a process that has given up its memory, as on its way out.
+std::optional<ProcessMemory> parse_process_memory(std::string_view status);
+
+// Sets the I/O counters from /proc/PID/io. False if the text lacks one.
+bool parse_process_io(std::string_view text, Usage& usage);
+
+struct Schedstat {
+  Nanos running = 0;
+  Nanos waiting = 0;
+};
+
+std::optional<Schedstat> parse_schedstat(std::string_view text);
+
+std::vector<int> parse_pids(std::string_view text);
+std::vector<std::string> parse_command_line(std::string_view text);
+std::map<std::string, std::string> parse_environment(std::string_view text);
+
+// The rank that a launcher gave a process.
+std::optional<int> rank_in(const std::map<std::string, std::string>& environment);
+
+}  // namespace rv

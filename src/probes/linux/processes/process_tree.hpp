@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "probes/linux/processes/tracked_process.hpp"
+
+namespace rv {
+
+struct TreeOptions {
+  int root = 0;
+  // Set when this process started the root and is a subreaper. Its children are then the job's.
+  bool is_wrapped = false;
+  // Recognises runvitals' own processes, which are left out with their descendants.
+  std::function<bool(int pid)> is_ours = [](int) { return false; };
+};
+
+// Finds the job's processes, and keeps a total of their usage in which each counts exactly once.
+//
+// The kernel moves a child's usage into its parent's when the parent reaps it, which is how
+// children that live between two samples are counted. So the total is the usage of the processes
+// that exist, plus that of those that are gone and that no process of the job has absorbed.
+class ProcessTree {
+ public:
+  ProcessTree(TreeOptions options, SubjectIds& ids);
+
+  void refresh(Nanos now, bool everything, RecordSink& sink);
+  // Call after the processes have been reported.
+  void forget_the_gone();
+
+  // Readable when a process has exited. note_exits() then reads it before its parent can reap it.
+  const Fd& exits() const { return exits_; }
+  void note_exits(Nanos now);
+  // For a child of this process, before it is reaped.
+  void settle(const FinalAccount& account, Nanos now);
+
+  // Parents come before their children.
+  const std::vector<std::unique_ptr<TrackedProcess>>& processes() const { return processes_; }
+  bool has_living() const;
+  Usage total() const;
+  const Exit& root_exit() const { return root_exit_; }
+  // The largest high-water mark of any process so far.
+  std::optional<std::int64_t> peak_rss() const { return peak_rss_; }
+
+ private:
+  TrackedProcess* find(int pid) const;
+  void admit(int pid, Nanos now, RecordSink& sink);
+  void find_newcomers(Nanos now, bool everything, RecordSink& sink);
+  bool try_new_pids(Nanos now, RecordSink& sink);
+  void scan_all_processes(Nanos now, RecordSink& sink);
+  TrackedProcess* heir_of(const TrackedProcess& gone) const;
+  void reconcile(Nanos now);
+
+  TreeOptions options_;
+  SubjectIds& ids_;
+  int own_pid_;
+  bool has_children_files_;
+  Fd exits_;
+  ProcFile last_pid_file_{"/proc/sys/kernel/ns_last_pid"};
+  std::optional<int> last_pid_;
+  std::optional<Nanos> began_;
+  Nanos orphans_listed_ = 0;
+
+  std::vector<std::unique_ptr<TrackedProcess>> processes_;
+  std::unordered_map<int, TrackedProcess*> by_pid_;
+  Usage finished_;
+  Exit root_exit_;
+  std::optional<std::int64_t> peak_rss_;
+};
+
+}  // namespace rv

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sched.h>
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "probes/linux/processes/proc_parsers.hpp"
+
+namespace rv {
+
+// What the kernel keeps only for each thread of a process: run-queue wait, affinity and children.
+class ThreadSurvey {
+ public:
+  // Returns the children of the threads that have run since the last call, or of all threads.
+  std::vector<int> update(int pid, Nanos now, bool all_children);
+  // For a process that has not run since the last update.
+  void note_idle(Nanos now);
+
+  // Threads that have ended still count, as of their last reading.
+  std::optional<Nanos> wait_time() const { return wait_time_; }
+  double waiting_threads() const { return waiting_threads_; }
+  const cpu_set_t& allowed_cpus() const { return allowed_cpus_; }
+
+ private:
+  std::unordered_map<int, Schedstat> threads_;
+  std::optional<Nanos> wait_time_;
+  double waiting_threads_ = 0;
+  std::optional<Nanos> updated_;
+  cpu_set_t allowed_cpus_{};
+};
+
+}  // namespace rv

@@ -1,0 +1,268 @@
+#include "probes/linux/processes/tracked_process.hpp"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "model/format.hpp"
+#include "model/secrets.hpp"
+#include "os/clock.hpp"
+#include "os/pidfd.hpp"
+
+namespace rv {
+namespace {
+
+// A process that has used less CPU time than this cannot have changed much, so it can wait.
+constexpr Nanos kNotableCpuTime = 500 * kMicrosecond;
+constexpr Nanos kLongestWait = 500 * kMillisecond;
+// Swapping and reclaim change a process that never runs.
+constexpr Nanos kFullRefresh = 10 * kSecond;
+constexpr Nanos kTimePerThread = 25 * kMillisecond;
+
+std::string proc_path(int pid, std::string_view file) {
+  return format("/proc/{}/{}", pid, file);
+}
+
+}  // namespace
+
+TrackedProcess::TrackedProcess(int pid, Nanos now, bool is_new)
+    : pid_(pid),
+      is_new_(is_new),
+      stat_file_(proc_path(pid, "stat")),
+      status_file_(proc_path(pid, "status")),
+      io_file_(proc_path(pid, "io")),
+      pidfd_(open_pidfd(pid)),
+      subject_{.began = now, .info = ProcessInfo{.pid = pid}} {
+  if (!may_keep_open(pidfd_)) pidfd_.close();
+}
+
+std::unique_ptr<TrackedProcess> TrackedProcess::open(int pid, Nanos now, bool is_new) {
+  std::unique_ptr<TrackedProcess> process(new TrackedProcess(pid, now, is_new));
+  process->read_counters(now);
+  if (process->gone_) return nullptr;
+  process->gained_faults_ = 0;
+  return process;
+}
+
+void TrackedProcess::introduce(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink) {
+  subject_.id = id;
+  auto& info = std::get<ProcessInfo>(subject_.info);
+  info.parent = parent;
+  info.is_root = is_root;
+  sink.describe(subject_);
+  described_ = true;
+  if (!is_new_) return;
+  Sample birth{.subject = id, .time = subject_.began};
+  for (const auto [metric, value] : readings(subject_.began, {})) {
+    if (find_metric(metric)->kind == MetricKind::Counter) birth.readings.set(metric, 0);
+  }
+  if (parse_schedstat(read_file(proc_path(pid_, "schedstat")).value_or(""))) {
+    birth.readings.set(Metric::CpuWaitTime, 0);
+  }
+  sink.sample(birth);
+}
+
+std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
+  if (gone_ || settled_) return {};
+  const auto clock = process_cpu_time(pid_);
+  has_run_ = clock != cpu_time_;
+  cpu_time_ = std::max(cpu_time_, clock.value_or(0));
+  everything |= now - all_read_ >= kFullRefresh;
+
+  const Nanos used = clock.value_or(-1) - counters_read_.cpu_time;
+  if (everything || !clock || used < 0 || used >= kNotableCpuTime ||
+      (used > 0 && now - counters_read_.time >= kLongestWait)) {
+    read_counters(now);
+  }
+  if (ended_) return {};
+  if (everything) {
+    all_read_ = now;
+    read_memory();
+  }
+
+  // Young processes are looked at more often, and those with many threads less.
+  const Nanos pause = std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
+  if (!everything && now - details_read_.time < std::max(pause, 90 * kMillisecond)) return {};
+  const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
+  if (was_idle && !everything) {
+    threads_.note_idle(now);
+    return {};
+  }
+  has_news_ = true;
+  read_descriptors();
+  return threads_.update(pid_, now, everything);
+}
+
+void TrackedProcess::read_counters(Nanos now) {
+  if (gone_ || settled_) return;
+  const auto clock = process_cpu_time(pid_);
+  const auto text = stat_file_.read();
+  const auto stat = text ? parse_process_stat(*text) : std::nullopt;
+  const bool is_first = counters_read_.cpu_time < 0;
+  if (!stat || (!is_first && stat->start_ticks != stat_.start_ticks)) {
+    // hidepid hides a process that has changed its user, but its clock stays readable.
+    if (is_first || stat || !clock || (!text && errno == ESRCH)) return note_gone(now);
+    memory_.reset();
+    counters_read_ = {now, *clock};
+    return;
+  }
+
+  const ProcessStat before = std::exchange(stat_, *stat);
+  cpu_time_ = std::max(cpu_time_, clock.value_or(stat_.cpu_time));
+  counters_read_ = {now, clock.value_or(cpu_time_)};
+  has_news_ = true;
+  gained_faults_ += stat_.children_minor_faults - before.children_minor_faults;
+  usage_.minor_faults = stat_.minor_faults + stat_.children_minor_faults;
+  usage_.major_faults = stat_.major_faults + stat_.children_major_faults;
+  if (const auto io = io_file_.read()) {
+    has_io_ |= parse_process_io(*io, usage_);
+  } else {
+    io_denied_ = errno == EACCES && stat_.rss_pages > 0;
+  }
+  if (stat_.has_exited()) note_end(now, stat_.wait_status);
+
+  // Without address randomisation the stack stays where it was, but the code's size differs.
+  const bool has_execed = !is_first && stat_.start_stack != 0 &&
+                          (stat_.start_stack != before.start_stack || stat_.end_code != before.end_code);
+  if (has_execed) ++execs_;
+  if (is_first || has_execed || stat_.name != before.name) read_identity();
+  if (is_first || stat_.rss_pages != before.rss_pages || stat_.minor_faults != before.minor_faults ||
+      stat_.major_faults != before.major_faults) {
+    read_memory();
+  }
+}
+
+Usage TrackedProcess::usage() const {
+  Usage usage = usage_;
+  usage.cpu_time = std::max(usage.cpu_time, cpu_time_ + stat_.children_cpu_time);
+  return usage;
+}
+
+void TrackedProcess::read_memory() {
+  memory_ = ended_ ? std::nullopt : parse_process_memory(status_file_.read().value_or(""));
+  if (memory_) peak_rss_ = std::max(peak_rss_, memory_->peak_rss);
+}
+
+void TrackedProcess::read_identity() {
+  auto& info = std::get<ProcessInfo>(subject_.info);
+  info.name = hide_secrets_in(stat_.name);
+  const auto command = parse_command_line(read_file(proc_path(pid_, "cmdline")).value_or(""));
+  if (!command.empty()) {
+    info.command = hide_secrets(command);
+    const auto environment = parse_environment(read_file(proc_path(pid_, "environ")).value_or(""));
+    if (const auto rank = rank_in(environment)) info.rank = rank;
+  }
+  described_ = false;
+}
+
+void TrackedProcess::read_descriptors() {
+  // Since Linux 6.2 the folder's size is the count, which is far cheaper than a listing.
+  const std::string folder = proc_path(pid_, "fd");
+  if (struct stat status {}; ::stat(folder.c_str(), &status) == 0 && status.st_size > 0) {
+    descriptors_ = static_cast<int>(status.st_size);
+  } else if (const auto names = list_directory(folder); names && memory_) {
+    descriptors_ = static_cast<int>(names->size());
+  }
+  if (rlimit limit{}; prlimit(pid_, RLIMIT_NOFILE, nullptr, &limit) == 0) {
+    descriptor_limit_ = static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, INT32_MAX));
+  }
+}
+
+void TrackedProcess::check_existence() {
+  if (!gone_ && !settled_ && !process_cpu_time(pid_)) read_counters(monotonic_now());
+}
+
+void TrackedProcess::note_end(Nanos now, std::optional<int> wait_status) {
+  if (!ended_) ended_ = now;
+  if (wait_status) std::get<ProcessInfo>(subject_.info).exit = exit_of(*wait_status);
+  memory_.reset();
+}
+
+void TrackedProcess::note_gone(Nanos now) {
+  gone_ = true;
+  note_end(now, reaped_wait_status(pidfd_));
+}
+
+void TrackedProcess::settle(const FinalAccount& account, Nanos now) {
+  read_counters(now);
+  threads_.update(pid_, now, /*all_children=*/false);
+  note_end(now, account.wait_status);
+  usage_.raise_to(account.usage);
+  settled_ = true;
+  // The peak may be that of a child, unless the children touched far too few pages for it.
+  if (account.peak_rss_bytes && stat_.children_minor_faults * getpagesize() < *account.peak_rss_bytes / 4) {
+    peak_rss_ = std::max(peak_rss_, account.peak_rss_bytes);
+  }
+}
+
+bool TrackedProcess::has_absorbed(const TrackedProcess& child) {
+  // Faults are counted exactly, unlike CPU time, so they show whether the child was added.
+  const std::int64_t faults = child.usage_.minor_faults;
+  if (stat_.ignores_sigchld || faults > earlier_gained_faults_ + gained_faults_) return false;
+  const std::int64_t from_earlier = std::min(faults, earlier_gained_faults_);
+  earlier_gained_faults_ -= from_earlier;
+  gained_faults_ -= faults - from_earlier;
+  absorbed_ += child.usage_;
+  return true;
+}
+
+void TrackedProcess::age_gains() {
+  earlier_gained_faults_ = std::exchange(gained_faults_, 0);
+}
+
+Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_share) {
+  using enum Metric;
+  Readings readings;
+  readings.set(CpuTime, to_seconds(cpu_time_));
+  readings.set(PeakRssBytes, peak_rss_);
+  if (const auto waited = threads_.wait_time()) readings.set(CpuWaitTime, to_seconds(*waited));
+  readings.set(MinorFaults, stat_.minor_faults);
+  readings.set(MajorFaults, stat_.major_faults);
+  if (has_io_) {
+    const auto set_own = [&](Metric metric, std::int64_t own) {
+      readings.set(metric, std::max<double>(own, reported_.readings.get(metric).value_or(0)));
+    };
+    set_own(ReadBytes, usage_.read_bytes - absorbed_.read_bytes);
+    set_own(WrittenBytes, usage_.written_bytes - absorbed_.written_bytes);
+  }
+  if (ended_) return readings;
+
+  if (const auto cores = cpu_rate_.update(now, to_seconds(cpu_time_))) {
+    readings.set(CpuCores, std::min<double>(*cores, std::max(stat_.threads, 1)));
+  }
+  readings.set(MemoryBytes, memory_share);
+  if (memory_) {
+    readings.set(MappedFileBytes, memory_->file);
+    readings.set(RssBytes, memory_->rss);
+    readings.set(SwapBytes, memory_->swap);
+  }
+  if (const int cpus = CPU_COUNT(&threads_.allowed_cpus())) readings.set(AllowedCpus, cpus);
+  readings.set(Threads, stat_.threads);
+  readings.set(Descriptors, descriptors_);
+  readings.set(DescriptorLimit, descriptor_limit_);
+  return readings;
+}
+
+void TrackedProcess::report(Nanos now, std::optional<std::int64_t> memory_share, RecordSink& sink) {
+  if (subject_.ended) return;
+  if (!std::exchange(described_, true)) sink.describe(subject_);
+
+  const bool is_winding_down = reported_.readings.get_stored(Metric::CpuCores) != 0;
+  if (std::exchange(has_news_, false) || ended_ || is_winding_down ||
+      memory_share != reported_.readings.get_stored(Metric::MemoryBytes)) {
+    if (Readings current = readings(now, memory_share); current != reported_.readings) {
+      reported_ = {.subject = subject_.id, .time = ended_.value_or(now), .readings = std::move(current)};
+      sink.sample(reported_);
+    }
+  } else {
+    cpu_rate_.update(now, to_seconds(counters_read_.cpu_time));
+  }
+  if (ended_) {
+    subject_.ended = ended_;
+    sink.describe(subject_);
+  }
+}
+
+}  // namespace rv

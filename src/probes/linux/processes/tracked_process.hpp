@@ -1,0 +1,122 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "model/records.hpp"
+#include "os/process_stat.hpp"
+#include "probes/linux/processes/proc_file.hpp"
+#include "probes/linux/processes/rate_window.hpp"
+#include "probes/linux/processes/thread_survey.hpp"
+
+namespace rv {
+
+// What its parent is told of a process that has exited. It includes the children that it reaped.
+struct FinalAccount {
+  int pid = 0;
+  int wait_status = 0;
+  Usage usage;
+  std::optional<std::int64_t> peak_rss_bytes;  // Of the process or one of those children.
+};
+
+// One process of the job. Its files are read only when its CPU clock shows that it has run.
+class TrackedProcess {
+ public:
+  // Null if the process is gone or hidden. `is_new` says that it began during the recording, so
+  // that its counters count from zero.
+  static std::unique_ptr<TrackedProcess> open(int pid, Nanos now, bool is_new);
+
+  void introduce(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink);
+
+  // Reads what may have changed, or everything. Returns the children that it came across.
+  std::vector<int> refresh(Nanos now, bool everything);
+  void read_counters(Nanos now);
+  void check_existence();
+  void settle(const FinalAccount& account, Nanos now);
+
+  // Whether the kernel added the child's usage to this process's, which it does not for a parent
+  // that ignores SIGCHLD or a child that was orphaned. Ask once for each child that is gone.
+  bool has_absorbed(const TrackedProcess& child);
+  // Call once a sample, to forget gains that no known child explains.
+  void age_gains();
+
+  // Sends a sample if there is news, and the last description once the process has ended.
+  void report(Nanos now, std::optional<std::int64_t> memory_share, RecordSink& sink);
+
+  int pid() const { return pid_; }
+  SubjectId subject() const { return subject_.id; }
+  const ProcessInfo& info() const { return *subject_.as<ProcessInfo>(); }
+  const ProcessStat& stat() const { return stat_; }
+  const std::optional<ProcessMemory>& memory() const { return memory_; }
+  const ThreadSurvey& threads() const { return threads_; }
+  std::optional<int> descriptors() const { return descriptors_; }
+  std::optional<std::int64_t> peak_rss() const { return peak_rss_; }
+  Nanos cpu_time() const { return cpu_time_; }
+  unsigned execs() const { return execs_; }
+  // Its own usage, with that of the children that it has reaped.
+  Usage usage() const;
+  bool has_io() const { return has_io_; }
+  bool is_io_denied() const { return io_denied_; }
+  // Readable once the process has exited. Closed on kernels before 5.3.
+  const Fd& exit_signal() const { return pidfd_; }
+
+  bool has_run() const { return has_run_; }
+  bool has_gains() const { return gained_faults_ > 0; }
+  bool has_ended() const { return ended_.has_value(); }
+  bool is_settled() const { return settled_; }
+  bool is_gone() const { return gone_; }
+
+ private:
+  TrackedProcess(int pid, Nanos now, bool is_new);
+
+  void read_memory();
+  void read_identity();
+  void read_descriptors();
+  void note_end(Nanos now, std::optional<int> wait_status);
+  void note_gone(Nanos now);
+  Readings readings(Nanos now, std::optional<std::int64_t> memory_share);
+
+  int pid_;
+  bool is_new_;
+  ProcFile stat_file_;
+  ProcFile status_file_;
+  ProcFile io_file_;
+  Fd pidfd_;
+
+  Subject subject_;
+  ProcessStat stat_;
+  Nanos cpu_time_ = 0;
+  Usage usage_;
+  Usage absorbed_;
+  std::optional<ProcessMemory> memory_;
+  std::optional<std::int64_t> peak_rss_;
+  ThreadSurvey threads_;
+  std::optional<int> descriptors_;
+  std::optional<std::int64_t> descriptor_limit_;
+  unsigned execs_ = 0;
+  bool has_io_ = false;
+  bool io_denied_ = false;
+
+  std::int64_t gained_faults_ = 0;
+  std::int64_t earlier_gained_faults_ = 0;
+
+  struct Visit {
+    Nanos time = 0;
+    Nanos cpu_time = -1;
+  };
+  Visit counters_read_;
+  Visit details_read_;
+  Nanos all_read_ = 0;
+
+  RateWindow cpu_rate_;
+  Sample reported_;
+  bool has_news_ = true;
+  bool described_ = false;
+  bool has_run_ = true;
+  std::optional<Nanos> ended_;
+  bool settled_ = false;
+  bool gone_ = false;
+};
+
+}  // namespace rv

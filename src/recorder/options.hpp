@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "model/time.hpp"
+#include "os/file.hpp"
+#include "probes/nvidia/gpu_selection.hpp"
+#include "store/run_directory.hpp"
+
+namespace rv {
+
+inline constexpr Nanos kShortestInterval = kMillisecond;
+inline constexpr Nanos kLongestInterval = 3600 * kSecond;
+inline constexpr double kHighestStackRate = 1000;
+inline constexpr std::int64_t kSmallestMaxSize = 64 << 10;
+
+struct RecorderOptions {
+  std::string output;  // The run's directory. If empty, one is named under runs_directory().
+  Nanos interval = 100 * kMillisecond;
+  std::optional<Nanos> duration;
+  GpuSelection gpus;
+  std::optional<double> stack_rate;  // Empty for the adaptive default, and 0 for no stacks.
+  std::int64_t max_size = std::int64_t{2} << 30;
+};
+
+// The main function of the follower process. `recorder` reaches its end of file when the recording
+// is closed or its writer dies.
+using FollowerMain = std::function<void(const RecordingPath& recording, const Fd& recorder)>;
+
+}  // namespace rv

@@ -1,0 +1,118 @@
+#include "recorder/sampling/recorder.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "model/format.hpp"
+#include "model/text.hpp"
+#include "os/clock.hpp"
+#include "os/wait.hpp"
+#include "os/warn.hpp"
+#include "recorder/sampling/run_header.hpp"
+
+namespace rv {
+namespace {
+
+// Readers take 30 s of silence for a dead recorder.
+constexpr Nanos kHeartbeat = 10 * kSecond;
+constexpr Nanos kDiskPatience = kSecond;
+// How long past its due time a flush may wait to share a sample's wake-up.
+constexpr Nanos kFlushSlack = 150 * kMillisecond;
+
+DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options, int follower) {
+  const auto announce = [follower](const RecordingPath* path) {
+    if (path == nullptr) return;
+    write_all(follower, format("{} {} {}", path->attempt, path->host, path->directory) + '\0');
+  };
+  return {run_locations(header, options.output), options.max_size, announce, warn};
+}
+
+void allow_many_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Recorder::Recorder(const Target& target, const RunHeader& header, const RecorderOptions& options,
+                   const Fd& follower)
+    : is_wrapped_(target.is_wrapped),
+      interval_(options.interval),
+      last_moment_(options.duration ? header.began + *options.duration : kForever),
+      next_sample_(header.began + options.interval),
+      writer_(header, disk_options(header, options, follower.get()), wall_now),
+      sampler_(target, header, options, writer_) {
+  allow_many_descriptors();
+}
+
+bool Recorder::run(const EndWatch& end_watch) {
+  sampler_.sample(monotonic_now(), Sampler::Depth::Everything);
+  writer_.flush(monotonic_now());
+
+  RunEnding ending = sample_until_end(end_watch);
+  ending.time = monotonic_now();
+  const bool job_has_ended = ending.reason == RunEnding::Reason::JobEnded;
+  sampler_.sample(ending.time, job_has_ended ? Sampler::Depth::JobEnded : Sampler::Depth::Closing);
+  if (!is_wrapped_) ending.exit = sampler_.tree().root_exit();
+  if (writer_.close(ending, kDiskPatience)) return true;
+  warn("the disk did not take the end of the recording, so it is incomplete.");
+  return false;
+}
+
+RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
+  while (true) {
+    if (!is_wrapped_ && !sampler_.tree().has_living()) return {};
+    if (has_unwritten_ && next_work() >= writer_.flush_due() + kFlushSlack) {
+      writer_.flush(monotonic_now());
+      has_unwritten_ = false;
+    }
+
+    const auto [may_have_ended, process_exited] =
+        wait_readable(std::array{end_watch.signal, sampler_.tree().exits().get()}, next_work());
+    const Nanos now = monotonic_now();
+    if (process_exited) sampler_.tree().note_exits(now);
+    if (may_have_ended) {
+      if (const auto ending = end_watch.check(sampler_)) return *ending;
+    }
+    if (now >= last_moment_) return {.reason = RunEnding::Reason::DurationPassed};
+    do_due_work(now);
+  }
+}
+
+void Recorder::do_due_work(Nanos now) {
+  if (now >= next_sample_) {
+    const std::int64_t missed = (now - next_sample_) / interval_;
+    next_sample_ += (missed + 1) * interval_;
+    sampler_.note_missed(missed);
+    sampler_.sample(now, Sampler::Depth::Usual);
+    has_unwritten_ = true;
+    // An OOM kill may take the recorder with the job, and these are the samples that explain it.
+    if (sampler_.near_memory_limit()) writer_.flush(now);
+  } else if (now >= sampler_.own_cost_sampled() + kHeartbeat) {
+    sampler_.sample_own_cost(now);
+    has_unwritten_ = true;
+  }
+}
+
+Nanos Recorder::next_work() const {
+  return std::min({next_sample_, last_moment_, sampler_.own_cost_sampled() + kHeartbeat});
+}
+
+std::optional<RecordingPath> receive_recording_path(const Fd& recorder) {
+  std::string message;
+  for (std::array<char, 512> piece{}; !message.ends_with('\0');) {
+    const ssize_t size = read(recorder.get(), piece.data(), piece.size());
+    if (size <= 0) return std::nullopt;
+    message.append(piece.data(), size);
+  }
+  std::string_view rest = message;
+  const int attempt = parse_integer<int>(take_until(rest, ' ')).value_or(1);
+  const std::string host(take_until(rest, ' '));
+  return RecordingPath{std::string(take_until(rest, '\0')), attempt, host};
+}
+
+}  // namespace rv

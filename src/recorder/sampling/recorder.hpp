@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "recorder/sampling/sampler.hpp"
+#include "store/recording_writer.hpp"
+
+namespace rv {
+
+// Samples on a schedule and appends to the recording, until the job or the recording ends.
+class Recorder {
+ public:
+  // What ends a recording from outside. `check` is called whenever `signal` is readable.
+  struct EndWatch {
+    int signal = -1;
+    std::function<std::optional<RunEnding>(Sampler&)> check;
+  };
+
+  // The recording's path is sent to `follower` once it exists.
+  Recorder(const Target& target, const RunHeader& header, const RecorderOptions& options,
+           const Fd& follower);
+
+  // False if not all of the recording reached the disk.
+  bool run(const EndWatch& end_watch);
+
+ private:
+  RunEnding sample_until_end(const EndWatch& end_watch);
+  void do_due_work(Nanos now);
+  Nanos next_work() const;
+
+  bool is_wrapped_;
+  Nanos interval_;
+  Nanos last_moment_;
+  Nanos next_sample_;
+  bool has_unwritten_ = false;
+  RecordingWriter writer_;
+  Sampler sampler_;
+};
+
+// The other end of Recorder's `follower`. Empty if no recording was made.
+std::optional<RecordingPath> receive_recording_path(const Fd& recorder);
+
+}  // namespace rv

@@ -1,0 +1,106 @@
+#include "recorder/sampling/run_header.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ctime>
+
+#include "model/format.hpp"
+#include "model/secrets.hpp"
+#include "model/version.hpp"
+#include "os/clock.hpp"
+#include "probes/linux/processes/proc_parsers.hpp"
+#include "store/writer_identity.hpp"
+
+namespace rv {
+namespace {
+
+constexpr std::array kJobIdVariables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
+
+// With the job ids, these are the only variables that are stored: any other might hold a secret.
+constexpr std::array kStoredVariables{
+    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE",
+    "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "SLURM_CPUS_PER_TASK", "SLURM_JOB_GPUS",
+    "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_NODE", "SLURM_NTASKS", "SLURM_PROCID",
+    "SLURM_RESTART_COUNT", "SLURM_STEP_GPUS", "SLURM_STEP_ID"};
+
+template <class Lookup>
+RunHeader make_header(const std::vector<std::string>& command, const std::string& proc_folder,
+                      Lookup variable, Nanos began, Nanos interval) {
+  RunHeader header{.writer = own_identity(),
+                   .product_version = kVersion,
+                   .command = hide_secrets(command),
+                   .working_directory = read_link(proc_folder + "/cwd").value_or(""),
+                   .interval = interval,
+                   .began = began,
+                   .began_wall = wall_now() - (monotonic_now() - began)};
+  const auto store = [&](const char* name) {
+    if (const char* value = variable(name)) header.environment[name] = value;
+  };
+  std::ranges::for_each(kJobIdVariables, store);
+  std::ranges::for_each(kStoredVariables, store);
+  return header;
+}
+
+std::string_view base_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+// Such as 20260114-093000-python-train.py.
+std::string name_by_time(const RunHeader& header) {
+  const std::time_t seconds = header.began_wall / kSecond;
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  std::array<char, 32> time{};
+  std::strftime(time.data(), time.size(), "%Y%m%d-%H%M%S", &local);
+
+  std::string name = time.data();
+  int words = 0;
+  for (const std::string& argument : header.command) {
+    const std::string_view word = base_name(argument);
+    if (word.empty() || argument.starts_with('-') || safe_file_name(word, ".") != word) continue;
+    name.append("-").append(word);
+    if (++words == 2) break;
+  }
+  return safe_file_name(name, ".");
+}
+
+}  // namespace
+
+RunHeader header_for_command(const std::vector<std::string>& command, Nanos began, Nanos interval) {
+  return make_header(command, "/proc/self", std::getenv, began, interval);
+}
+
+RunHeader header_for_process(int pid, Nanos began, Nanos interval) {
+  const std::string folder = format("/proc/{}", pid);
+  const auto environment = parse_environment(read_file(folder + "/environ").value_or(""));
+  const auto variable = [&](const char* name) {
+    const auto found = environment.find(name);
+    return found == environment.end() ? nullptr : found->second.c_str();
+  };
+  RunHeader header = make_header(parse_command_line(read_file(folder + "/cmdline").value_or("")),
+                                 folder, variable, began, interval);
+  header.attached = true;
+  return header;
+}
+
+std::vector<RunLocation> run_locations(const RunHeader& header, const std::string& output) {
+  const std::string name = name_by_time(header);
+  RunLocation wanted{runs_directory() + "/" + name, /*must_be_new=*/true};
+  for (const char* variable : kJobIdVariables) {
+    const auto id = header.environment.find(variable);
+    if (id == header.environment.end() || id->second.empty()) continue;
+    wanted = {runs_directory() + "/" + safe_file_name(id->second)};
+    break;
+  }
+  if (!output.empty()) wanted = {output};
+
+  std::vector<RunLocation> locations{wanted};
+  const char* moved = std::getenv("TMPDIR");
+  const std::string_view temporary = moved != nullptr && *moved != '\0' ? moved : "/tmp";
+  locations.push_back({format("{}/runvitals-{}", temporary, name), /*must_be_new=*/true});
+  return locations;
+}
+
+}  // namespace rv

@@ -1,0 +1,73 @@
+#include "recorder/sampling/sampler.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "os/clock.hpp"
+
+namespace rv {
+
+Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOptions& options,
+                 RecordSink& sink)
+    : target_(target),
+      sink_(sink),
+      gpus_({.selection = options.gpus,
+             .interval = options.interval,
+             .reader_command = {"/proc/self/exe", "gpu-reader"},
+             .environment = header.environment},
+            ids_),
+      job_({.root = target.root,
+            .is_wrapped = target.is_wrapped,
+            .is_ours = [this](int pid) { return is_ours(pid); }},
+           header.began, ids_),
+      cgroups_("", ids_),
+      host_("") {
+  sink.describe({.id = kJobSubject, .began = header.began, .info = JobInfo{}});
+  sink.describe({.id = kHostSubject, .began = header.began, .info = HostInfo{}});
+  sink.describe({.id = kRecorderSubject, .began = header.began, .info = RecorderInfo{}});
+  sample_own_cost(header.began);
+  if (!target.is_wrapped) {
+    sink.notice(header.began,
+                "Attached to a running job: the figures cover the time since, except that a "
+                "process's peak RSS may be older. A process that left the tree before it was seen, "
+                "such as a daemon, is missed; `runvitals record` misses none.");
+  }
+}
+
+bool Sampler::is_ours(int pid) const {
+  return pid == getpid() || gpus_.owns(pid) || std::ranges::count(target_.helpers(), pid) != 0;
+}
+
+void Sampler::sample(Nanos now, Depth depth) {
+  const bool everything = depth != Depth::Usual;
+  const auto processes = job_.read(now, everything, sink_);
+  cgroups_.sample(now, job_.largest_pid(), sink_, everything);
+  host_.sample(now, job_.largest_pid(), sink_, everything);
+  if (depth == Depth::Closing || depth == Depth::JobEnded) {
+    gpus_.finish(now, processes, sink_);
+  } else {
+    gpus_.sample(now, processes, sink_);
+  }
+  ++samples_;
+  if (everything || now - own_cost_sampled_ >= kSecond) sample_own_cost(now);
+  // The job's sample comes last, so that a reader can take it as the end of a row.
+  job_.report({cgroups_.memory_limit_bytes(), cgroups_.cpu_quota_cores()}, depth == Depth::JobEnded, sink_);
+}
+
+void Sampler::sample_own_cost(Nanos now) {
+  // The first sample is the zero that the others count from.
+  if (own_cost_sampled_ != 0) {
+    Nanos cost = process_cpu_time(getpid()).value_or(0) + gpus_.helper_cpu_time();
+    for (const int pid : target_.helpers()) cost += process_cpu_time(pid).value_or(0);
+    own_cost_ = std::max(own_cost_, cost);
+  }
+  own_cost_sampled_ = now;
+  Sample sample{.subject = kRecorderSubject, .time = now};
+  sample.readings.set(Metric::RecorderCpuTime, to_seconds(own_cost_));
+  sample.readings.set(Metric::RecorderSamples, samples_);
+  sample.readings.set(Metric::RecorderMissedSamples, missed_);
+  sink_.sample(sample);
+}
+
+}  // namespace rv

@@ -1,0 +1,33 @@
+#include "recorder/supervision/job_board.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <new>
+
+#include "model/error.hpp"
+#include "os/file.hpp"
+
+namespace rv {
+
+JobBoard& JobBoard::create() {
+  void* page = mmap(nullptr, sizeof(JobBoard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw Error("cannot map memory: " + error_text(errno));
+  auto* board = new (page) JobBoard;
+  board->supervisor = getpid();
+  return *board;
+}
+
+int JobBoard::claim_job(int pid) {
+  int winner = 0;
+  return job.compare_exchange_strong(winner, pid) ? pid : winner;
+}
+
+std::vector<int> JobBoard::helpers() const {
+  std::vector<int> pids{supervisor, follower, witness};
+  std::erase(pids, 0);
+  return pids;
+}
+
+}  // namespace rv

@@ -1,0 +1,124 @@
+#include "recorder/supervision/signal_relay.hpp"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "model/error.hpp"
+#include "recorder/supervision/helper_process.hpp"
+
+namespace rv {
+namespace {
+
+sigset_t only(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  return set;
+}
+
+void discard_pending(int signal) {
+  const sigset_t set = only(signal);
+  const timespec no_wait{};
+  sigtimedwait(&set, nullptr, &no_wait);
+}
+
+void let_through(int signal) {
+  const sigset_t set = only(signal);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+}
+
+// Whether the kernel sends this to a whole process group, on a terminal's behalf.
+bool comes_to_group(int signal) {
+  switch (signal) {
+    case SIGINT:
+    case SIGQUIT:
+    case SIGTSTP:
+    case SIGTTIN:
+    case SIGTTOU:
+    case SIGWINCH: return true;
+    // When the terminal goes away, only the session's leader is told.
+    case SIGHUP:
+    case SIGCONT: return getsid(0) != getpid();
+    default: return false;
+  }
+}
+
+}  // namespace
+
+SignalRelay::SignalRelay(Forwarding forwarding, const std::vector<std::string>& command, JobBoard& board)
+    : forwarding_(forwarding) {
+  const sigset_t all = all_signals();
+  signals_ = Fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!signals_) throw Error("cannot watch signals: " + error_text(errno));
+  if (forwarding == Forwarding::Auto) witness_.emplace(command, board);
+}
+
+void SignalRelay::relay(int job, int recorder) {
+  signalfd_siginfo info{};
+  if (read(signals_.get(), &info, sizeof info) <= 0) return;
+  const auto signal = static_cast<int>(info.ssi_signo);
+  const auto sender = static_cast<int>(info.ssi_pid);
+  const bool is_our_own = signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
+  if (is_our_own || forwarding_ == Forwarding::Never) return;
+  if (job_has_received(job, signal, info.ssi_code, sender)) return;
+  if (info.ssi_code == SI_QUEUE) {
+    sigqueue(job, signal, {.sival_int = info.ssi_int});
+  } else {
+    kill(job, signal);
+  }
+}
+
+bool SignalRelay::job_has_received(int job, int signal, int code, int sender) {
+  bool was_sent_widely = code == SI_KERNEL && comes_to_group(signal);
+  if (code != SI_KERNEL && witness_ && witness_->also_received(signal, sender)) {
+    was_sent_widely = true;
+    // `timeout` signals its child and then the group, and a job on its own sees those merge.
+    if (signal < SIGRTMIN) discard_pending(signal);
+  }
+  // On its own the job would have led our group, and so have stayed in it when it asked for one.
+  const bool has_left_its_group = getpgrp() == getpid() && getpgid(job) != getpgrp();
+  return was_sent_widely && !has_left_its_group;
+}
+
+void SignalRelay::note_exit(int pid) {
+  if (witness_) witness_->note_exit(pid);
+}
+
+void stop_with_job(JobBoard& board) {
+  const int signal = board.stop_signal;
+  if (signal == 0) return;
+  if (signal != SIGSTOP) {
+    // The signal waits, blocked, while the board is read again: the recorder clears the board and
+    // then sends SIGCONT, which cancels a waiting stop. So a job that goes on cannot be missed.
+    std::signal(signal, SIG_DFL);
+    kill(getpid(), signal);
+  }
+  if (board.stop_signal.exchange(0) == 0) {
+    discard_pending(signal);
+  } else if (signal == SIGSTOP) {
+    raise(SIGSTOP);
+  } else {
+    let_through(signal);
+  }
+}
+
+int end_like(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return WEXITSTATUS(wait_status);
+  const int signal = WTERMSIG(wait_status);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(signal, SIG_DFL);
+  kill(getpid(), signal);
+  let_through(signal);
+  // The first process of a container cannot be killed from inside.
+  return 128 + signal;
+}
+
+}  // namespace rv

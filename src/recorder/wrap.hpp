@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "recorder/options.hpp"
+#include "recorder/supervision/signal_relay.hpp"
+
+namespace rv {
+
+// Runs a command under a recorder, as its supervisor. Ends this process as the job ended, or returns
+// the job's exit status. If nothing can be recorded, this process becomes the job.
+int wrap(const std::vector<std::string>& command, const RecorderOptions& options,
+         Forwarding forwarding, const FollowerMain& follow);
+
+// Replaces this process with the command. Returns an exit status only if it cannot run.
+int run_unrecorded(const std::vector<std::string>& command);
+
+}  // namespace rv
