@@ -5,6 +5,7 @@ nothing but pip to get the Python versions and the clang tools that the tests us
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -20,3 +21,5 @@ async def create(folder: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(Path(sys.argv[1]).absolute(), sys.argv[2:]))
+    # rattler's threads can still call into Python, and would abort its normal shutdown.
+    os._exit(0)
