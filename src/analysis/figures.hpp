@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "model/rollup.hpp"
+
+namespace rv {
+
+// One gauge over a stretch of time, in base units. The mean and the quantiles are weighted by time.
+struct Stats {
+  double initial = 0;
+  double mean = 0;
+  double final = 0;
+  double min = 0;
+  double max = 0;
+  double p50 = 0;
+  double p95 = 0;
+};
+
+inline constexpr auto kStatistics = std::to_array<std::pair<const char*, double Stats::*>>({
+    {"initial", &Stats::initial},
+    {"mean", &Stats::mean},
+    {"final", &Stats::final},
+    {"min", &Stats::min},
+    {"max", &Stats::max},
+    {"p50", &Stats::p50},
+    {"p95", &Stats::p95},
+});
+
+Stats stats_of(Metric metric, const Statistics& statistics);
+
+// What was measured of something: the statistics of its gauges, and how much its counters grew.
+struct Figures {
+  std::map<Metric, Stats> gauges;
+  std::map<Metric, double> totals;
+
+  const Stats* gauge(Metric metric) const;
+  std::optional<double> stat(Metric metric, double Stats::* which) const;
+  std::optional<double> total(Metric metric) const;
+
+  // Takes one metric, or all, from a subject. What was there before is kept.
+  void take(const SubjectRollup& subject, Metric metric);
+  void take(const SubjectRollup& subject);
+};
+
+// The figures of several hosts as one: sums, but means for percentages and the greatest for the
+// peak RSS. The sum of the hosts' peaks bounds the job's from above.
+Figures combine(const std::vector<const Figures*>& parts);
+
+}  // namespace rv

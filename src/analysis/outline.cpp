@@ -1,0 +1,70 @@
+#include "analysis/outline.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "os/clock.hpp"
+#include "store/writer_identity.hpp"
+
+namespace rv {
+
+std::string_view name_of(RunStatus status) {
+  constexpr std::array kNames{"finished", "interrupted", "running"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+RunStatus Outline::status() const {
+  constexpr Nanos kLongestSilence = 30 * kSecond;
+  if (ending) return RunStatus::Finished;
+  const bool is_silent = wall_now() - clock.to_wall(last_time) >= kLongestSilence;
+  return is_silent || is_known_gone(header.writer) ? RunStatus::Interrupted : RunStatus::Running;
+}
+
+void OutlineTaker::header(const RunHeader& header) {
+  outline_.header = header;
+  outline_.clock = {header.began, header.began_wall};
+  note_time(header.began);
+  ForwardingSink::header(header);
+}
+
+void OutlineTaker::chunk(const ClockPair& start) {
+  const bool header_is_lost = outline_.header.began == 0;
+  if (header_is_lost) {
+    outline_.header.began = start.monotonic;
+    outline_.header.began_wall = start.wall;
+  }
+  outline_.clock = start;
+  note_time(start.monotonic);
+  ForwardingSink::chunk(start);
+}
+
+RecordingSink::ChunkUse OutlineTaker::use_of_chunk(Nanos begin, Nanos end) {
+  note_time(end);
+  return ForwardingSink::use_of_chunk(begin, end);
+}
+
+void OutlineTaker::ending(const RunEnding& ending) {
+  outline_.ending = ending;
+  note_time(ending.time);
+  ForwardingSink::ending(ending);
+}
+
+void OutlineTaker::sample(const Sample& sample) {
+  note_time(sample.time);
+  ForwardingSink::sample(sample);
+}
+
+void OutlineTaker::note_time(Nanos time) {
+  outline_.last_time = std::max(outline_.last_time, time);
+}
+
+Outline read_outline(const RecordingPath& path) {
+  struct Skipper : RecordingSink {
+    ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Neither; }
+  } skipper;
+  OutlineTaker taker(skipper);
+  RecordingReader(path).read(taker);
+  return taker.outline();
+}
+
+}  // namespace rv
