@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "model/time.hpp"
+#include "os/file.hpp"
+#include "store/run_directory.hpp"
+
+namespace rv {
+
+struct LiveOutputs {
+  std::string tensorboard;    // A directory, or empty for none.
+  std::string aggregate_csv;  // Empty for the usual place in the run's directory.
+  Nanos log_every = kSecond;
+  bool prints_summary = true;
+};
+
+// Keeps the outputs current as a recording grows, until `recorder` reaches its end of file. An
+// output that fails is reported once, and costs the others nothing.
+void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& outputs);
+
+}  // namespace rv

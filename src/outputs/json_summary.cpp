@@ -1,0 +1,160 @@
+#include "outputs/json_summary.hpp"
+
+#include <array>
+
+#include "model/quantities.hpp"
+#include "outputs/json_values.hpp"
+
+namespace rv {
+namespace {
+
+using json::Json;
+using json::or_null;
+using json::quantity;
+using json::seconds;
+
+bool describes_job_or_host(const MetricInfo& info) {
+  return info.describes(Scope::Job) || info.describes(Scope::Cgroup) || info.describes(Scope::Host);
+}
+
+Json wall_time(std::optional<Nanos> wall) {
+  return wall ? Json(show_wall_time(*wall)) : Json();
+}
+
+Json exit_json(const Exit& exit) {
+  return {{"code", or_null(exit.code)}, {"signal", or_null(exit.signal)}};
+}
+
+Json limits_json(const Figures& figures) {
+  const auto last = [&](Metric metric) {
+    return quantity(figures.stat(metric, &Stats::final), find_metric(metric)->unit);
+  };
+  return {{"memory_bytes", last(Metric::MemoryLimitBytes)},
+          {"cpu_cores", last(Metric::CpuLimitCores)}};
+}
+
+Json attempt_json(const AttemptSummary& attempt) {
+  return {{"number", attempt.number},
+          {"state", name_of(attempt.status)},
+          {"exit", exit_json(attempt.exit)},
+          {"started_at", wall_time(attempt.started_wall)},
+          {"duration_seconds", seconds(attempt.duration_seconds)}};
+}
+
+Json host_json(const HostSummary& host) {
+  return {{"name", host.name},
+          {"state", name_of(host.status)},
+          {"totals", json::totals(host.figures, describes_job_or_host)},
+          {"limits", limits_json(host.figures)},
+          {"metrics", json::gauges(host.figures, describes_job_or_host)}};
+}
+
+template <class Items, class Convert>
+Json list_of(const Items& items, Convert convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json gpu_process_json(const GpuSummary::Process& process) {
+  const auto describes_share = [](const MetricInfo& info) {
+    return info.describes(Scope::GpuProcess);
+  };
+  return {{"pid", process.pid}, {"metrics", json::gauges(process.figures, describes_share)}};
+}
+
+Json gpu_json(const GpuSummary& gpu) {
+  const auto describes_gpu = [](const MetricInfo& info) { return info.describes(Scope::Gpu); };
+  return {{"host", gpu.host},
+          {"uuid", gpu.info.uuid},
+          {"index", gpu.info.index},
+          {"mig_index", or_null(gpu.info.mig_index)},
+          {"name", gpu.info.name},
+          {"ownership", name_of(gpu.info.ownership)},
+          {"totals", json::totals(gpu.figures, describes_gpu)},
+          {"metrics", json::gauges(gpu.figures, describes_gpu)},
+          {"processes", list_of(gpu.processes, gpu_process_json)}};
+}
+
+Json process_json(const ProcessSummary& process) {
+  Json object{{"host", process.host},
+              {"pid", process.info.pid},
+              {"parent_pid", or_null(process.parent_pid)},
+              {"name", process.info.name},
+              {"command", process.info.command},
+              {"role", process.role ? Json(name_of(*process.role)) : Json()},
+              {"rank", or_null(process.info.rank)},
+              {"start_seconds", seconds(process.start_seconds)},
+              {"end_seconds", seconds(process.end_seconds)},
+              {"exit", exit_json(process.info.exit)}};
+  object.update(json::totals(
+      process.figures, [](const MetricInfo& info) { return info.describes(Scope::Process); }));
+  constexpr auto kPeaks = std::to_array<std::pair<const char*, Metric>>({
+      {"peak_memory_bytes", Metric::MemoryBytes},
+      {"peak_rss_bytes", Metric::PeakRssBytes},
+      {"peak_cpu_cores", Metric::CpuCores},
+      {"peak_threads", Metric::Threads},
+      {"peak_descriptors", Metric::Descriptors},
+  });
+  for (const auto& [key, metric] : kPeaks) {
+    object[key] = quantity(process.figures.stat(metric, &Stats::max), find_metric(metric)->unit);
+  }
+  object["allowed_cpus"] =
+      quantity(process.figures.stat(Metric::AllowedCpus, &Stats::final), Unit::Count);
+  return object;
+}
+
+Json event_json(const EventSummary& one) {
+  constexpr std::array kKinds{"notice", "gpu-xid", "gpu-ecc", "gpu-lost", "oom-kill"};
+  const auto kind = static_cast<std::size_t>(one.event.kind);
+  return {{"host", one.host},
+          {"seconds", seconds(one.seconds)},
+          {"kind", kind < kKinds.size() ? kKinds[kind] : "unknown"},
+          {"value", one.event.value},
+          {"text", one.event.text}};
+}
+
+Json recorder_json(const RecorderSummary& recorder) {
+  const auto count = [&](Metric metric) {
+    return quantity(recorder.figures.total(metric), Unit::Count);
+  };
+  return {{"samples", count(Metric::RecorderSamples)},
+          {"missed_samples", count(Metric::RecorderMissedSamples)},
+          {"stack_samples", recorder.stack_samples},
+          {"cpu_seconds", seconds(recorder.figures.total(Metric::RecorderCpuTime))},
+          {"notices", recorder.notices}};
+}
+
+}  // namespace
+
+std::string summary_as_json(const Summary& summary) {
+  Json totals = json::totals(summary.figures, describes_job_or_host);
+  totals["gpu_energy_joules"] = quantity(summary.gpu_energy_joules, Unit::Joules);
+  std::optional<Nanos> started = summary.attempt.started_wall;
+  if (started) *started += std::llround(summary.start_seconds * kSecond);
+  return json::text({
+      {"schema", 1},
+      {"directory", summary.directory},
+      {"command", summary.command},
+      {"state", name_of(summary.attempt.status)},
+      {"exit", exit_json(summary.attempt.exit)},
+      {"started_at", wall_time(started)},
+      {"last_sample_at", wall_time(summary.last_sample_wall)},
+      {"duration_seconds", seconds(summary.duration_seconds)},
+      {"attempt", summary.attempt.number},
+      {"attempts", list_of(summary.attempts, attempt_json)},
+      {"totals", std::move(totals)},
+      {"limits", limits_json(summary.figures)},
+      {"metrics", json::gauges(summary.figures, describes_job_or_host)},
+      {"hosts", list_of(summary.hosts, host_json)},
+      {"gpus", list_of(summary.gpus, gpu_json)},
+      {"processes", list_of(summary.processes, process_json)},
+      {"steps", {{"count", 0}, {"seconds", nullptr}}},
+      {"phases", Json::array()},
+      {"findings", Json::array()},
+      {"events", list_of(summary.events, event_json)},
+      {"recorder", recorder_json(summary.recorder)},
+  });
+}
+
+}  // namespace rv

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace rv {
+
+// The catalogue as Markdown: docs/metrics.md.
+std::string metric_reference();
+
+}  // namespace rv

@@ -1,0 +1,177 @@
+#include "outputs/text_summary.hpp"
+
+#include <algorithm>
+
+#include "model/format.hpp"
+#include "model/printable.hpp"
+#include "model/quantities.hpp"
+#include "model/signals.hpp"
+#include "model/text.hpp"
+#include "outputs/text_figures.hpp"
+#include "outputs/text_layout.hpp"
+
+namespace rv {
+namespace {
+
+using enum Metric;
+
+std::string how_it_stands(const Summary& summary) {
+  const AttemptSummary& attempt = summary.attempt;
+  const std::string time = show_seconds(attempt.duration_seconds);
+  if (attempt.status == RunStatus::Running) return format("Running for {}", time);
+  if (attempt.status == RunStatus::Interrupted) {
+    return format("The recording was interrupted after {}", time);
+  }
+  if (summary.ending != RunEnding::Reason::JobEnded) return format("Recorded for {}", time);
+  const std::string after = summary.attached ? time + " of recording" : time;
+  if (attempt.exit.signal) return format("Ended by {} after {}", show_exit(attempt.exit), after);
+  if (attempt.exit.code) return format("Ended with {} after {}", show_exit(attempt.exit), after);
+  return format("Ended after {}", after);
+}
+
+std::string heading(const Summary& summary) {
+  std::string line = how_it_stands(summary);
+  line += summary.hosts.size() == 1 ? " on " + summary.hosts.front().name
+                                    : format(" on {} hosts", summary.hosts.size());
+  if (summary.attempts.size() > 1) {
+    line += format(" (attempt {} of {})", summary.attempt.number, summary.attempts.back().number);
+  }
+  line += '.';
+  if (summary.duration_seconds < summary.attempt.duration_seconds - 1e-3) {
+    line += format(" The figures cover {} to {}.", show_seconds(summary.start_seconds),
+                   show_seconds(summary.start_seconds + summary.duration_seconds));
+  }
+  return shorten(printable("runvitals: " + show_command(summary.command)), kPageWidth) + '\n' +
+         paragraph("", line);
+}
+
+std::string events(const Summary& summary) {
+  constexpr std::size_t kMostShown = 5;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(summary.events.size(), kMostShown); ++i) {
+    const EventSummary& one = summary.events[i];
+    text += paragraph(format("At {}: ", show_seconds(one.seconds)), one.event.text);
+  }
+  if (summary.events.size() > kMostShown) {
+    text += format("And {}; --json lists them.\n",
+                   count_of(summary.events.size() - kMostShown, "more event"));
+  }
+  return text;
+}
+
+std::string totals(const Summary& summary) {
+  const Figures& figures = summary.figures;
+  std::vector<std::string> parts;
+  const auto add = [&](std::optional<double> value, Unit unit, const char* what) {
+    if (value) parts.push_back(format("{} {}", show_quantity(*value, unit), what));
+  };
+  add(figures.total(CpuTime), Unit::Seconds, "of CPU time");
+  add(figures.total(CpuWaitTime), Unit::Seconds, "waiting for a CPU");
+  add(figures.total(ReadBytes), Unit::Bytes, "read from storage");
+  add(figures.total(WrittenBytes), Unit::Bytes, "written");
+  add(summary.gpu_energy_joules, Unit::Joules, "on the GPUs");
+  return parts.empty() ? "" : paragraph("In all: ", join(parts, ", ") + '.');
+}
+
+// The largest by CPU time and the largest by memory take turns.
+std::vector<const ProcessSummary*> largest(const std::vector<ProcessSummary>& processes,
+                                           std::size_t count) {
+  const auto cpu = [](const ProcessSummary* one) { return one->figures.total(CpuTime); };
+  const auto memory = [](const ProcessSummary* one) {
+    return one->figures.stat(MemoryBytes, &Stats::max);
+  };
+  std::vector<const ProcessSummary*> rest;
+  rest.reserve(processes.size());
+  for (const ProcessSummary& process : processes) rest.push_back(&process);
+  std::vector<const ProcessSummary*> chosen;
+  while (chosen.size() < count && !rest.empty()) {
+    const auto next = chosen.size() % 2 == 0 ? std::ranges::max_element(rest, {}, memory)
+                                             : std::ranges::max_element(rest, {}, cpu);
+    chosen.push_back(*next);
+    rest.erase(next);
+  }
+  std::ranges::stable_sort(chosen, std::greater(), cpu);
+  return chosen;
+}
+
+std::string describe(const ProcessSummary& process) {
+  std::string text = process.info.name;
+  if (process.role == Role::LoaderWorker) {
+    text = name_of(*process.role);
+  } else if (auto command = process.info.command; !command.empty()) {
+    command.front().erase(0, command.front().rfind('/') + 1);
+    text = show_command(command);
+  }
+  if (process.info.rank) text = format("rank {}: {}", *process.info.rank, text);
+  return shorten(printable(text), 40);
+}
+
+std::string processes(const Summary& summary) {
+  constexpr std::size_t kMostShown = 5;
+  if (summary.processes.empty()) return "";
+  const auto show = [](std::optional<double> value, Unit unit) {
+    return value ? show_quantity(*value, unit) : "-";
+  };
+  const bool job_has_ended =
+      summary.ending == RunEnding::Reason::JobEnded &&
+      summary.start_seconds + summary.duration_seconds >= summary.attempt.duration_seconds - 1e-3;
+  Table table("lrrrrl");
+  table.add({summary.processes.size() > kMostShown
+                 ? format("Largest of {} processes", summary.processes.size())
+                 : "Processes",
+             "pid", "CPU time", "peak memory", "peak RSS"});
+  for (const ProcessSummary* process : largest(summary.processes, kMostShown)) {
+    const Exit& exit = process->info.exit;
+    const bool survives = job_has_ended && !process->end_seconds;
+    table.add({"  " + describe(*process), format("{}", process->info.pid),
+               show(process->figures.total(CpuTime), Unit::Seconds),
+               show(process->figures.stat(MemoryBytes, &Stats::max), Unit::Bytes),
+               show(process->figures.stat(PeakRssBytes, &Stats::max), Unit::Bytes),
+               survives         ? "still running"
+               : exit.code == 0 ? ""
+                                : show_exit(exit)});
+  }
+  return table.text();
+}
+
+std::string recorder(const Summary& summary) {
+  constexpr std::size_t kMostShown = 6;
+  const RecorderSummary& own = summary.recorder;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(own.notices.size(), kMostShown); ++i) {
+    text += paragraph("Note: ", own.notices[i]);
+  }
+  if (own.notices.size() > kMostShown) {
+    text += format("And {}; --json lists them.\n",
+                   count_of(own.notices.size() - kMostShown, "more note"));
+  }
+  const auto cost = own.figures.total(RecorderCpuTime);
+  if (cost && summary.duration_seconds > 0) {
+    std::string samples = count_of(own.figures.total(RecorderSamples).value_or(0), "sample");
+    if (const auto missed = own.figures.total(RecorderMissedSamples); missed > 0) {
+      samples += format(" ({:.0f} missed)", *missed);
+    }
+    if (own.stack_samples > 0) samples += " and " + count_of(own.stack_samples, "stack sample");
+    text +=
+        format("Taking {} cost {} of CPU time, {:.1f}% of a core.\n", samples, show_seconds(*cost),
+               100 * *cost / summary.duration_seconds / summary.hosts.size());
+  }
+  return text + format("Run: {}\n", printable(summary.directory));
+}
+
+}  // namespace
+
+std::string summary_as_text(const Summary& summary) {
+  std::vector<std::string> sections{heading(summary) + events(summary),
+                                    figures_as_text(summary) + totals(summary), processes(summary),
+                                    recorder(summary)};
+  std::erase(sections, "");
+  return join(sections, "\n");
+}
+
+std::string show_exit(const Exit& exit) {
+  if (exit.signal) return signal_name(*exit.signal);
+  return exit.code ? format("exit code {}", *exit.code) : "";
+}
+
+}  // namespace rv
