@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(runvitals VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS src/model/version.hpp version REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(runvitals VERSION ${version} LANGUAGES C CXX)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "runvitals reads Linux's /proc and builds only for Linux.")

@@ -7,3 +7,19 @@ foreach(probe IN LISTS probes)
   get_filename_component(probe "${probe}" DIRECTORY)
   add_subdirectory("${probe}")
 endforeach()
+
+runvitals_layer(recorder USES rv_store rv_probes_linux rv_probes_nvidia rv_probes_python)
+runvitals_layer(analysis USES rv_store)
+runvitals_layer(outputs USES rv_analysis PRIVATE dep::json dep::zlib)
+runvitals_layer(cli USES rv_recorder rv_outputs PRIVATE dep::cli11)
+
+add_executable(runvitals cli/main.cpp)
+target_link_libraries(runvitals PRIVATE rv_cli)
+# With its own C++ library it starts sooner, and works whatever LD_LIBRARY_PATH a job brings.
+target_link_options(runvitals PRIVATE -static-libstdc++ -static-libgcc)
+
+if(SKBUILD)
+  install(TARGETS runvitals DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+else()
+  install(TARGETS runvitals)
+endif()

@@ -11,7 +11,8 @@ void poll_until(std::span<pollfd> descriptors, Nanos deadline) {
   timespec patience{};
   do {
     patience = to_timespec(std::max<Nanos>(deadline - monotonic_now(), 0));
-  } while (ppoll(descriptors.data(), descriptors.size(), deadline == kForever ? nullptr : &patience, nullptr) < 0 &&
+  } while (ppoll(descriptors.data(), descriptors.size(), deadline == kForever ? nullptr : &patience,
+                 nullptr) < 0 &&
            errno == EINTR);
 }
 

@@ -20,18 +20,20 @@ namespace {
 void require_living_process(int pid) {
   const auto stat = read_process_stat(pid);
   if (!stat && kill(pid, 0) != 0 && errno == EPERM) {
-    throw Error(format("process {} is another user's, and /proc hides it; attach as that user", pid));
+    throw Error(
+        format("process {} is another user's, and /proc hides it; attach as that user", pid));
   }
   if (!stat) throw Error(format("there is no process {}; `ps -u $USER` lists yours", pid));
   if (stat->has_exited()) throw Error(format("process {} has already exited", pid));
-  if (!process_cpu_time(pid)) throw Error(format("{} is a thread; give the id of its process", pid));
+  if (!process_cpu_time(pid))
+    throw Error(format("{} is a thread; give the id of its process", pid));
 }
 
 sigset_t signals_of_interest() {
   sigset_t set;
   sigemptyset(&set);
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM}) sigaddset(&set, signal);
-  struct sigaction hangup {};
+  struct sigaction hangup{};
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);
   return set;
@@ -50,7 +52,8 @@ bool attach(int pid, const RecorderOptions& options, const FollowerMain& follow)
   crew.start_recorder([&] {
     const Fd follower = crew.settle_in_recorder({wanted.read_end.get()});
     const Target target{pid, /*is_wrapped=*/false, [&] { return board.helpers(); }};
-    Recorder recorder(target, header_for_process(pid, monotonic_now(), options.interval), options, follower);
+    Recorder recorder(target, header_for_process(pid, monotonic_now(), options.interval), options,
+                      follower);
     const auto detach = [](Sampler&) { return RunEnding{.reason = RunEnding::Reason::Detached}; };
     return recorder.run({wanted.read_end.get(), detach}) ? 0 : 1;
   });

@@ -8,13 +8,13 @@
 #include "model/time.hpp"
 #include "os/file.hpp"
 #include "probes/nvidia/gpu_selection.hpp"
+#include "probes/python/stack_probe.hpp"
 #include "store/run_directory.hpp"
 
 namespace rv {
 
 inline constexpr Nanos kShortestInterval = kMillisecond;
 inline constexpr Nanos kLongestInterval = 3600 * kSecond;
-inline constexpr double kHighestStackRate = 1000;
 inline constexpr std::int64_t kSmallestMaxSize = 64 << 10;
 
 struct RecorderOptions {

@@ -99,7 +99,8 @@ int Supervisor::run_job() {
 
 void Supervisor::record(const RecorderOptions& options, JobParent& parent, const Fd& follower) {
   const Target target{board_.job, /*is_wrapped=*/true, [&] { return board_.helpers(); }};
-  Recorder recorder(target, header_for_command(command_, board_.job_began, options.interval), options, follower);
+  Recorder recorder(target, header_for_command(command_, board_.job_began, options.interval),
+                    options, follower);
   const auto check = [&](Sampler& sampler) -> std::optional<RunEnding> {
     const auto status = parent.attend([&](const FinalAccount& account) {
       if (sampler.gpus().owns(account.pid)) {
@@ -125,9 +126,9 @@ int Supervisor::supervise(const FollowerMain& follow) {
 
   for (reap_children(); board_.wait_status == JobBoard::kUnknown; reap_children()) {
     stop_with_job(board_);
-    const auto [has_signal, has_exited] = wait_readable(
-        std::array{relay_->signals().get(), job_exit.get()},
-        job_exit ? kForever : monotonic_now() + kPollingInterval);
+    const auto [has_signal, has_exited] =
+        wait_readable(std::array{relay_->signals().get(), job_exit.get()},
+                      job_exit ? kForever : monotonic_now() + kPollingInterval);
     if (has_exited) break;
     if (has_signal) relay_->relay(job, crew_.recorder());
     if (!job_exit && read_process_stat(job).value_or(ProcessStat{}).has_exited()) break;

@@ -8,8 +8,8 @@
 
 namespace rv {
 
-// Runs a command under a recorder, as its supervisor. Ends this process as the job ended, or returns
-// the job's exit status. If nothing can be recorded, this process becomes the job.
+// Runs a command under a recorder, as its supervisor. Ends this process as the job ended, or
+// returns the job's exit status. If nothing can be recorded, this process becomes the job.
 int wrap(const std::vector<std::string>& command, const RecorderOptions& options,
          Forwarding forwarding, const FollowerMain& follow);
 

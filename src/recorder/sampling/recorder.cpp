@@ -84,6 +84,10 @@ RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
 }
 
 void Recorder::do_due_work(Nanos now) {
+  if (now >= sampler_.stacks_due()) {
+    sampler_.sample_stacks(now);
+    has_unwritten_ = true;
+  }
   if (now >= next_sample_) {
     const std::int64_t missed = (now - next_sample_) / interval_;
     next_sample_ += (missed + 1) * interval_;
@@ -99,7 +103,8 @@ void Recorder::do_due_work(Nanos now) {
 }
 
 Nanos Recorder::next_work() const {
-  return std::min({next_sample_, last_moment_, sampler_.own_cost_sampled() + kHeartbeat});
+  return std::min({next_sample_, sampler_.stacks_due(), last_moment_,
+                   sampler_.own_cost_sampled() + kHeartbeat});
 }
 
 std::optional<RecordingPath> receive_recording_path(const Fd& recorder) {

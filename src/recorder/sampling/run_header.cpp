@@ -20,10 +20,10 @@ constexpr std::array kJobIdVariables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
 // With the job ids, these are the only variables that are stored: any other might hold a secret.
 constexpr std::array kStoredVariables{
     "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE",
-    "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "SLURM_CPUS_PER_TASK", "SLURM_JOB_GPUS",
-    "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_NODE", "SLURM_NTASKS", "SLURM_PROCID",
-    "SLURM_RESTART_COUNT", "SLURM_STEP_GPUS", "SLURM_STEP_ID"};
+    "OMP_NUM_THREADS",   "LOCAL_RANK",           "LOCAL_WORLD_SIZE",       "RANK",
+    "WORLD_SIZE",        "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",   "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_GPUS",    "SLURM_MEM_PER_CPU",    "SLURM_MEM_PER_NODE",     "SLURM_NTASKS",
+    "SLURM_PROCID",      "SLURM_RESTART_COUNT",  "SLURM_STEP_GPUS",        "SLURM_STEP_ID"};
 
 template <class Lookup>
 RunHeader make_header(const std::vector<std::string>& command, const std::string& proc_folder,

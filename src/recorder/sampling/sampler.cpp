@@ -23,6 +23,7 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
            header.began, ids_),
       cgroups_("", ids_),
       host_("") {
+  if (options.stack_rate != 0) stacks_.emplace(StackOptions{options.stack_rate}, ids_);
   sink.describe({.id = kJobSubject, .began = header.began, .info = JobInfo{}});
   sink.describe({.id = kHostSubject, .began = header.began, .info = HostInfo{}});
   sink.describe({.id = kRecorderSubject, .began = header.began, .info = RecorderInfo{}});
@@ -49,10 +50,12 @@ void Sampler::sample(Nanos now, Depth depth) {
   } else {
     gpus_.sample(now, processes, sink_);
   }
+  if (stacks_) stacks_->follow(now, processes, sink_);
   ++samples_;
   if (everything || now - own_cost_sampled_ >= kSecond) sample_own_cost(now);
   // The job's sample comes last, so that a reader can take it as the end of a row.
-  job_.report({cgroups_.memory_limit_bytes(), cgroups_.cpu_quota_cores()}, depth == Depth::JobEnded, sink_);
+  job_.report({cgroups_.memory_limit_bytes(), cgroups_.cpu_quota_cores()}, depth == Depth::JobEnded,
+              sink_);
 }
 
 void Sampler::sample_own_cost(Nanos now) {

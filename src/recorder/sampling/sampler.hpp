@@ -35,6 +35,8 @@ class Sampler {
           RecordSink& sink);
 
   void sample(Nanos now, Depth depth);
+  Nanos stacks_due() const { return stacks_ ? stacks_->next_due() : kForever; }
+  void sample_stacks(Nanos now) { stacks_->sample(now, sink_); }
   void note_missed(std::int64_t samples) { missed_ += samples; }
   // Records the recorder's own cost, which also shows readers that it lives.
   void sample_own_cost(Nanos now);
@@ -54,6 +56,7 @@ class Sampler {
   JobProbe job_;
   CgroupProbe cgroups_;
   HostProbe host_;
+  std::optional<StackProbe> stacks_;
 
   std::int64_t samples_ = 0;
   std::int64_t missed_ = 0;

@@ -78,13 +78,15 @@ void Crew::note_exit(int pid, int wait_status) {
     recorder_ = 0;
     recorder_succeeded_ = wait_status == 0;
     if (!WIFSIGNALED(wait_status)) return;
-    say(format("the recorder was ended by {}, so the recording stops here. The job is not affected.",
-               signal_name(WTERMSIG(wait_status))));
+    say(format(
+        "the recorder was ended by {}, so the recording stops here. The job is not affected.",
+        signal_name(WTERMSIG(wait_status))));
   } else if (pid == board_.follower) {
     board_.follower = 0;
     if (!WIFSIGNALED(wait_status)) return;
-    say(format("live outputs were ended by {}. `runvitals summary` and `runvitals export` still work.",
-               signal_name(WTERMSIG(wait_status))));
+    say(format(
+        "live outputs were ended by {}. `runvitals summary` and `runvitals export` still work.",
+        signal_name(WTERMSIG(wait_status))));
   }
 }
 

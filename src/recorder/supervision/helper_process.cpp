@@ -57,7 +57,8 @@ int fork_helper(const std::function<int()>& body) {
   _exit(status);
 }
 
-void become_helper(const std::string& name, std::string_view arguments, const std::vector<int>& kept) {
+void become_helper(const std::string& name, std::string_view arguments,
+                   const std::vector<int>& kept) {
   prctl(PR_SET_NAME, name.c_str());
   const std::string title = (name + '\0').append(arguments);
   std::ranges::fill(argument_area, '\0');
@@ -71,7 +72,8 @@ void become_helper(const std::string& name, std::string_view arguments, const st
 
 std::vector<int> open_descriptors() {
   std::vector<int> descriptors;
-  for (const std::string& name : list_directory("/proc/self/fd").value_or(std::vector<std::string>())) {
+  for (const std::string& name :
+       list_directory("/proc/self/fd").value_or(std::vector<std::string>())) {
     // The listing includes the descriptor that it was made through.
     const auto descriptor = parse_integer<int>(name);
     if (descriptor && fcntl(*descriptor, F_GETFD) >= 0) descriptors.push_back(*descriptor);

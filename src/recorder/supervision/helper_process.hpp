@@ -30,7 +30,8 @@ int fork_helper(const std::function<int()>& body);
 
 // Gives a forked helper its own name, and closes every descriptor but standard error and `kept`.
 // No name holds "runvitals", so that `pkill runvitals` reaches only the supervisor.
-void become_helper(const std::string& name, std::string_view arguments, const std::vector<int>& kept);
+void become_helper(const std::string& name, std::string_view arguments,
+                   const std::vector<int>& kept);
 
 std::vector<int> open_descriptors();
 void silence_input_and_output();

@@ -26,7 +26,8 @@ Inheritance::Inheritance()
 int Inheritance::exec(const std::vector<std::string>& command) const {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
-  for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
+  for (const std::string& argument : command)
+    arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
   if (ignores_sigchld_) std::signal(SIGCHLD, SIG_IGN);
   sigprocmask(SIG_SETMASK, &blocked_, nullptr);

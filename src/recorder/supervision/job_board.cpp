@@ -12,7 +12,8 @@
 namespace rv {
 
 JobBoard& JobBoard::create() {
-  void* page = mmap(nullptr, sizeof(JobBoard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* page =
+      mmap(nullptr, sizeof(JobBoard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw Error("cannot map memory: " + error_text(errno));
   auto* board = new (page) JobBoard;
   board->supervisor = getpid();

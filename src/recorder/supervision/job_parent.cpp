@@ -16,12 +16,14 @@ Nanos to_nanos(timeval time) {
   return time.tv_sec * kSecond + time.tv_usec * kMicrosecond;
 }
 
-// The system call, unlike the library's function, gives the usage of a child that it leaves unreaped.
+// The system call, unlike the library's function, gives the usage of a child that it leaves
+// unreaped.
 std::optional<FinalAccount> peek_at_exit(idtype_t which, int pid) {
   constexpr std::int64_t kBlock = 512;
   siginfo_t info{};
   rusage usage{};
-  if (syscall(SYS_waitid, which, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 || info.si_pid == 0) {
+  if (syscall(SYS_waitid, which, pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) != 0 ||
+      info.si_pid == 0) {
     return std::nullopt;
   }
   return FinalAccount{
@@ -81,7 +83,8 @@ void JobParent::attend_until_exit() {
 
 void JobParent::mirror_stops() {
   siginfo_t info{};
-  if (waitid(P_PID, board_.job, &info, WSTOPPED | WCONTINUED | WNOHANG) != 0 || info.si_pid == 0) return;
+  if (waitid(P_PID, board_.job, &info, WSTOPPED | WCONTINUED | WNOHANG) != 0 || info.si_pid == 0)
+    return;
   job_is_stopped_ = info.si_code == CLD_STOPPED;
   if (job_is_stopped_ && info.si_status == SIGSTOP) return wake_supervisor(SIGSTOP);
   board_.stop_signal = job_is_stopped_ ? info.si_status : 0;

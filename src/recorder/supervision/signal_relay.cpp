@@ -51,7 +51,8 @@ bool comes_to_group(int signal) {
 
 }  // namespace
 
-SignalRelay::SignalRelay(Forwarding forwarding, const std::vector<std::string>& command, JobBoard& board)
+SignalRelay::SignalRelay(Forwarding forwarding, const std::vector<std::string>& command,
+                         JobBoard& board)
     : forwarding_(forwarding) {
   const sigset_t all = all_signals();
   signals_ = Fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
@@ -64,7 +65,8 @@ void SignalRelay::relay(int job, int recorder) {
   if (read(signals_.get(), &info, sizeof info) <= 0) return;
   const auto signal = static_cast<int>(info.ssi_signo);
   const auto sender = static_cast<int>(info.ssi_pid);
-  const bool is_our_own = signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
+  const bool is_our_own =
+      signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
   if (is_our_own || forwarding_ == Forwarding::Never) return;
   if (job_has_received(job, signal, info.ssi_code, sender)) return;
   if (info.ssi_code == SI_QUEUE) {

@@ -74,7 +74,9 @@ std::optional<Witness::Sighting> Witness::receive(Nanos deadline) {
 
 bool Witness::also_received(int signal, int sender) {
   const Nanos now = monotonic_now();
-  const auto is_stale = [&](const Sighting& sighting) { return sighting.time < now - kSightingLife; };
+  const auto is_stale = [&](const Sighting& sighting) {
+    return sighting.time < now - kSightingLife;
+  };
   const auto matches = [&](const Sighting& sighting) {
     return sighting.signal == signal && sighting.sender == sender && !is_stale(sighting);
   };

@@ -59,7 +59,9 @@ Check check_run_queue() {
 
 void require_own_proc() {
   if (read_link("/proc/self") != std::to_string(getpid())) {
-    throw Error("/proc is missing or belongs to another pid namespace (mount one, as `unshare --mount-proc` does)");
+    throw Error(
+        "/proc is missing or belongs to another pid namespace (mount one, as `unshare "
+        "--mount-proc` does)");
   }
 }
 

@@ -31,7 +31,8 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, RecordSin
   for (const auto& process : tree_.processes()) {
     if (process->has_ended()) continue;
     const ProcessStat& stat = process->stat();
-    living_.push_back({process->subject(), process->pid(), process->cpu_time(), stat.threads, process->execs()});
+    living_.push_back(
+        {process->subject(), process->pid(), process->cpu_time(), stat.threads, process->execs()});
     const auto& memory = process->memory();
     if (!memory) continue;
     memory_counters_.push_back({.subject = process->subject(),
@@ -66,15 +67,17 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
     has_io_ |= process->has_io();
     CPU_OR(&allowed, &allowed, &process->threads().allowed_cpus());
     if (process->is_io_denied()) {
-      sink.notice(now_, "The storage I/O of some processes cannot be read, because they run as "
-                        "another user or with raised privileges.");
+      sink.notice(now_,
+                  "The storage I/O of some processes cannot be read, because they run as "
+                  "another user or with raised privileges.");
     }
   }
   if (CPU_COUNT(&allowed) > 0) allowed_cpus_ = CPU_COUNT(&allowed);
   if (wait_time_) *wait_time_ += wait_time_of_the_gone_;
 
   if (!has_reported_ && is_wrapped_) {
-    set_counters(latest_.readings, latest_.time, {}, wait_time_ ? std::optional<Nanos>(0) : std::nullopt);
+    set_counters(latest_.readings, latest_.time, {},
+                 wait_time_ ? std::optional<Nanos>(0) : std::nullopt);
     sink.sample(latest_);
   }
   latest_.span = std::exchange(has_reported_, true) ? now_ - latest_.time : 0;
@@ -86,7 +89,8 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   if (!job_has_ended) set_levels(latest_.readings);
   latest_.readings.set(MemoryLimitBytes, limits.memory_bytes);
   if (allowed_cpus_ > 0) {
-    latest_.readings.set(CpuLimitCores, std::min<double>(allowed_cpus_, limits.cpu_cores.value_or(allowed_cpus_)));
+    latest_.readings.set(CpuLimitCores,
+                         std::min<double>(allowed_cpus_, limits.cpu_cores.value_or(allowed_cpus_)));
   }
   sink.sample(latest_);
 
@@ -99,7 +103,8 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   return latest_;
 }
 
-void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage, std::optional<Nanos> wait_time) {
+void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage,
+                            std::optional<Nanos> wait_time) {
   readings.set(CpuTime, to_seconds(usage.cpu_time));
   // A child's last moments are learned only when it is reaped, and would seem to use more CPUs than
   // there are.

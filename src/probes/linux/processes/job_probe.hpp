@@ -33,7 +33,8 @@ class JobProbe {
   int largest_pid() const { return largest_pid_; }
 
  private:
-  void set_counters(Readings& readings, Nanos time, const Usage& usage, std::optional<Nanos> wait_time);
+  void set_counters(Readings& readings, Nanos time, const Usage& usage,
+                    std::optional<Nanos> wait_time);
   void set_levels(Readings& readings) const;
 
   bool is_wrapped_;

@@ -45,7 +45,8 @@ void ProcessTree::admit(int pid, Nanos now, RecordSink& sink) {
   const TrackedProcess* parent = find(parent_pid);
   if (!is_root && parent == nullptr && !(options_.is_wrapped && parent_pid == own_pid_)) return;
 
-  process->introduce(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root, sink);
+  process->introduce(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root,
+                     sink);
   epoll_event once{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = pid}};
   epoll_ctl(exits_.get(), EPOLL_CTL_ADD, process->exit_signal().get(), &once);
   by_pid_[pid] = process.get();
@@ -66,7 +67,8 @@ void ProcessTree::refresh(Nanos now, bool everything, RecordSink& sink) {
   reconcile(now);
 }
 
-// Each process also lists its threads' children about once a second, which catches what this misses.
+// Each process also lists its threads' children about once a second, which catches what this
+// misses.
 void ProcessTree::find_newcomers(Nanos now, bool everything, RecordSink& sink) {
   const bool is_complete = try_new_pids(now, sink);
   const bool is_due = everything || now - orphans_listed_ >= kSecond;
@@ -91,11 +93,13 @@ bool ProcessTree::try_new_pids(Nanos now, RecordSink& sink) {
   constexpr int kMostTried = 64;
   const auto before = last_pid_;
   last_pid_ = parse_integer<int>(trim(last_pid_file_.read().value_or("")));
-  if (!before || !last_pid_ || *last_pid_ < *before || *last_pid_ - *before > kMostTried) return false;
+  if (!before || !last_pid_ || *last_pid_ < *before || *last_pid_ - *before > kMostTried)
+    return false;
   for (int pid = *before + 1; pid <= *last_pid_; ++pid) {
     // Threads, and processes that are already gone, have no clock.
     const auto stat = process_cpu_time(pid) ? read_process_stat(pid) : std::nullopt;
-    if (stat && (find(stat->parent_pid) != nullptr || stat->parent_pid == own_pid_)) admit(pid, now, sink);
+    if (stat && (find(stat->parent_pid) != nullptr || stat->parent_pid == own_pid_))
+      admit(pid, now, sink);
   }
   return true;
 }
@@ -131,7 +135,9 @@ TrackedProcess* ProcessTree::heir_of(const TrackedProcess& gone) const {
 // A child may be reaped between its reading and its parent's, and would then count twice. So after
 // a parent has gained, the children are checked again, and after a child has gone, the parent is.
 void ProcessTree::reconcile(Nanos now) {
-  const auto count_gone = [&] { return std::ranges::count_if(processes_, &TrackedProcess::is_gone); };
+  const auto count_gone = [&] {
+    return std::ranges::count_if(processes_, &TrackedProcess::is_gone);
+  };
   auto gone = count_gone();
   if (gone == 0 && std::ranges::none_of(processes_, &TrackedProcess::has_gains)) return;
   do {

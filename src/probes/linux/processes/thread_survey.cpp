@@ -38,7 +38,8 @@ std::vector<int> ThreadSurvey::update(int pid, Nanos now, bool all_children) {
   if (CPU_COUNT(&allowed) > 0) allowed_cpus_ = allowed;
   if (!threads.empty()) wait_time_ = wait_time_.value_or(0) + waited;
   if (updated_ && now - *updated_ >= 50 * kMillisecond) {
-    waiting_threads_ = std::min<double>(static_cast<double>(waited) / (now - *updated_), names->size());
+    waiting_threads_ =
+        std::min<double>(static_cast<double>(waited) / (now - *updated_), names->size());
   }
   updated_ = now;
   threads_ = std::move(threads);

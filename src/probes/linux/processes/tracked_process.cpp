@@ -83,7 +83,8 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
   }
 
   // Young processes are looked at more often, and those with many threads less.
-  const Nanos pause = std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
+  const Nanos pause =
+      std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
   if (!everything && now - details_read_.time < std::max(pause, 90 * kMillisecond)) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
@@ -124,12 +125,13 @@ void TrackedProcess::read_counters(Nanos now) {
   if (stat_.has_exited()) note_end(now, stat_.wait_status);
 
   // Without address randomisation the stack stays where it was, but the code's size differs.
-  const bool has_execed = !is_first && stat_.start_stack != 0 &&
-                          (stat_.start_stack != before.start_stack || stat_.end_code != before.end_code);
+  const bool has_execed =
+      !is_first && stat_.start_stack != 0 &&
+      (stat_.start_stack != before.start_stack || stat_.end_code != before.end_code);
   if (has_execed) ++execs_;
   if (is_first || has_execed || stat_.name != before.name) read_identity();
-  if (is_first || stat_.rss_pages != before.rss_pages || stat_.minor_faults != before.minor_faults ||
-      stat_.major_faults != before.major_faults) {
+  if (is_first || stat_.rss_pages != before.rss_pages ||
+      stat_.minor_faults != before.minor_faults || stat_.major_faults != before.major_faults) {
     read_memory();
   }
 }
@@ -160,7 +162,7 @@ void TrackedProcess::read_identity() {
 void TrackedProcess::read_descriptors() {
   // Since Linux 6.2 the folder's size is the count, which is far cheaper than a listing.
   const std::string folder = proc_path(pid_, "fd");
-  if (struct stat status {}; ::stat(folder.c_str(), &status) == 0 && status.st_size > 0) {
+  if (struct stat status{}; ::stat(folder.c_str(), &status) == 0 && status.st_size > 0) {
     descriptors_ = static_cast<int>(status.st_size);
   } else if (const auto names = list_directory(folder); names && memory_) {
     descriptors_ = static_cast<int>(names->size());
@@ -192,7 +194,8 @@ void TrackedProcess::settle(const FinalAccount& account, Nanos now) {
   usage_.raise_to(account.usage);
   settled_ = true;
   // The peak may be that of a child, unless the children touched far too few pages for it.
-  if (account.peak_rss_bytes && stat_.children_minor_faults * getpagesize() < *account.peak_rss_bytes / 4) {
+  if (account.peak_rss_bytes &&
+      stat_.children_minor_faults * getpagesize() < *account.peak_rss_bytes / 4) {
     peak_rss_ = std::max(peak_rss_, account.peak_rss_bytes);
   }
 }
@@ -253,7 +256,8 @@ void TrackedProcess::report(Nanos now, std::optional<std::int64_t> memory_share,
   if (std::exchange(has_news_, false) || ended_ || is_winding_down ||
       memory_share != reported_.readings.get_stored(Metric::MemoryBytes)) {
     if (Readings current = readings(now, memory_share); current != reported_.readings) {
-      reported_ = {.subject = subject_.id, .time = ended_.value_or(now), .readings = std::move(current)};
+      reported_ = {
+          .subject = subject_.id, .time = ended_.value_or(now), .readings = std::move(current)};
       sink.sample(reported_);
     }
   } else {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rv {
+
+// The arguments of one command. It wraps CLI11, so that only one file compiles that large header.
+class Arguments {
+ public:
+  // May throw UsageError, which is reported with the option's name.
+  using Take = std::function<void(const std::string& value)>;
+
+  // Thrown by parse() once it has printed the help that was asked for.
+  struct HelpShown {};
+
+  Arguments(const std::string& usage, const std::string& purpose, std::vector<std::string> words);
+  ~Arguments();
+
+  // `names` is such as "-o,--output".
+  void option(const std::string& names, const std::string& value_name, const std::string& help,
+              Take take);
+  void option(const std::string& names, const std::string& value_name, const std::string& help,
+              std::string& value);
+  void flag(const std::string& names, const std::string& help, bool& is_set);
+  void examples(const std::string& lines);
+
+  // Both throw UsageError. The first returns the words that are not options, at most `most`.
+  std::vector<std::string> parse(std::size_t most = 0);
+  // Options end at the first other word, or at "--". Returns the rest, untouched.
+  std::vector<std::string> parse_until_command();
+
+ private:
+  struct Parser;
+
+  std::unique_ptr<Parser> parser_;
+  std::vector<std::string> words_;
+};
+
+// The position of `value` among `choices`, whatever its case. Throws UsageError.
+std::size_t choose(std::string_view value, const std::vector<std::string>& choices);
+
+// Throws UsageError.
+int parse_positive(std::string_view text, std::string_view what);
+
+}  // namespace rv

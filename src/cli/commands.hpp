@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace rv {
+
+// Each declares its options, parses them and returns the exit status. They throw Error.
+int record_command(Arguments& arguments);
+int attach_command(Arguments& arguments);
+int summary_command(Arguments& arguments);
+int export_command(Arguments& arguments);
+int doctor_command(Arguments& arguments);
+int metrics_command(Arguments& arguments);
+
+}  // namespace rv

@@ -1,0 +1,92 @@
+#include <array>
+#include <cerrno>
+
+#include "cli/commands.hpp"
+#include "cli/reading_options.hpp"
+#include "cli/recording_options.hpp"
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/text.hpp"
+#include "outputs/aggregate_csv.hpp"
+#include "outputs/csv.hpp"
+#include "outputs/event_file.hpp"
+#include "outputs/tensorboard.hpp"
+
+namespace rv {
+namespace {
+
+struct Export {
+  std::string output;
+  bool per_process = false;
+  Nanos log_every = kSecond;
+};
+
+void write_whole(const Export& asked, std::string_view bytes, bool is_binary = false) {
+  OutputFile out(asked.output);
+  if (is_binary && out.is_terminal())
+    throw UsageError("this format is not text; say with -o where to write it");
+  out.write(bytes);
+  out.finish();
+}
+
+void export_csv(const Run& run, const Export& asked) {
+  OutputFile out(asked.output);
+  (asked.per_process ? write_process_csv : write_csv)(run, out);
+  out.finish();
+}
+
+void export_aggregates(const Run& run, const Export& asked) {
+  write_whole(asked, aggregate_csv(summarize(run).gpus));
+}
+
+void export_tensorboard(const Run& run, const Export& asked) {
+  const std::string events = tensorboard_events(run, asked.log_every);
+  if (asked.output.empty() || asked.output == "-")
+    return write_whole(asked, events, /*is_binary=*/true);
+  const Fd file = tensorboard::create_event_file(asked.output, run.recordings.front().path.host);
+  if (!write_all(file.get(), events)) {
+    throw Error(format("cannot write in {}: {}", asked.output, error_text(errno)));
+  }
+}
+
+struct Format {
+  const char* name;
+  void (*write)(const Run&, const Export&);
+};
+
+constexpr auto kFormats = std::to_array<Format>({
+    {"csv", export_csv},
+    {"aggregate-csv", export_aggregates},
+    {"tensorboard", export_tensorboard},
+});
+
+}  // namespace
+
+int export_command(Arguments& arguments) {
+  std::vector<std::string> names;
+  names.reserve(kFormats.size());
+  for (const Format& one : kFormats) names.emplace_back(one.name);
+  const Format* chosen = nullptr;
+  Export asked;
+  RunQuery query;
+  arguments.option("-f,--format", "FORMAT", format("One of {}.", join(names, ", ")),
+                   [&](const std::string& text) { chosen = &kFormats.at(choose(text, names)); });
+  arguments.option("-o,--output", "PATH",
+                   "The file to write, or for tensorboard the directory. Default: standard output.",
+                   asked.output);
+  arguments.flag("--per-process", "For csv: a row for each process, in place of the job's.",
+                 asked.per_process);
+  add_log_every(arguments, asked.log_every);
+  add_reading_options(arguments, query);
+  arguments.examples(
+      "runvitals export --format csv -o samples.csv\n"
+      "runvitals export runs/baseline --format tensorboard -o logs");
+  parse_run(arguments, query);
+  if (chosen == nullptr) throw UsageError(format("choose a --format: {}", join(names, ", ")));
+  if (asked.per_process && chosen->write != export_csv)
+    throw UsageError("--per-process is for --format csv");
+  chosen->write(open_run(query), asked);
+  return 0;
+}
+
+}  // namespace rv

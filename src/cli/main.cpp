@@ -1,0 +1,98 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/commands.hpp"
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/version.hpp"
+#include "os/warn.hpp"
+#include "probes/nvidia/gpu_reader.hpp"
+#include "recorder/supervision/helper_process.hpp"
+
+namespace rv {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongCall = 2;
+// As with `env`, so that it differs from what jobs exit with.
+constexpr int kWrapperFailure = 125;
+
+struct Command {
+  std::string_view name;
+  std::string_view operands;
+  std::string_view purpose;
+  int (*run)(Arguments&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"record", "[OPTIONS] [--] COMMAND...", "Run a job and record what it uses.", record_command},
+    {"attach", "[OPTIONS] PID", "Record a process that is already running, and its descendants.",
+     attach_command},
+    {"summary", "[OPTIONS] [RUN]", "Show what a run used, live or afterwards.", summary_command},
+    {"export", "[OPTIONS] [RUN] --format FORMAT", "Write a run in another tool's format.",
+     export_command},
+    {"doctor", "", "Say what can and cannot be measured here, and how to fix it.", doctor_command},
+    {"metrics", "", "List every figure, with its unit and meaning.", metrics_command},
+});
+
+std::string overview() {
+  std::string text =
+      "runvitals is a flight recorder for machine-learning jobs.\n\n"
+      "Usage: runvitals COMMAND [OPTIONS] ...\n\nCommands:\n";
+  for (const Command& command : kCommands)
+    text += format("  {:9}{}\n", command.name, command.purpose);
+  return text +
+         "\nStart with `runvitals record python train.py`. "
+         "`runvitals COMMAND --help` lists a command's options.\n";
+}
+
+int run(const Command& command, std::vector<std::string> words) {
+  const bool wraps = command.run == record_command;
+  try {
+    Arguments arguments(format("{} {}", command.name, command.operands),
+                        std::string(command.purpose), std::move(words));
+    return command.run(arguments);
+  } catch (const Arguments::HelpShown&) {
+    return 0;
+  } catch (const UsageError& error) {
+    warn(error.what());
+    write_all(STDERR_FILENO, format("See `runvitals {} --help`.\n", command.name));
+    return wraps ? kWrapperFailure : kWrongCall;
+  } catch (const std::exception& error) {
+    warn(error.what());
+    return wraps ? kWrapperFailure : kFailure;
+  }
+}
+
+int dispatch(std::vector<std::string> words) {
+  if (words.size() == 2 && words.front() == "help") words = {words.back(), "--help"};
+  if (words.empty()) {
+    write_all(STDERR_FILENO, overview());
+    return kWrongCall;
+  }
+  const std::string& name = words.front();
+  if (name == "gpu-reader") return run_gpu_reader();
+  if (name == "--version" || name == "-V") {
+    return write_all(STDOUT_FILENO, format("runvitals {}\n", kVersion)) ? 0 : kFailure;
+  }
+  if (name == "--help" || name == "-h" || name == "help") {
+    return write_all(STDOUT_FILENO, overview()) ? 0 : kFailure;
+  }
+  const auto* command = std::ranges::find(kCommands, name, &Command::name);
+  if (command != kCommands.end()) return run(*command, {words.begin() + 1, words.end()});
+  warn(
+      format("'{}' is not a command. To record a job, put `runvitals record` before it; "
+             "`runvitals --help` lists the rest.",
+             name));
+  return kWrongCall;
+}
+
+}  // namespace
+}  // namespace rv
+
+int main(int count, char** arguments) {
+  rv::remember_arguments(count, arguments);
+  return rv::dispatch({arguments + std::min(count, 1), arguments + count});
+}

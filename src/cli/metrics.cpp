@@ -1,0 +1,13 @@
+#include "cli/commands.hpp"
+#include "outputs/metric_reference.hpp"
+#include "outputs/output_file.hpp"
+
+namespace rv {
+
+int metrics_command(Arguments& arguments) {
+  arguments.parse();
+  print(metric_reference());
+  return 0;
+}
+
+}  // namespace rv

@@ -1,0 +1,41 @@
+#include <cstdlib>
+
+#include "cli/commands.hpp"
+#include "cli/recording_options.hpp"
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "recorder/wrap.hpp"
+
+namespace rv {
+namespace {
+
+bool is_disabled() {
+  const char* variable = std::getenv("RUNVITALS_DISABLE");
+  const std::string value = to_lower(trim(variable == nullptr ? "" : variable));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
+
+}  // namespace
+
+int record_command(Arguments& arguments) {
+  RecordingOptions options(arguments);
+  Forwarding forwarding = Forwarding::Auto;
+  arguments.option("--forward-signals", "WHEN",
+                   "Pass signals on to the job: auto (those that it did not get itself), always or "
+                   "never. Default: auto.",
+                   [&](const std::string& text) {
+                     forwarding =
+                         static_cast<Forwarding>(choose(text, {"auto", "always", "never"}));
+                   });
+  arguments.examples(
+      "runvitals record python train.py --epochs 3\n"
+      "runvitals record -o runs/baseline --tensorboard logs -- torchrun --nproc-per-node 4 "
+      "train.py");
+  const std::vector<std::string> command = arguments.parse_until_command();
+  if (command.empty())
+    throw UsageError("name the command to run, as in `runvitals record python train.py`");
+  if (is_disabled()) return run_unrecorded(command);
+  return wrap(command, options.recorder, forwarding, options.follower());
+}
+
+}  // namespace rv

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "outputs/follower.hpp"
+#include "recorder/options.hpp"
+
+namespace rv {
+
+// The options that `record` and `attach` share.
+struct RecordingOptions {
+  explicit RecordingOptions(Arguments& arguments);
+  RecordingOptions(const RecordingOptions&) = delete;
+
+  FollowerMain follower() const;
+
+  RecorderOptions recorder;
+  LiveOutputs outputs;
+  bool quiet = false;
+};
+
+void add_log_every(Arguments& arguments, Nanos& period);
+
+}  // namespace rv
