@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "probes/python/runtime.hpp"
+#include "probes/python/thread_list.hpp"
 
 namespace rv::python {
 
@@ -26,7 +26,7 @@ class MemoryImage {
     runtime_ = allocate(std::max(layout_.runtime_interpreters, layout_.runtime_gil) + kGilSize);
     const Address interpreter =
         allocate(std::max(layout_.interpreter_threads, layout_.interpreter_gil) + kWord);
-    const Address thread = allocate(kThreadSize);
+    const Address thread = allocate(thread_state_size(layout_));
     put(runtime_ + layout_.runtime_interpreters, interpreter);
     put(interpreter + layout_.interpreter_threads, thread);
     put(thread + layout_.thread_interpreter, interpreter);
@@ -66,7 +66,6 @@ class MemoryImage {
 
  private:
   static constexpr std::size_t kGilSize = 64;
-  static constexpr std::size_t kThreadSize = 256;
   static constexpr std::size_t kChunkSize = 16384;
   static constexpr int kSlots = 4;
   static constexpr Address kUnits = 4;
