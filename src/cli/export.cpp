@@ -4,12 +4,14 @@
 #include "cli/commands.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/recording_options.hpp"
+#include "cli/stack_options.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "outputs/aggregate_csv.hpp"
 #include "outputs/csv.hpp"
 #include "outputs/event_file.hpp"
+#include "outputs/folded.hpp"
 #include "outputs/tensorboard.hpp"
 
 namespace rv {
@@ -19,6 +21,7 @@ struct Export {
   std::string output;
   bool per_process = false;
   Nanos log_every = kSecond;
+  StackSelection stacks;
 };
 
 void write_whole(const Export& asked, std::string_view bytes, bool is_binary = false) {
@@ -49,6 +52,13 @@ void export_tensorboard(const Run& run, const Export& asked) {
   }
 }
 
+void export_folded(const Run& run, const Export& asked) {
+  const RunProfile profile = read_profile(run, asked.stacks);
+  OutputFile out(asked.output);
+  write_folded(profile, out);
+  out.finish();
+}
+
 struct Format {
   const char* name;
   void (*write)(const Run&, const Export&);
@@ -58,6 +68,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {"csv", export_csv},
     {"aggregate-csv", export_aggregates},
     {"tensorboard", export_tensorboard},
+    {"folded", export_folded},
 });
 
 }  // namespace
@@ -77,6 +88,7 @@ int export_command(Arguments& arguments) {
   arguments.flag("--per-process", "For csv: a row for each process, in place of the job's.",
                  asked.per_process);
   add_log_every(arguments, asked.log_every);
+  add_stack_options(arguments, asked.stacks);
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals export --format csv -o samples.csv\n"

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/run.hpp"
+#include "analysis/stack_selection.hpp"
+
+namespace rv {
+
+struct StackTime {
+  Nanos time = 0;
+  Nanos on_cpu = 0;
+  std::int64_t samples = 0;
+
+  StackTime& operator+=(const StackTime& other);
+};
+
+struct ThreadProfile {
+  ThreadIdentity thread;
+  std::map<StackId, StackTime> stacks;
+};
+
+// The selected stacks of every host, in one table.
+struct RunProfile {
+  StackTable table;
+  std::vector<ThreadProfile> threads;  // None is without stacks.
+  bool has_several_hosts = false;
+  bool on_cpu = false;
+  Nanos began_wall = 0;
+  Nanos duration = 0;
+
+  void add(const std::string& host, const Rollup& rollup, const StackSelection& selection);
+};
+
+// Throws Error, also if the selection names no thread of the run.
+RunProfile read_profile(const Run& run, const StackSelection& selection);
+
+}  // namespace rv

@@ -1,0 +1,115 @@
+#include "analysis/stack_selection.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/text.hpp"
+
+namespace rv {
+namespace {
+
+bool names(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+}
+
+// "Loader-Workers" and "loader worker" are the same.
+std::string plain_spelling(std::string_view text) {
+  std::string plain = to_lower(text);
+  std::erase_if(plain, [](char one) { return one == ' ' || one == '-' || one == '_'; });
+  if (plain.ends_with('s')) plain.pop_back();
+  return plain;
+}
+
+bool names_process(const std::string& wanted, const ThreadIdentity& thread) {
+  if (const auto pid = parse_integer<int>(wanted)) return pid == thread.pid;
+  const std::string plain = plain_spelling(wanted);
+  return names(wanted, thread.process) ||
+         (thread.role && plain == plain_spelling(name_of(*thread.role))) ||
+         (thread.role == Role::LoaderWorker && plain == "worker") ||
+         (thread.rank && plain == format("rank{}", *thread.rank));
+}
+
+bool names_thread(const std::string& wanted, const ThreadIdentity& thread) {
+  return parse_integer<int>(wanted) == thread.tid || names(wanted, thread.name) ||
+         (thread.is_main() && to_lower(wanted) == "main");
+}
+
+std::string some_of(const std::vector<std::string>& choices) {
+  constexpr std::size_t kMostShown = 8;
+  std::vector<std::string> shown;
+  for (const std::string& choice : choices) {
+    if (std::ranges::count(shown, choice) > 0) continue;
+    if (shown.size() == kMostShown) return join(shown, ", ") + " and more";
+    shown.push_back(choice);
+  }
+  return join(shown, ", ");
+}
+
+}  // namespace
+
+std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host,
+                                                     const Rollup& rollup) {
+  const auto roles = find_roles(rollup);
+  std::map<SubjectId, ThreadIdentity> threads;
+  for (const auto& [id, subject] : rollup.subjects) {
+    const auto* info = subject.subject.as<ThreadInfo>();
+    if (info == nullptr) continue;
+    ThreadIdentity& thread = threads[id] = {.host = host, .tid = info->tid, .name = info->name};
+    const SubjectRollup* owner = rollup.find(info->process);
+    if (const auto* process = owner == nullptr ? nullptr : owner->subject.as<ProcessInfo>()) {
+      thread.pid = process->pid;
+      thread.process = process->name;
+      thread.rank = process->rank;
+    }
+    if (const auto role = roles.find(info->process); role != roles.end())
+      thread.role = role->second;
+  }
+  return threads;
+}
+
+bool StackSelection::takes_process(const ThreadIdentity& thread) const {
+  return processes.empty() || std::ranges::any_of(processes, [&](const std::string& wanted) {
+           return names_process(wanted, thread);
+         });
+}
+
+bool StackSelection::takes(const ThreadIdentity& thread) const {
+  return takes_process(thread) &&
+         (threads.empty() || std::ranges::any_of(threads, [&](const std::string& wanted) {
+            return names_thread(wanted, thread);
+          }));
+}
+
+bool StackSelection::takes(const ThreadState& state) const {
+  return state.stack != kEmptyStack && (!on_cpu || is_on_cpu(state));
+}
+
+void StackSelection::require_match(const std::vector<ThreadIdentity>& all) const {
+  if (all.empty()) {
+    throw Error(
+        "no Python stacks were recorded here: the job ran no Python, --stack-rate was 0, or they "
+        "could not be read, which the notes in `runvitals summary` would say");
+  }
+  std::vector<std::string> other_processes;
+  std::vector<std::string> other_threads;
+  for (const ThreadIdentity& thread : all) {
+    if (takes(thread)) return;
+    if (takes_process(thread)) {
+      other_threads.push_back(format("{} ({})", thread.tid, thread.name));
+    } else {
+      other_processes.push_back(
+          format("{} ({})", thread.pid, thread.role ? name_of(*thread.role) : thread.process));
+    }
+  }
+  if (!other_threads.empty()) {
+    throw Error(format("no Python thread matches --thread {}; choose from {}", join(threads, ", "),
+                       some_of(other_threads)));
+  }
+  throw Error(format("no Python process matches --process {}; choose from {}",
+                     join(processes, ", "), some_of(other_processes)));
+}
+
+}  // namespace rv

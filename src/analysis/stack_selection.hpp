@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/roles.hpp"
+
+namespace rv {
+
+// A Python thread, and the process that it is in.
+struct ThreadIdentity {
+  std::string host;
+  int pid = 0;
+  std::string process;
+  std::optional<Role> role;
+  std::optional<int> rank;
+  int tid = 0;
+  std::string name;
+
+  bool is_main() const { return tid == pid; }
+};
+
+std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host, const Rollup& rollup);
+
+// A thread that waits for a CPU is not on one.
+inline bool is_on_cpu(const ThreadState& state) {
+  return state.run_state == RunState::Running;
+}
+
+// Which stacks a user asks for. An empty list takes all.
+struct StackSelection {
+  std::vector<std::string> processes;  // Pids, names, roles, or ranks as in "rank0".
+  std::vector<std::string> threads;    // Thread ids or names.
+  bool on_cpu = false;
+
+  bool takes_process(const ThreadIdentity& thread) const;
+  bool takes(const ThreadIdentity& thread) const;
+  bool takes(const ThreadState& state) const;
+
+  // Throws Error, saying what there is instead, unless it takes one of a run's threads.
+  void require_match(const std::vector<ThreadIdentity>& all) const;
+};
+
+}  // namespace rv

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/stack_selection.hpp"
+#include "cli/arguments.hpp"
+
+namespace rv {
+
+// --process, --thread and --on-cpu.
+void add_stack_options(Arguments& arguments, StackSelection& selection);
+
+}  // namespace rv
