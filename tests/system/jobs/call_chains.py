@@ -1,7 +1,12 @@
-"""Usage: call_chains.py plain|through-c|recursive LEAF_MICROSECONDS
+"""Usage: call_chains.py CPU_SECONDS SHAPE...
 
-Alternates two call chains, a0..a39 and b0..b39, for ever. A stack that mixes them cannot exist.
-Both end in `spin`, unless the time given for it is 0.
+For each shape in turn, alternates two call chains, a0..a39 and b0..b39. A stack that mixes them
+cannot exist. The chains are called by a function named after the shape:
+
+  plain      functions that return at once
+  through_c  the same, each called through a C function
+  recursive  one function a chain, a0 or b0, that calls itself
+  lasting    as plain, but the innermost call spins for 100 µs
 """
 
 import functools
@@ -9,36 +14,43 @@ import sys
 import time
 
 DEPTH = 40
-shape, leaf_seconds = sys.argv[1], float(sys.argv[2]) / 1e6
+
+ALTERNATE = """
+def {shape}(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        for _ in range(100):
+            a0()
+            b0()
+"""
 
 
 def spin():
-    end = time.perf_counter() + leaf_seconds
+    end = time.perf_counter() + 100e-6
     while time.perf_counter() < end:
         pass
 
 
-def define(letter):
-    last = "spin()" if leaf_seconds else "None"
+def define_chain(scope, letter, shape):
     if shape == "recursive":
-        body = f"{letter}0(depth + 1) if depth < {DEPTH - 1} else {last}"
-        exec(f"def {letter}0(depth=0):\n return {body}", globals())
+        exec(f"def {letter}0(left={DEPTH - 1}):\n return left and {letter}0(left - 1)", scope)
         return
+    innermost = "spin()" if shape == "lasting" else "None"
     for depth in range(DEPTH):
         name = f"{letter}{depth}"
-        body = f"{letter}{depth + 1}()" if depth < DEPTH - 1 else last
-        exec(f"def {name}():\n return {body}", globals())
-        if shape == "through-c":
-            globals()[name] = functools.partial(globals()[name])
+        body = f"{letter}{depth + 1}()" if depth < DEPTH - 1 else innermost
+        exec(f"def {name}():\n return {body}", scope)
+        if shape == "through_c":
+            scope[name] = functools.partial(scope[name])
 
 
-def alternate(first, second):
-    print("ready", flush=True)
-    while True:
-        first()
-        second()
+def define(shape):
+    scope = {"time": time, "spin": spin}
+    define_chain(scope, "a", shape)
+    define_chain(scope, "b", shape)
+    exec(ALTERNATE.format(shape=shape), scope)
+    return scope[shape]
 
 
-define("a")
-define("b")
-alternate(globals()["a0"], globals()["b0"])
+for alternate in list(map(define, sys.argv[2:])):
+    alternate(float(sys.argv[1]))

@@ -1,0 +1,160 @@
+"""Whether the stacks are true: whole, in the right shares and in the right states."""
+
+import json
+import os
+import platform
+import re
+import sys
+
+import pytest
+from harness import JOBS, PROGRAM
+from stacks import (
+    VERSIONS,
+    State,
+    interpreter,
+    read_stacks,
+    samples,
+    seconds,
+    wait_for_stacks,
+    within,
+)
+
+CPUS = sorted(os.sched_getaffinity(0))
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+ONE_OF_EACH_KIND = ["3.10", "3.13"]  # Frames are on the heap until 3.10, and in chunks after it.
+
+
+def record(rv, *command, rate=1000, job_cpu=CPUS[-1]):
+    """By default the job has another CPU than runvitals, and so runs on while it is read."""
+    options = ["--stack-rate", rate] if rate else []
+    recorder = ["taskset", "-c", CPUS[0], PROGRAM, "record", "-q", "-o", "run", *options]
+    done = rv.spawn(*recorder, "--", "taskset", "-c", job_cpu, *command).finish()
+    assert done.returncode == 0, done.stderr
+    return done.stdout, read_stacks(rv.folder / "run")
+
+
+def is_torn(stack, shape):
+    inner = stack.functions[stack.functions.index(shape) + 1 :]
+    depths = [0] * 40 if shape == "recursive" else range(40)
+    chains = ([*(f"{letter}{depth}" for depth in depths), "spin"] for letter in "ab")
+    return not any(chain[: len(inner)] == inner for chain in chains)
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("version", VERSIONS)
+def test_alternating_call_chains_are_not_torn(rv, version):
+    fleeting = ["plain", "through_c", "recursive"]
+    _, stacks = record(
+        rv, interpreter(version), JOBS / "call_chains.py", 0.25, *fleeting, "lasting"
+    )
+
+    taken = [(each, shape) for shape in fleeting for each in within(shape, stacks)]
+    total = samples(each for each, _ in taken)
+    assert total > 300
+    assert samples(each for each, shape in taken if is_torn(each, shape)) < 0.01 * total
+    # Stacks that were all cut short could not be torn.
+    assert samples(each for each, _ in taken if len(each.frames) > 20) > 0.1 * total
+
+    lasting = within("lasting", stacks)
+    whole = [each for each in lasting if not each.shortened and not is_torn(each, "lasting")]
+    assert samples(whole) >= 0.9 * samples(lasting) > 0
+
+
+def share_error(output, stacks):
+    truth = json.loads(output)
+    minor, major = (seconds(within(name, stacks)) for name in ("minor", "major"))
+    return abs(minor / (minor + major) - truth["minor"] / (truth["minor"] + truth["major"]))
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("version", ONE_OF_EACH_KIND)
+@pytest.mark.parametrize("workload", ["uneven_depths", "coroutines", "reused_code"])
+def test_shares_are_within_three_points(rv, workload, version):
+    output, stacks = record(rv, interpreter(version), JOBS / "known_shares.py", workload, 1.5)
+    assert share_error(output, stacks) < 0.03
+
+
+@pytest.mark.alone
+def test_sampling_does_not_lock_onto_a_job_of_the_same_period(rv):
+    output, stacks = record(rv, sys.executable, JOBS / "known_shares.py", "periodic", 2.5)
+    # Each sample is a toss of a coin here, so this is four standard errors. Locked, it would be 0.3.
+    assert share_error(output, stacks) < 0.04
+
+
+@pytest.mark.alone
+@pytest.mark.skipif((6, 6) <= KERNEL < (6, 12), reason="this scheduler delays a waking sampler")
+def test_short_bursts_are_seen_on_a_cpu_shared_with_the_job(rv):
+    command = [sys.executable, JOBS / "known_shares.py", "bursts", 1.5]
+    output, stacks = record(rv, *command, job_cpu=CPUS[0])
+    assert share_error(output, stacks) < 0.05
+
+    on_cpu = [each for each in stacks if each.state == State.RUNNING]
+    assert seconds(within("minor", on_cpu)) > 5 * seconds(within("major", on_cpu))
+
+
+@pytest.mark.alone
+def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
+    command = [sys.executable, JOBS / "known_shares.py", "two_phases", 3, 200]
+    output, stacks = record(rv, *command, rate=None)
+    worker = within("two_phases", stacks)
+    interval = seconds(worker) / samples(worker)
+    assert 0.0125 < interval < 0.25
+    # The sample at the change of phase may give up to one interval to the wrong side.
+    assert share_error(output, stacks) < 0.03 + interval / 3
+    assert json.loads(output)["pauses"] < samples(worker) / 2
+    assert rv.summary("run")["recorder"]["stack_samples"] >= samples(worker)
+
+    sleepers = [each for each in within("sleep_for_ever", stacks) if len(each.frames) > 100]
+    assert len({each.tid for each in sleepers}) == 200
+    assert seconds(sleepers) / 200 > 0.9 * seconds(worker)
+
+
+@pytest.mark.alone
+def test_each_state_is_told_apart(rv):
+    job = rv.start("record", "-q", "-o", "run", "--", sys.executable, JOBS / "thread_states.py")
+    stacks = wait_for_stacks(
+        rv.folder / "run", lambda now: samples(within("compete_for_one_cpu", now)) > 200
+    )
+    job.finish()
+
+    def share(state, among):
+        return seconds(each for each in among if each.state == state) / seconds(among)
+
+    rivals = within("compete_for_one_cpu", stacks)
+    assert share(State.WAITING_FOR_CPU, rivals) > 0.4
+    assert share(State.RUNNING, rivals) > 0.05
+    assert seconds(each for each in rivals if each.holds_gil) < 0.05 * seconds(rivals)
+    assert share(State.WAITING_FOR_DISK, within("wait_uninterruptibly", stacks)) > 0.9
+    main = [each for each in stacks if each.pid == each.tid == rivals[0].pid]
+    assert share(State.SLEEPING, [each for each in main if each.functions == ["<module>"]]) > 0.9
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.12", "3.14"])
+def test_the_recorder_survives_a_damaged_interpreter(rv, version):
+    command = [interpreter(version), JOBS / "damaged_interpreter.py", 0.5]
+    job = rv.start("record", "-q", "-o", "run", "--stack-rate", 1000, "--", *command)
+    assert job.line() == "ready"
+    wait_for_stacks(rv.folder / "run", lambda now: within("victim", now))
+    job.say()
+    stacks = wait_for_stacks(rv.folder / "run", lambda now: within("repaired", now))
+    assert job.finish().returncode == 0
+    assert any(each.shortened for each in stacks if each.thread == "victim")
+    assert rv.summary("run")["state"] == "finished"
+
+
+@pytest.mark.alone
+def test_a_pytorch_job_shows_its_hot_functions_with_no_options(rv):
+    rv.run("record", "-q", "-o", "run", "--", sys.executable, JOBS / "data_loader.py")
+    stacks = read_stacks(rv.folder / "run")
+
+    workers = within("_worker_loop", stacks)
+    assert len({each.pid for each in workers}) == 2
+    busy = [each for each in workers if each.state != State.SLEEPING]
+    assert samples(busy) > 30
+    assert seconds(within("augment", busy)) > 0.6 * seconds(busy)
+
+    # A forked worker's stack starts with the trainer's frames.
+    trainer = [each for each in within("train", stacks) if each not in workers]
+    assert within("train_step", trainer)
+    waiting = [each for each in trainer if any("__next__" in name for name in each.functions)]
+    assert seconds(waiting) > seconds(within("train_step", trainer))
