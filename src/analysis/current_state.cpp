@@ -16,8 +16,8 @@ void CurrentState::sample(const Sample& sample) {
   const auto entry = subjects_.find(sample.subject);
   if (entry == subjects_.end()) return;
   entry->second.readings = sample.readings;
-  // The job's sample ends a tick. One with no span only gives counters their starting values.
-  if (sample.subject != kJobSubject || sample.span == 0) return;
+  // The job's sample ends a tick.
+  if (sample.subject != kJobSubject) return;
   row(sample);
   if (std::exchange(has_ended_subjects_, false)) {
     std::erase_if(subjects_, [](const auto& one) { return one.second.subject.ended.has_value(); });

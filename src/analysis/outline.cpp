@@ -17,7 +17,14 @@ RunStatus Outline::status() const {
   constexpr Nanos kLongestSilence = 30 * kSecond;
   if (ending) return RunStatus::Finished;
   const bool is_silent = wall_now() - clock.to_wall(last_time) >= kLongestSilence;
-  return is_silent || is_known_gone(header.writer) ? RunStatus::Interrupted : RunStatus::Running;
+  return is_silent || writer_is_gone ? RunStatus::Interrupted : RunStatus::Running;
+}
+
+void OutlineTaker::read(RecordingReader& reader) {
+  reader.read(*this);
+  outline_.writer_is_gone = !outline_.ending && is_known_gone(outline_.header.writer);
+  // It may have written its ending and gone since the first reading.
+  if (outline_.writer_is_gone) reader.read(*this);
 }
 
 void OutlineTaker::header(const RunHeader& header) {
@@ -63,7 +70,8 @@ Outline read_outline(const RecordingPath& path) {
     ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Neither; }
   } skipper;
   OutlineTaker taker(skipper);
-  RecordingReader(path).read(taker);
+  RecordingReader reader(path);
+  taker.read(reader);
   return taker.outline();
 }
 

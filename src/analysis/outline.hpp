@@ -19,6 +19,8 @@ struct Outline {
   ClockPair clock;      // The latest.
   Nanos last_time = 0;  // Of the latest record.
 
+  bool writer_is_gone = false;
+
   RunStatus status() const;
 };
 
@@ -26,6 +28,8 @@ class OutlineTaker : public ForwardingSink {
  public:
   using ForwardingSink::ForwardingSink;
 
+  // Takes in what was written since the last call.
+  void read(RecordingReader& reader);
   const Outline& outline() const { return outline_; }
 
   void header(const RunHeader& header) override;

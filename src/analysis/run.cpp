@@ -101,7 +101,8 @@ Run open_run(const RecordingPath& path) {
 Outline read_recording(const Recording& recording, RecordingSink& sink) {
   TimeWindow window(recording.window, sink);
   OutlineTaker taker(window);
-  RecordingReader(recording.path).read(taker);
+  RecordingReader reader(recording.path);
+  taker.read(reader);
   const Outline& outline = taker.outline();
   if (recording.window.begin > outline.last_time) {
     throw Error(format("--since {} is past the end of the recording, which covers {}",

@@ -31,12 +31,17 @@ class CsvRows : public CurrentState {
  protected:
   CsvRows(const Recording& recording, OutputFile& out) : recording_(recording), out_(out) {}
 
-  std::string first_cells(Nanos time) const {
-    return format("{},{:.4f},{}", show_wall_time(to_wall(time)), recording_.elapsed(time), host_);
-  }
+  virtual void write_rows(const std::string& first_cells) = 0;
   void write_line(const std::string& line) { out_.write(line + '\n'); }
 
  private:
+  void row(const Sample& job) override {
+    // Such a sample only gives the counters their starting values.
+    if (job.time <= std::max(recording_.origin, recording_.window.begin)) return;
+    write_rows(format("{},{:.4f},{}", show_wall_time(to_wall(job.time)),
+                      recording_.elapsed(job.time), host_));
+  }
+
   const Recording& recording_;
   std::string host_ = csv_text(recording_.host);
   OutputFile& out_;
@@ -56,8 +61,8 @@ class WideRows : public CsvRows {
       : CsvRows(recording, out), sources_(std::move(sources)) {}
 
  private:
-  void row(const Sample& job) override {
-    std::string line = first_cells(job.time);
+  void write_rows(const std::string& first_cells) override {
+    std::string line = first_cells;
     for (const Source& source : sources_)
       append_cell(line, readings(source.subject), source.metric);
     write_line(line);
@@ -71,12 +76,11 @@ class ProcessRows : public CsvRows {
   ProcessRows(const Recording& recording, OutputFile& out) : CsvRows(recording, out) {}
 
  private:
-  void row(const Sample& job) override {
-    const std::string first = first_cells(job.time);
+  void write_rows(const std::string& first_cells) override {
     for (const auto& [id, entry] : subjects()) {
       const auto* process = entry.subject.as<ProcessInfo>();
       if (process == nullptr) continue;
-      std::string line = format("{},{},{}", first, process->pid, csv_text(process->name));
+      std::string line = format("{},{},{}", first_cells, process->pid, csv_text(process->name));
       for (const MetricInfo* info : metrics_) append_cell(line, entry.readings, info->metric);
       write_line(line);
     }

@@ -9,6 +9,7 @@
 namespace rv {
 
 void TensorBoardPoints::row(const Sample& job) {
+  if (job.span == 0) return;
   // A tick comes a little after its due time, so it counts where most of its span lies.
   const std::int64_t step = (job.time - job.span / 2 - origin_) / period_;
   if (step != step_) close_point();

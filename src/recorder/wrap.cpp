@@ -40,7 +40,8 @@ class Supervisor {
   const Inheritance& inheritance_;
   JobBoard& board_ = JobBoard::create();
   Crew crew_{board_};
-  Pipe ready_ = Pipe::open();  // The job waits for this to close.
+  // The job waits until the supervisor and the recorder have both settled and closed this.
+  Pipe ready_ = Pipe::open();
   std::optional<SignalRelay> relay_;
 };
 
@@ -67,7 +68,6 @@ void Supervisor::launch(const RecorderOptions& options, Forwarding forwarding) {
 
 int Supervisor::run_recorder(const RecorderOptions& options) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  ready_.write_end.close();
   Pipe exec_done = Pipe::open();
   JobParent parent(board_);
   board_.claim_job(fork_helper([&] { return run_job(); }));
@@ -90,6 +90,7 @@ int Supervisor::run_recorder(const RecorderOptions& options) {
 
 int Supervisor::run_job() {
   if (board_.claim_job(getpid()) != getpid()) return 1;
+  ready_.write_end.close();
   await_close(ready_.read_end);
   board_.job_began = monotonic_now();
   const int error = inheritance_.exec(command_);

@@ -9,7 +9,7 @@
 
 namespace rv {
 
-// docs/recording.md describes the format that this folder writes and reads.
+// docs/format.md describes the format that this folder writes and reads.
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::size_t kLargestPayload = std::size_t{32} << 20;
 

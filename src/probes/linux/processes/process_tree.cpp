@@ -132,6 +132,16 @@ TrackedProcess* ProcessTree::heir_of(const TrackedProcess& gone) const {
   return heir;
 }
 
+// A parent that is gone as well may have shown the child in its last reading.
+bool ProcessTree::is_absorbed(const TrackedProcess& gone) const {
+  TrackedProcess* ancestor = find(gone.stat().parent_pid);
+  for (std::size_t steps = 0; ancestor != nullptr && steps < processes_.size(); ++steps) {
+    if (ancestor->has_absorbed(gone)) return true;
+    ancestor = ancestor->is_gone() ? find(ancestor->stat().parent_pid) : nullptr;
+  }
+  return false;
+}
+
 // A child may be reaped between its reading and its parent's, and would then count twice. So after
 // a parent has gained, the children are checked again, and after a child has gone, the parent is.
 void ProcessTree::reconcile(Nanos now) {
@@ -151,9 +161,7 @@ void ProcessTree::reconcile(Nanos now) {
   } while (std::exchange(gone, count_gone()) != gone);
 
   for (const auto& process : processes_) {
-    if (!process->is_gone()) continue;
-    TrackedProcess* heir = heir_of(*process);
-    if (heir == nullptr || !heir->has_absorbed(*process)) finished_ += process->usage();
+    if (process->is_gone() && !is_absorbed(*process)) finished_ += process->usage();
   }
 }
 

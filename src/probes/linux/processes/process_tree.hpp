@@ -52,6 +52,7 @@ class ProcessTree {
   bool try_new_pids(Nanos now, RecordSink& sink);
   void scan_all_processes(Nanos now, RecordSink& sink);
   TrackedProcess* heir_of(const TrackedProcess& gone) const;
+  bool is_absorbed(const TrackedProcess& gone) const;
   void reconcile(Nanos now);
 
   TreeOptions options_;
