@@ -7,7 +7,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "runvitals reads Linux's /proc and builds only for Linux.")
 endif()
 
-option(RUNVITALS_TESTS "Build the tests and benchmarks, and treat warnings as errors" OFF)
+option(RUNVITALS_TESTS "Build the tests and benchmarks" OFF)
+option(RUNVITALS_STRICT "Treat warnings as errors" ${RUNVITALS_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -25,7 +26,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
-if(RUNVITALS_TESTS)
+if(RUNVITALS_STRICT)
   # gcc 12's -Wrestrict misfires inside std::string, and -Wmaybe-uninitialized inside std::optional.
   add_compile_options(-Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

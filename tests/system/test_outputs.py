@@ -82,8 +82,14 @@ def test_the_csv_can_have_a_row_for_each_process(recorded):
 
 def test_every_column_is_defined_and_the_reference_is_current(recorded):
     reference = recorded.run("metrics").stdout
-    assert reference == (ROOT / "docs/metrics.md").read_text(), "run: runvitals metrics >docs/metrics.md"
-    assert [column for column in recorded.rows()[0] if f"`{column}`" not in reference] == ["time", "elapsed_seconds", "host"]
+    assert reference == (ROOT / "docs/metrics.md").read_text(), (
+        "run: runvitals metrics >docs/metrics.md"
+    )
+    assert [column for column in recorded.rows()[0] if f"`{column}`" not in reference] == [
+        "time",
+        "elapsed_seconds",
+        "host",
+    ]
 
 
 def test_tensorboard_reads_the_same_points_live_and_exported(recorded):
@@ -91,7 +97,9 @@ def test_tensorboard_reads_the_same_points_live_and_exported(recorded):
     assert set(live) >= {"CPU/Load_Percent", "CPU/MemUtil_Percent", "Job/CPU_Cores", "Job/Mem_GB"}
     summary = recorded.summary()
     memory = live["Job/Mem_GB"]
-    assert max(point.value for point in memory) == pytest.approx(summary["metrics"]["memory_bytes"]["max"] / GIB, rel=0.02)
+    assert max(point.value for point in memory) == pytest.approx(
+        summary["metrics"]["memory_bytes"]["max"] / GIB, rel=0.02
+    )
     steps = [point.step for point in live["Job/CPU_Cores"]]
     assert steps == sorted(set(steps))
     assert steps[-1] == pytest.approx(summary["duration_seconds"] / 0.3, abs=1.5)
@@ -111,7 +119,9 @@ def test_a_failed_export_keeps_the_old_file(recorded):
     old.write_text("precious")
     recorded.run("export", "--format", "csv", "--per-process", "--since", "1h", "-o", old, status=1)
     assert (old.read_text(), os.listdir(old.parent)) == ("precious", ["old.csv"])
-    assert "No space" in recorded.run("export", "--format", "csv", "-o", "/dev/full", status=1).stderr
+    assert (
+        "No space" in recorded.run("export", "--format", "csv", "-o", "/dev/full", status=1).stderr
+    )
 
 
 def test_live_outputs_that_cannot_be_written_cost_only_a_warning(rv):

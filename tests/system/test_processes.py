@@ -38,7 +38,11 @@ def test_each_process_has_its_own_cpu_time_and_parent(rv):
     assert parent["cpu_seconds"] < 0.2
     for worker in workers:
         # Its parent may reap it before its last moments are read.
-        assert truth(rv)[worker["pid"]] - 0.15 < worker["cpu_seconds"] < truth(rv)[worker["pid"]] + 0.02
+        assert (
+            truth(rv)[worker["pid"]] - 0.15
+            < worker["cpu_seconds"]
+            < truth(rv)[worker["pid"]] + 0.02
+        )
     cores = summary["totals"]["cpu_seconds"] / summary["duration_seconds"]
     assert summary["metrics"]["cpu_cores"]["mean"] == pytest.approx(cores, rel=0.01)
 
@@ -103,9 +107,13 @@ def test_a_step_of_the_wall_clock_changes_nothing(rv):
         "FAKETIME_TIMESTAMP_FILE": str(offset),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "LD_PRELOAD": subprocess.check_output(["faketime", "now", "printenv", "LD_PRELOAD"], text=True).strip(),
+        "LD_PRELOAD": subprocess.check_output(
+            ["faketime", "now", "printenv", "LD_PRELOAD"], text=True
+        ).strip(),
     }
-    job = rv.spawn(PROGRAM, "record", "-q", "env", "-u", "LD_PRELOAD", *SHAPES, "workers", env=faked)
+    job = rv.spawn(
+        PROGRAM, "record", "-q", "env", "-u", "LD_PRELOAD", *SHAPES, "workers", env=faked
+    )
     job.line()
     rv.wait_for_summary(lambda live: True)
     offset.write_text("-3600")

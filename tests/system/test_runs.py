@@ -51,7 +51,15 @@ def test_a_missing_run_is_explained(rv):
 
 def test_secrets_and_most_variables_are_not_stored(rv):
     arguments = ["--hf-token=hunter2", "--api-key", "hunter2", "https://me:hunter2@example.org/x"]
-    job = rv.start("record", "sh", "-c", "sh -c 'read x' sh \"$@\"; true", "sh", *arguments, env={"MINE": "hunter2"})
+    job = rv.start(
+        "record",
+        "sh",
+        "-c",
+        "sh -c 'read x' sh \"$@\"; true",
+        "sh",
+        *arguments,
+        env={"MINE": "hunter2"},
+    )
     rv.wait_for_summary(lambda live: any("read x" in p["command"] for p in live["processes"]))
     shown = job.finish().stderr + rv.run("summary", "--json").stdout
     assert "--hf-token=***" in shown
@@ -101,8 +109,17 @@ def test_since_and_until_narrow_the_figures(rv):
     rv.wait_for_summary(lambda live: live["totals"]["cpu_seconds"] >= 0.6)
     job.say()
     job.finish()
-    whole, before, after = rv.summary(), rv.summary("--until", idle), rv.summary("--since", f"{idle}s")
-    assert before["metrics"]["memory_bytes"]["max"] < 50 << 20 < 200 << 20 < after["metrics"]["memory_bytes"]["max"]
+    whole, before, after = (
+        rv.summary(),
+        rv.summary("--until", idle),
+        rv.summary("--since", f"{idle}s"),
+    )
+    assert (
+        before["metrics"]["memory_bytes"]["max"]
+        < 50 << 20
+        < 200 << 20
+        < after["metrics"]["memory_bytes"]["max"]
+    )
     for figure in (lambda s: s["totals"]["cpu_seconds"], lambda s: s["duration_seconds"]):
         assert figure(before) + figure(after) == pytest.approx(figure(whole), abs=1e-4)
     assert min(float(row["elapsed_seconds"]) for row in rv.rows("--since", idle)) >= idle - 1e-4

@@ -42,7 +42,9 @@ def test_a_signal_to_the_group_is_not_doubled(rv, number):
     assert received(job) == [number.name]
 
 
-@pytest.mark.parametrize("order", [sorted, lambda pids: sorted(pids, reverse=True)], ids=["up", "down"])
+@pytest.mark.parametrize(
+    "order", [sorted, lambda pids: sorted(pids, reverse=True)], ids=["up", "down"]
+)
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_to_every_process_as_slurm_sends_is_not_doubled(rv, number, order):
     job, _ = start(rv, "--gpus", "none")
@@ -125,7 +127,9 @@ def test_ctrl_c_arrives_once(rv, terminal):
 
 
 def test_ctrl_z_stops_the_job_and_fg_gives_it_the_terminal_again(rv, terminal):
-    terminal.record(*python("import os; print('tty', os.isatty(0)); print(input().upper()); exit(3)"))
+    terminal.record(
+        *python("import os; print('tty', os.isatty(0)); print(input().upper()); exit(3)")
+    )
     terminal.expect("tty True")
     terminal.type("\x1a")
     terminal.expect(r"(?s)Stopped.*prompt> ")

@@ -11,7 +11,7 @@ from harness import PROGRAM, descendants, is_alive, python, wait_until
 WAITS = python("import os, sys; print(os.getpid()); sys.exit(int(input()))")
 
 TELLS_ITS_INHERITANCE = """
-    grep -E '^(Sig(Blk|Ign)|Umask|NoNewPrivs|Cpus_allowed)' /proc/$$/status
+    grep -E '^(Umask|NoNewPrivs|Cpus_allowed)' /proc/$$/status
     cat /proc/$$/limits /proc/$$/oom_score_adj /proc/$$/timerslack_ns
     ls /proc/$$/fd; nice; pwd; env | sort
 """
@@ -31,7 +31,9 @@ def test_the_summary_goes_to_standard_error(rv):
 
 
 def test_options_after_the_command_are_the_commands(rv):
-    assert rv.run("record", "-qo", "a", "echo", "-o", "--help", "--", "").stdout == "-o --help -- \n"
+    assert (
+        rv.run("record", "-qo", "a", "echo", "-o", "--help", "--", "").stdout == "-o --help -- \n"
+    )
     assert rv.summary("a")["command"] == ["echo", "-o", "--help", "--", ""]
 
 

@@ -1,0 +1,54 @@
+"""Each way to install gives a program that works away from the checkout."""
+
+import json
+import subprocess
+import sys
+import venv
+
+import pytest
+from harness import BUILD, JOBS, ROOT
+
+# The same compiler calls as the tests' own build, so that ccache already has their results.
+REUSE_THE_BUILD = {
+    "CCACHE_BASEDIR": str(ROOT),
+    "CMAKE_ARGS": "-DRUNVITALS_STRICT=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+}
+pytestmark = pytest.mark.timeout(900)
+
+
+def call(rv, *command, **env):
+    done = subprocess.run(
+        command, cwd=rv.folder, env={**rv.env, **env}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_cmake_installs_the_program(rv):
+    call(rv, sys.executable, "-m", "cmake", "--install", BUILD, "--prefix", "prefix")
+    assert "exit code 0" in call(rv, "prefix/bin/runvitals", "record", "true").stderr
+
+
+def test_the_wheel_installs_the_native_program_and_records_pytorch(rv):
+    build = ("-m", "pip", "wheel", "--no-build-isolation", "-Cbuild-dir=build/wheel", ROOT)
+    call(rv, sys.executable, *build, **REUSE_THE_BUILD)
+    (wheel,) = rv.folder.glob("*.whl")
+    assert "-cp39-abi3-" in wheel.name
+    venv.create(rv.folder / "venv")
+    call(rv, sys.executable, "-m", "pip", "--python", "venv", "install", "--no-index", wheel)
+    program = rv.folder / "venv/bin/runvitals"
+    assert program.read_bytes().startswith(b"\x7fELF")
+
+    call(rv, program, "record", sys.executable, JOBS / "small_training.py")
+    summary = json.loads(call(rv, program, "summary", "--json").stdout)
+    roles = [process["role"] for process in summary["processes"] if process["role"]]
+    assert roles == ["trainer", "loader worker", "loader worker"]
+    assert summary["metrics"]["memory_bytes"]["max"] < summary["metrics"]["rss_bytes"]["max"] / 2
+
+
+def test_the_demo_trains_and_is_summarised(rv):
+    runs = str(rv.folder / "runvitals-runs")
+    done = call(rv, ROOT / "scripts/demo", "--steps=200", RUNVITALS_DIR=runs, **REUSE_THE_BUILD)
+    assert "step 200: accuracy" in done.stdout
+    assert "Ended with exit code 0" in done.stderr
+    assert rv.summary()["metrics"]["processes"]["max"] == 3
