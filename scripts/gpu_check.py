@@ -61,16 +61,16 @@ class Verdicts:
 class Job:
     def __init__(self, process: subprocess.Popen[str]) -> None:
         self.process = process
-        self.state = self.order("idle")
+        self.state: Json = {}
+        self.order("idle")
 
-    def order(self, word: str) -> Json:
+    def order(self, word: str) -> None:
         assert self.process.stdin and self.process.stdout
         print(word, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer:
             sys.exit("gpu-check: the job ended early. It needs PyTorch 2.5 or later, with CUDA.")
         self.state = json.loads(answer)
-        return self.state
 
 
 @contextmanager

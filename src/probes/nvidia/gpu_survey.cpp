@@ -41,6 +41,7 @@ void absorb(GpuSurvey& survey, const gpu::Report& report) {
 
 Check check_devices(const GpuSurvey& survey) {
   std::vector<std::string> names;
+  names.reserve(survey.devices.size());
   for (const GpuDevice& device : survey.devices) {
     names.push_back(format("{}: {}", gpu::label_of(gpu::slot_of(device)), device.name));
   }

@@ -69,7 +69,7 @@ struct Parser {
   Value take() {
     if (bytes.size() < sizeof(Value)) refuse();
     Value value;
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
     return value;
   }

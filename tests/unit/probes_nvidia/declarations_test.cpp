@@ -128,10 +128,12 @@ TEST(Declarations, EveryFunctionHasTheNameAndSignatureInTheHeader) {
         << name;
   };
 #define CHECK(member, name) check(library.member, #name, std::add_pointer_t<decltype(name)>{})
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CHECK_LIST(member, name) \
   CHECK(member.v1, name);        \
   CHECK(member.v2, name##_v2);   \
   CHECK(member.v3, name##_v3)
+  // NOLINTEND(bugprone-macro-parentheses)
 
   CHECK(init, nvmlInit_v2);
   CHECK(driver_version, nvmlSystemGetDriverVersion);
