@@ -31,8 +31,10 @@ void GpuProbe::sample(Nanos now, std::span<const JobProcess> processes, RecordSi
   link_.watch(gpus_.wanted_slots(), on_others_);
 }
 
-void GpuProbe::finish(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
+void GpuProbe::finish(Nanos now, std::span<const JobProcess> processes, bool job_has_ended,
+                      RecordSink& sink) {
   gpus_.follow(now, processes);
+  if (job_has_ended) gpus_.note_job_ended();
   if (link_.process().running() && !await_last_round(now, sink)) {
     if (std::string text = link_.explain_silence(); !text.empty())
       sink.notice(now, std::move(text));

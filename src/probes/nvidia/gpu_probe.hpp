@@ -34,7 +34,8 @@ class GpuProbe {
   // Never waits. The first call starts the reader.
   void sample(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
   // Takes a last reading and ends the reader, within 300 ms.
-  void finish(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
+  void finish(Nanos now, std::span<const JobProcess> processes, bool job_has_ended,
+              RecordSink& sink);
 
   // Whether a child is ours rather than the job's. reap() waits for one that has exited; the
   // probe may also have done so itself.

@@ -40,12 +40,14 @@ void absorb(GpuSurvey& survey, const gpu::Report& report) {
 }
 
 Check check_devices(const GpuSurvey& survey) {
-  std::vector<std::string> names;
-  names.reserve(survey.devices.size());
-  for (const GpuDevice& device : survey.devices) {
-    names.push_back(format("{}: {}", gpu::label_of(gpu::slot_of(device)), device.name));
+  const std::vector<GpuDevice>& devices = survey.devices;
+  std::string text = format("Driver {}.", survey.driver_version);
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    const bool is_like_next = i + 1 < devices.size() && devices[i + 1].name == devices[i].name;
+    text += ' ' + gpu::label_of(gpu::slot_of(devices[i]));
+    text += is_like_next ? "," : format(": {}.", devices[i].name);
   }
-  return {"NVIDIA GPUs", Works, format("Driver {}. {}.", survey.driver_version, join(names, "; "))};
+  return {"NVIDIA GPUs", Works, text};
 }
 
 Check check_process_ids(const GpuSurvey& survey) {

@@ -38,6 +38,13 @@ void add_to(std::optional<double>& sum, std::optional<double> part) {
   sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
 }
 
+// A job's final figures are those from while it ran, not those of the GPU that it has let go.
+void drop_gauges_known_from(const Readings& earlier, Readings& readings) {
+  for (const Reading& reading : earlier) {
+    if (find_metric(reading.metric)->kind == MetricKind::Gauge) readings.erase(reading.metric);
+  }
+}
+
 }  // namespace
 
 double SteadyCounter::advance(Nanos time, double value, double most_per_second) {
@@ -80,6 +87,8 @@ void GpuTrack::record(const Moment& moment, RecordSink& sink) {
     sample.readings = report_.readings;
     steady_counters(now, sample.readings, sink);
     if (report_.clients && moment.share_known) add_shares(moment, sample.readings, sink);
+    if (moment.job_has_ended) drop_gauges_known_from(last_readings_, sample.readings);
+    last_readings_ = sample.readings;
   }
   sink.sample(sample);
   record_holders(moment, fresh, sink);
@@ -94,6 +103,7 @@ void GpuTrack::disown(Nanos now, RecordSink& sink) {
   subject_.ended = now;
   sink.describe(subject_);
   subject_ = {};
+  last_readings_.clear();
   company_ = {};
   counters_.clear();
 }
@@ -136,10 +146,10 @@ void GpuTrack::record_events(Nanos now, RecordSink& sink) {
   for (const Failure& failure : failures_) {
     if (failure.code == nvml::kGpuIsLost) {
       if (std::exchange(said_lost_, true)) continue;
-      const std::string text =
-          format("{} was lost: the driver can no longer reach it.", label_of(slot_of(device_)));
-      sink.event({EventKind::GpuLost, now, subject_.id, 0, text});
-      sink.notice(now, text);
+      const std::string label = label_of(slot_of(device_));
+      sink.event({EventKind::GpuLost, now, subject_.id, 0,
+                  format("{} was lost: the driver can no longer reach it.", label)});
+      sink.notice(now, format("The figures of {} end where the driver lost it.", label));
     } else if (const std::pair kind{failure.call, failure.code};
                std::ranges::count(noticed_, kind) == 0) {
       noticed_.push_back(kind);
@@ -174,7 +184,7 @@ std::optional<double> GpuTrack::load_of(const GpuClient& client, const Moment& m
   return load != report_.loads->end() ? load->percent : 0;
 }
 
-void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& sink) const {
+void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& sink) {
   std::optional<double> job_memory = 0;
   std::optional<double> other_memory = 0;
   std::optional<double> job_load = 0;
@@ -182,6 +192,8 @@ void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& 
     if (moment.pids.subject_of(client.pid) != kNoSubject) {
       add_to(job_memory, client.memory_bytes);
       add_to(job_load, load_of(client, moment));
+      hides_job_memory_ = !job_memory;
+      hides_job_load_ = !job_load;
     } else if (!moment.pids.is_or_was_job(client.pid)) {
       add_to(other_memory, client.memory_bytes);
     }
@@ -189,9 +201,9 @@ void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& 
   if (!job_memory) {
     sink.notice(moment.now, "The NVIDIA driver does not say how much memory each process holds.");
   }
-  // Where the load of a process can never be known, zeros from before and after it would mislead.
-  const bool load_known = job_load && moment.loads_match && !device_.slice;
-  readings.set(GpuJobMemoryBytes, job_memory);
+  // Where a process's figure cannot be known, zeros from before and after it would mislead.
+  const bool load_known = job_load && !hides_job_load_ && moment.loads_match && !device_.slice;
+  if (!hides_job_memory_) readings.set(GpuJobMemoryBytes, job_memory);
   if (!tenancy_.company().unlisted_memory) readings.set(GpuOtherMemoryBytes, other_memory);
   if (load_known) readings.set(GpuJobUtilizationPercent, std::min(*job_load, 100.0));
 }

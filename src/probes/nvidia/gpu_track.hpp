@@ -31,6 +31,7 @@ struct Moment {
   bool pids_fail = false;    // The driver's lists cannot be matched with the job.
   bool share_known = false;  // The job's processes are those that the lists say they are.
   bool loads_match = false;  // The same holds for the driver's per-process load.
+  bool job_has_ended = false;
 };
 
 // Turns the reports on one device into records, while it is the job's.
@@ -69,7 +70,7 @@ class GpuTrack {
   void record_events(Nanos now, RecordSink& sink);
   void steady_counters(Nanos now, Readings& readings, RecordSink& sink);
   std::optional<double> load_of(const GpuClient& client, const Moment& moment) const;
-  void add_shares(const Moment& moment, Readings& readings, RecordSink& sink) const;
+  void add_shares(const Moment& moment, Readings& readings, RecordSink& sink);
   void record_holders(const Moment& moment, bool fresh, RecordSink& sink);
 
   GpuDevice device_;
@@ -84,11 +85,15 @@ class GpuTrack {
   // While it is recorded.
   Subject subject_;
   Nanos sampled_ = 0;
+  Readings last_readings_;
   Company company_;
   std::map<Metric, SteadyCounter> counters_;
   std::map<SubjectId, Holder> holders_;  // By process.
   std::vector<std::pair<Call, nvml::Code>> noticed_;
   bool said_lost_ = false;
+  // As of when the job last had a process here.
+  bool hides_job_memory_ = false;
+  bool hides_job_load_ = false;
 };
 
 }  // namespace rv::gpu

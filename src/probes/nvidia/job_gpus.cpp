@@ -132,7 +132,8 @@ void JobGpus::record(Nanos now, Nanos stale_before, bool last, RecordSink& sink)
                       .pids = pids_,
                       .pids_fail = pids_fail(),
                       .share_known = pids_.proven() || never_held,
-                      .loads_match = loads_match()};
+                      .loads_match = loads_match(),
+                      .job_has_ended = job_has_ended_};
   for (Entry& entry : entries_) {
     if (belongs(entry)) {
       entry.track.record(moment, sink);

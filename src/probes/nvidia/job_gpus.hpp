@@ -26,6 +26,7 @@ class JobGpus {
   void follow(Nanos now, std::span<const JobProcess> processes) { pids_.update(now, processes); }
   void absorb(Nanos now, const Inventory& inventory, RecordSink& sink);
   void absorb(Nanos now, Round round);
+  void note_job_ended() { job_has_ended_ = true; }
   void record(Nanos now, Nanos stale_before, bool last, RecordSink& sink);
 
   // The devices that are the job's on what is known now.
@@ -61,6 +62,7 @@ class JobGpus {
   std::vector<Entry> entries_;
   bool saw_unmatched_ = false;  // Something that the job might have held, under no pid of its own.
   bool loads_translated_ = false;  // Going by the driver's version.
+  bool job_has_ended_ = false;
   bool saw_loads_ = false;
   bool saw_matched_load_ = false;
   bool saw_unmatched_load_ = false;

@@ -129,8 +129,8 @@ Slot slot_of(const GpuDevice& device) {
 
 std::string label_of(Slot slot) {
   if (slot.index < 0) return "the GPUs";
-  if (slot.slice < 0) return format("GPU {}", slot.index);
-  return format("GPU {} MIG {}", slot.index, slot.slice);
+  if (slot.slice < 0) return format("GPU{}", slot.index);
+  return format("GPU{}-MIG{}", slot.index, slot.slice);
 }
 
 template <class Message>

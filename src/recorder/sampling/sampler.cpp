@@ -46,7 +46,7 @@ void Sampler::sample(Nanos now, Depth depth) {
   cgroups_.sample(now, job_.largest_pid(), sink_, everything);
   host_.sample(now, job_.largest_pid(), sink_, everything);
   if (depth == Depth::Closing || depth == Depth::JobEnded) {
-    gpus_.finish(now, processes, sink_);
+    gpus_.finish(now, processes, depth == Depth::JobEnded, sink_);
   } else {
     gpus_.sample(now, processes, sink_);
   }

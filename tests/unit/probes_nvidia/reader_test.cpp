@@ -142,7 +142,7 @@ TEST_F(SimulatedDriver, ACallThatCrashedIsLeftOutOnThatGpuAndTriedAgainLater) {
   script("0 fault:nvmlDeviceGetUtilizationRates crash");
   start();
   ASSERT_TRUE(run_until([&] { return latest(1, GpuUtilizationPercent) == 11; }));
-  EXPECT_PRED_FORMAT2(IsSubstring, "crashed while reading the utilization of GPU 0",
+  EXPECT_PRED_FORMAT2(IsSubstring, "crashed while reading the utilization of GPU0",
                       sink_.notices());
   EXPECT_EQ(latest(0, GpuUtilizationPercent), std::nullopt);
   EXPECT_EQ(latest(0, GpuMemoryTotalBytes), 1000);
@@ -158,7 +158,7 @@ TEST_F(SimulatedDriver, AGpuOnWhichManyCallsCrashIsLeftAloneForAWhile) {
   for (const char* reading : {"MemoryInfo_v2", "UtilizationRates", "PowerUsage"}) {
     script(format("0 fault:nvmlDeviceGet{} crash", reading));
   }
-  ASSERT_TRUE(run_until_notice("GPU 0 was left alone"));
+  ASSERT_TRUE(run_until_notice("GPU0 was left alone"));
   script("1 utilization 99");
   EXPECT_TRUE(run_until([&] { return latest(1, GpuUtilizationPercent) == 99; }));
   EXPECT_EQ(latest(0, GpuSmClock), std::nullopt);
@@ -181,8 +181,8 @@ TEST_F(SimulatedDriver, FinishingDoesNotWaitForAHungCall) {
   script("1 fault:nvmlDeviceGetTemperature hang");
   GpuProbe& probe = start();
   ASSERT_TRUE(run_until([&] { return called("nvmlDeviceGetTemperature 1"); }));
-  probe.finish(monotonic_now(), {}, sink_);
-  EXPECT_PRED_FORMAT2(IsSubstring, "still reading the temperature of GPU 1", sink_.notices());
+  probe.finish(monotonic_now(), {}, /*job_has_ended=*/true, sink_);
+  EXPECT_PRED_FORMAT2(IsSubstring, "still reading the temperature of GPU1", sink_.notices());
   EXPECT_GT(probe.helper_cpu_time(), 0);
 }
 
@@ -205,7 +205,7 @@ TEST_F(SimulatedDriver, ASurveyReadsEveryGpuOnceAndSurvivesACrash) {
   EXPECT_EQ(survey.states[1].readings.get(GpuMemoryUsedBytes), 300);
   EXPECT_EQ(survey.states[1].clients.value().at(0).pid, getpid());
   ASSERT_EQ(survey.problems.size(), 1);
-  EXPECT_PRED_FORMAT2(IsSubstring, "power draw of GPU 0", survey.problems[0]);
+  EXPECT_PRED_FORMAT2(IsSubstring, "power draw of GPU0", survey.problems[0]);
 }
 
 TEST_F(SimulatedDriver, ASurveyGivesUpAtItsTimeout) {
