@@ -5,11 +5,24 @@
 #include "analysis/recording_fold.hpp"
 
 namespace rv {
+namespace {
+
+StackTime time_of(const ThreadState& state, Profile::Weight weight) {
+  return {.time = weight.time,
+          .samples = weight.samples,
+          .on_cpu = is_on_cpu(state) ? weight.time : 0,
+          .cpu_wait = state.run_state == RunState::WaitingForCpu ? weight.time : 0,
+          .disk_wait = state.run_state == RunState::WaitingForDisk ? weight.time : 0};
+}
+
+}  // namespace
 
 StackTime& StackTime::operator+=(const StackTime& other) {
   time += other.time;
-  on_cpu += other.on_cpu;
   samples += other.samples;
+  on_cpu += other.on_cpu;
+  cpu_wait += other.cpu_wait;
+  disk_wait += other.disk_wait;
   return *this;
 }
 
@@ -26,7 +39,7 @@ void RunProfile::add(const std::string& host, const Rollup& rollup,
     if (threads.empty() || state.thread != last) threads.push_back({identity->second});
     last = state.thread;
     threads.back().stacks[copier.copy(rollup.profile.table(), state.stack, table)] +=
-        {weight.time, is_on_cpu(state) ? weight.time : 0, weight.samples};
+        time_of(state, weight);
   }
 }
 

@@ -10,9 +10,13 @@ namespace rv {
 
 struct StackTime {
   Nanos time = 0;
-  Nanos on_cpu = 0;
   std::int64_t samples = 0;
+  // Parts of `time`. For the rest, the thread slept.
+  Nanos on_cpu = 0;
+  Nanos cpu_wait = 0;
+  Nanos disk_wait = 0;
 
+  Nanos awake() const { return on_cpu + cpu_wait + disk_wait; }
   StackTime& operator+=(const StackTime& other);
 };
 

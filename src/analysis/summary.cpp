@@ -73,6 +73,7 @@ class SummaryBuilder {
     for (const Event& event : part.fold.events()) {
       summary_.events.push_back({host, part.recording.elapsed(event.time), event});
     }
+    stacks_.add(host, rollup);
     add_recorder(part.fold);
   }
 
@@ -95,6 +96,7 @@ class SummaryBuilder {
       summary_.gpu_energy_joules = summary_.gpu_energy_joules.value_or(0) + *energy;
     }
     std::ranges::stable_sort(summary_.events, {}, &EventSummary::seconds);
+    summary_.stacks = stacks_.finish();
     return std::move(summary_);
   }
 
@@ -148,6 +150,7 @@ class SummaryBuilder {
 
   const Run& run_;
   Summary summary_;
+  StackSummarizer stacks_;
   AttemptBuilder attempt_;
 };
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/figures.hpp"
+#include "analysis/hot_functions.hpp"
 #include "analysis/recording_fold.hpp"
 #include "analysis/roles.hpp"
 #include "analysis/run.hpp"
@@ -82,6 +83,7 @@ struct Summary {
   std::vector<GpuSummary> gpus;
   std::vector<ProcessSummary> processes;  // In the order in which they were seen.
   std::vector<EventSummary> events;
+  StackSummary stacks;
   RecorderSummary recorder;
 };
 

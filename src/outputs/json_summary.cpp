@@ -114,13 +114,44 @@ Json event_json(const EventSummary& one) {
           {"text", one.event.text}};
 }
 
-Json recorder_json(const RecorderSummary& recorder) {
+Json time_json(const RoleProfile& role, const StackTime& spent) {
+  return {{"share", json::ratio(role.share_of(spent.time))},
+          {"seconds", seconds(to_seconds(spent.time))},
+          {"on_cpu_seconds", seconds(to_seconds(spent.on_cpu))},
+          {"cpu_wait_seconds", seconds(to_seconds(spent.cpu_wait))},
+          {"disk_wait_seconds", seconds(to_seconds(spent.disk_wait))}};
+}
+
+Json hot_functions_json(const StackSummary& stacks) {
+  Json list = Json::array();
+  for (const RoleProfile& role : stacks.roles) {
+    for (const HotFunction& hot : role.functions) {
+      Json object{{"role", role.role ? Json(name_of(*role.role)) : Json()},
+                  {"function", hot.function.name},
+                  {"file", hot.function.file},
+                  {"line", hot.line},
+                  {"user_code", hot.is_user_code}};
+      object.update(time_json(role, hot.spent));
+      object["calls"] = list_of(hot.calls, [&](const HotFunction::Call& call) {
+        Json part{{"name", call.name.empty() ? Json() : Json(call.name)}, {"line", call.line}};
+        part.update(time_json(role, call.spent));
+        return part;
+      });
+      list.push_back(std::move(object));
+    }
+  }
+  return list;
+}
+
+Json recorder_json(const RecorderSummary& recorder, const StackSummary& stacks) {
   const auto count = [&](Metric metric) {
     return quantity(recorder.figures.total(metric), Unit::Count);
   };
   return {{"samples", count(Metric::RecorderSamples)},
           {"missed_samples", count(Metric::RecorderMissedSamples)},
           {"stack_samples", recorder.stack_samples},
+          {"stack_rate_hz", json::ratio(stacks.rate_hz)},
+          {"shortened_stack_share", json::ratio(stacks.shortened_share)},
           {"cpu_seconds", seconds(recorder.figures.total(Metric::RecorderCpuTime))},
           {"notices", recorder.notices}};
 }
@@ -151,9 +182,10 @@ std::string summary_as_json(const Summary& summary) {
       {"processes", list_of(summary.processes, process_json)},
       {"steps", {{"count", 0}, {"seconds", nullptr}}},
       {"phases", Json::array()},
+      {"hot_functions", hot_functions_json(summary.stacks)},
       {"findings", Json::array()},
       {"events", list_of(summary.events, event_json)},
-      {"recorder", recorder_json(summary.recorder)},
+      {"recorder", recorder_json(summary.recorder, summary.stacks)},
   });
 }
 

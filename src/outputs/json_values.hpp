@@ -30,6 +30,10 @@ inline Json seconds(std::optional<double> value) {
   return quantity(value, Unit::Seconds);
 }
 
+inline Json ratio(std::optional<double> value) {
+  return value ? Json(std::round(*value * 1e4) / 1e4) : Json();
+}
+
 inline Json stats(const Stats* stats, Unit unit) {
   if (stats == nullptr) return nullptr;
   Json object;

@@ -8,6 +8,7 @@
 #include "model/signals.hpp"
 #include "model/text.hpp"
 #include "outputs/text_figures.hpp"
+#include "outputs/text_hot_functions.hpp"
 #include "outputs/text_layout.hpp"
 
 namespace rv {
@@ -164,7 +165,7 @@ std::string recorder(const Summary& summary) {
 std::string summary_as_text(const Summary& summary) {
   std::vector<std::string> sections{heading(summary) + events(summary),
                                     figures_as_text(summary) + totals(summary), processes(summary),
-                                    recorder(summary)};
+                                    hot_functions_as_text(summary.stacks), recorder(summary)};
   std::erase(sections, "");
   return join(sections, "\n");
 }

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/run_profile.hpp"
+
+namespace rv {
+
+// A function's time includes the libraries that it called, but not the user's other functions.
+struct HotFunction {
+  struct Call {
+    std::string name;  // Empty for the function's own statements, and for native code.
+    int line = 0;
+    StackTime spent;
+  };
+
+  Function function;
+  bool is_user_code = false;
+  int line = 0;  // Where most of the time went.
+  StackTime spent;
+  std::vector<Call> calls;  // Longest first.
+};
+
+// Where the time of the processes with one role went. A thread's sleep counts only if the thread
+// is a main one that does the job's work, so that idle helpers do not outweigh it.
+struct RoleProfile {
+  std::optional<Role> role;  // Empty for all that are neither trainers nor loader workers.
+  int processes = 0;
+  StackTime spent;
+  std::vector<HotFunction> functions;  // The longest few, longest first.
+
+  double share_of(Nanos time) const;
+};
+
+struct StackSummary {
+  std::vector<RoleProfile> roles;  // Trainers, loader workers, others.
+  std::optional<double> rate_hz;
+  std::optional<double> shortened_share;  // Of the samples of threads that were awake.
+};
+
+class StackSummarizer {
+ public:
+  void add(const std::string& host, const Rollup& rollup);
+  StackSummary finish() const;
+
+ private:
+  RunProfile profile_;
+  Profile::Weight rounds_;
+  std::int64_t awake_samples_ = 0;
+  std::int64_t shortened_samples_ = 0;
+};
+
+}  // namespace rv
