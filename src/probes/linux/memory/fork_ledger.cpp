@@ -7,13 +7,15 @@
 namespace rv::memory {
 namespace {
 
-constexpr std::size_t kMostElders = 4;
+constexpr std::size_t kMostAncestors = 3;
+constexpr std::size_t kMostSiblings = 3;
 // The kernel maps this many pages of a file for one read fault.
 constexpr double kFaultAround = 16;
 // However fruitless its samples, a process's doubt keeps this much weight.
 constexpr double kLeastYield = 1.0 / 64;
 // A prediction may run this many times as far as the last sample confirmed.
 constexpr double kPredictionReach = 1.5;
+constexpr double kSamplingError = 0.005;
 
 double growth(std::int64_t before, std::int64_t after) {
   return static_cast<double>(std::max<std::int64_t>(0, after - before));
@@ -44,7 +46,7 @@ void ForkLedger::advance(Member& member, const MemoryCounters& counters) {
   member.counters = counters;
 }
 
-void ForkLedger::observe(std::span<const MemoryCounters> processes) {
+double ForkLedger::observe(std::span<const MemoryCounters> processes) {
   for (const MemoryCounters& process : processes) {
     const auto [entry, born] = members_.try_emplace(process.subject);
     Member& member = entry->second;
@@ -58,26 +60,42 @@ void ForkLedger::observe(std::span<const MemoryCounters> processes) {
     }
     member.seen = true;
   }
-  remove_departed();
+
+  std::map<std::uint64_t, Family> families;
+  std::erase_if(members_, [&](const auto& entry) {
+    const Member& member = entry.second;
+    if (member.seen) return false;
+    families[member.counters.start_stack].let_go +=
+        member.counters.anonymous_bytes - member.inherited;
+    return true;
+  });
   link_families();
+  double stirred = 0;
+  for (auto& [subject, member] : members_) {
+    member.seen = false;
+    if (member.source != kNoSubject || member.forks > 0) stirred += member.stirred;
+    Family& family = families[member.counters.start_stack];
+    family.let_go += may_have_passed_on(member);
+    ++family.size;
+  }
+  spread_doubt(families);
+  return stirred;
 }
 
-// The pages that a process held for its younger siblings pass to one of them.
-void ForkLedger::remove_departed() {
-  std::map<SubjectId, double> bequests;
-  for (auto entry = members_.begin(); entry != members_.end();) {
-    Member& member = entry->second;
-    if (!std::exchange(member.seen, false)) {
-      bequests[member.source] += member.counters.anonymous_bytes - member.inherited;
-      entry = members_.erase(entry);
-      continue;
-    }
-    if (const auto bequest = bequests.find(member.source); bequest != bequests.end()) {
-      member.doubt += bequest->second;
-      bequest->second /= 2;
-    }
-    ++entry;
+// A page that one process lets go of falls to the next eldest that holds it, which can be any
+// relative.
+void ForkLedger::spread_doubt(const std::map<std::uint64_t, Family>& families) {
+  for (auto& [subject, member] : members_) {
+    if (member.source == kNoSubject) continue;
+    const Family& family = families.at(member.counters.start_stack);
+    member.doubt += (family.let_go - may_have_passed_on(member)) / family.size;
   }
+}
+
+double ForkLedger::may_have_passed_on(const Member& member) {
+  // A fork holds nothing for its siblings while their parent still has it all.
+  if (member.forks > 0) return member.stirred;
+  return std::min(member.stirred, member.lost_by_source);
 }
 
 void ForkLedger::link_families() {
@@ -117,23 +135,25 @@ void ForkLedger::adopt(Member& member, Member& source) {
   if (member.fresh) {
     // A fork starts with all that its parent had, at some moment since the last tick.
     const double offered = std::max(source.previous_bytes, source.counters.anonymous_bytes);
-    member.inherited = std::min(resident, offered);
+    const double faulted = static_cast<double>(member.counters.minor_faults) * page_bytes();
+    const double grown = std::clamp(resident - offered, 0.0, faulted);
+    member.inherited = resident - grown;
     member.most_inherited = resident;
-    member.faulted =
-        std::max(0.0, static_cast<double>(member.counters.minor_faults) * page_bytes() -
-                          (resident - member.inherited));
+    member.faulted = faulted - grown;
     member.doubt = member.faulted + std::abs(resident - offered) + source.stirred;
-    // The newcomer makes its parent's pages look shared again, even those that older siblings
-    // have long held apart, so later samples of these must not be believed above today's figure.
-    for (auto& [subject, sibling] : members_) {
-      if (&sibling == &member) break;
-      if (sibling.source != source.counters.subject) continue;
-      sibling.most_inherited = std::min(sibling.most_inherited, sibling.inherited);
+    // The newcomer makes all its parent's pages look shared, even those that the parent and the
+    // older siblings have long held apart, so their later samples count only if they are lower.
+    for (auto& [subject, elder] : members_) {
+      if (&elder == &member) break;
+      if (&elder != &source && elder.source != source.counters.subject) continue;
+      elder.most_inherited = std::min(elder.most_inherited, elder.inherited * (1 + kSamplingError));
     }
   } else if (member.source != source.counters.subject) {
     member.doubt += member.inherited;
+    member.lost_by_source = resident;
   }
   member.source = source.counters.subject;
+  member.lost_by_source += source.stirred;
   // What the source copies or frees falls first to its eldest fork.
   member.doubt += source.stirred / ++source.forks;
 }
@@ -141,16 +161,17 @@ void ForkLedger::adopt(Member& member, Member& source) {
 double ForkLedger::inherited_now(const Member& member) const {
   if (member.source == kNoSubject) return 0;
   if (member.borrows_address_space) return member.counters.anonymous_bytes;
-  // A figure that is too high would stand as the peak for good, so predictions are kept short.
   const Lesson& lesson = members_.at(member.source).lesson;
   const double copied =
       std::min(member.faulted * lesson.copies_per_fault, lesson.copied_bytes * kPredictionReach);
   return std::max(0.0, member.inherited - copied);
 }
 
-std::int64_t ForkLedger::own_bytes(SubjectId subject) const {
+ForkLedger::Share ForkLedger::share_of(SubjectId subject) const {
   const Member& member = members_.at(subject);
-  return member.counters.anonymous_bytes - std::llround(inherited_now(member));
+  if (member.borrows_address_space && member.source != kNoSubject) return {};
+  return {member.counters.anonymous_bytes - member.inherited,
+          member.inherited - inherited_now(member)};
 }
 
 double ForkLedger::possible_doubt(const Member& member) {
@@ -168,8 +189,13 @@ ForkLedger::Doubt ForkLedger::doubt() const {
 
 ForkQuestion ForkLedger::question_about(const Member& member) const {
   const MemoryCounters& process = member.counters;
-  ForkQuestion question{
-      .process = process, .elders = {members_.at(member.source).counters.pid}, .youngest = true};
+  ForkQuestion question{.process = process, .youngest = true};
+  for (SubjectId ancestor = member.source;
+       ancestor != kNoSubject && question.elders.size() < kMostAncestors;
+       ancestor = members_.at(ancestor).source) {
+    question.elders.push_back(members_.at(ancestor).counters);
+  }
+  const std::size_t most_elders = question.elders.size() + kMostSiblings;
   if (process.anonymous_bytes > 0) {
     question.expected_inherited_share = inherited_now(member) / process.anonymous_bytes;
   }
@@ -179,8 +205,8 @@ ForkQuestion ForkLedger::question_about(const Member& member) const {
     if (relative.counters.start_stack != process.start_stack) continue;
     if (other->first > process.subject) question.youngest = false;
     if (other->first < process.subject && relative.source == member.source &&
-        question.elders.size() < kMostElders) {
-      question.elders.push_back(relative.counters.pid);
+        question.elders.size() < most_elders) {
+      question.elders.push_back(relative.counters);
     }
   }
   return question;
@@ -197,15 +223,21 @@ void ForkLedger::verify(AddressSpaces& spaces, Random& random) {
     member.doubt /= 4;
     return;
   }
-  const double found =
-      std::min({static_cast<double>(answer->inherited_bytes), member.most_inherited,
-                static_cast<double>(member.counters.anonymous_bytes)});
+  double found = std::min({static_cast<double>(answer->inherited_bytes), member.most_inherited,
+                           static_cast<double>(member.counters.anonymous_bytes)});
+  if (member.forks > 0) {
+    // Two ranks that each share an address with their own workers look as if they shared it with
+    // each other. They can only where their parent once had the page too.
+    found = std::min(found, answer->held_by_first_elder_bytes + member.lost_by_source);
+  }
   const double copied = std::max(0.0, member.inherited - found);
   if (member.faulted > member.doubt / 16) {
     members_.at(member.source).lesson = {std::min(1.0, copied / member.faulted),
                                          std::min(copied, member.faulted)};
   }
-  member.yield = std::clamp(copied / std::max(1.0, possible_doubt(member)), kLeastYield, 1.0);
+  // One fruitless sample may be chance.
+  member.yield = std::clamp(copied / std::max(1.0, possible_doubt(member)),
+                            std::max(kLeastYield, member.yield / 4), 1.0);
   member.borrows_address_space = answer->borrows_address_space;
   member.inherited = found;
   member.faulted = member.doubt = 0;

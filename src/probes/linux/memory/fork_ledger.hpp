@@ -18,11 +18,16 @@ class ForkLedger {
     double likely = 0;    // The same, going by what earlier samples found.
   };
 
-  void observe(std::span<const MemoryCounters> processes);
+  // Returns the bytes that forks and their parents may have copied or freed since the last call.
+  double observe(std::span<const MemoryCounters> processes);
   // Samples the one process that is most in doubt.
   void verify(AddressSpaces& spaces, Random& random);
 
-  std::int64_t own_bytes(SubjectId subject) const;
+  struct Share {
+    double known = 0;      // Going by the counters and the last sample.
+    double predicted = 0;  // What it has probably copied since.
+  };
+  Share share_of(SubjectId subject) const;
   Doubt doubt() const;
 
  private:
@@ -38,6 +43,7 @@ class ForkLedger {
     double inherited = 0;           // As of the last sample.
     double most_inherited = 0;      // A page that has stopped being shared never is again.
     double faulted = 0;             // Its faults since that sample that growth does not explain.
+    double lost_by_source = 0;      // The most that its source has copied or freed since the fork.
     double doubt = 0;
     double yield = 1;    // The share of its doubt that the last sample found to be real.
     Lesson lesson;       // About its forks.
@@ -49,9 +55,16 @@ class ForkLedger {
     bool fresh = true;
   };
 
+  // The forks of one program, in one tick.
+  struct Family {
+    double let_go = 0;
+    int size = 0;
+  };
+
   static void advance(Member& member, const MemoryCounters& counters);
   static double possible_doubt(const Member& member);
-  void remove_departed();
+  static double may_have_passed_on(const Member& member);
+  void spread_doubt(const std::map<std::uint64_t, Family>& families);
   void link_families();
   void adopt(Member& member, Member& source);
   double inherited_now(const Member& member) const;

@@ -21,6 +21,7 @@ constexpr double kCoverageTolerance = 0.1;
 struct Tally {
   double resident = 0;
   double inherited = 0;
+  double from_later_elders = 0;
 };
 
 // A sampled block, and which of its pages are shared with a process that is not yet identified.
@@ -65,16 +66,20 @@ std::optional<Tally> count_bytes(const PageSample& sample, const PageMap& page_m
   }
 
   double inherited = question.youngest ? shared : 0;
-  for (const int pid : question.elders) {
+  double from_later_elders = 0;
+  for (const MemoryCounters& relative : question.elders) {
+    const int pid = relative.pid;
     if (inherited == shared) break;
     const auto elder = spaces.page_map(pid);
     if (!elder) return std::nullopt;
-    inherited += claim_for_elder(*elder, open);
+    const int claimed = claim_for_elder(*elder, open);
+    inherited += claimed;
+    if (pid != question.elders.front().pid) from_later_elders += claimed;
     // An elder that ends during the read would seem to share nothing.
     if (inherited < shared && !spaces.anonymous_bytes(pid)) return std::nullopt;
   }
   const double bytes = sample.weight * page_bytes();
-  return Tally{resident * bytes, inherited * bytes};
+  return Tally{resident * bytes, inherited * bytes, from_later_elders * bytes};
 }
 
 // Reconciles the sample with the kernel's exact count of resident bytes.
@@ -89,6 +94,16 @@ double scale_to_resident(Tally found, double resident, double share_of_unfound) 
   return found.resident > 0 ? resident * found.inherited / found.resident : 0;
 }
 
+// The counters are older than the sample. What an elder has freed since then is still in its own
+// figure, and must not be added to the fork's as well.
+std::int64_t freed_by_elders(const ForkQuestion& question, const AddressSpaces& spaces) {
+  std::int64_t freed = 0;
+  for (const MemoryCounters& elder : question.elders) {
+    freed = std::max(freed, elder.anonymous_bytes - spaces.anonymous_bytes(elder.pid).value_or(0));
+  }
+  return freed;
+}
+
 }  // namespace
 
 std::optional<ForkAnswer> sample_fork(const ForkQuestion& question, AddressSpaces& spaces,
@@ -96,8 +111,8 @@ std::optional<ForkAnswer> sample_fork(const ForkQuestion& question, AddressSpace
   const int pid = question.process.pid;
   const auto page_map = spaces.page_map(pid);
   if (!page_map) return std::nullopt;
-  if (spaces.are_one(pid, question.elders.front())) {
-    return ForkAnswer{question.process.anonymous_bytes, true};
+  if (spaces.are_one(pid, question.elders.front().pid)) {
+    return ForkAnswer{question.process.anonymous_bytes, question.process.anonymous_bytes, true};
   }
   const auto maps = spaces.maps(pid);
   const auto before = spaces.anonymous_bytes(pid);
@@ -122,7 +137,11 @@ std::optional<ForkAnswer> sample_fork(const ForkQuestion& question, AddressSpace
   const auto after = spaces.anonymous_bytes(pid);
   if (!after || spaces.start_stack(pid) != question.process.start_stack) return std::nullopt;
   const double resident = static_cast<double>(*before + *after) / 2;
-  return ForkAnswer{std::llround(scale_to_resident(*found, resident, share_of_unfound))};
+  const double freed = std::max(0.0, question.process.anonymous_bytes - resident) +
+                       freed_by_elders(question, spaces);
+  const double inherited = scale_to_resident(*found, resident, share_of_unfound) + freed;
+  return ForkAnswer{std::llround(inherited),
+                    std::llround(std::max(0.0, inherited - found->from_later_elders))};
 }
 
 }  // namespace rv::memory

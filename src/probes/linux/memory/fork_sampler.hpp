@@ -12,7 +12,7 @@ namespace rv::memory {
 struct ForkQuestion {
   MemoryCounters process;
   // Older forks of the same program that may hold its pages, the likeliest first.
-  std::vector<int> elders;
+  std::vector<MemoryCounters> elders;
   // With no younger relative, whatever it shares is shared with an elder, which saves asking them.
   bool youngest = false;
   // Assumed for memory that the sample fails to find.
@@ -21,6 +21,7 @@ struct ForkQuestion {
 
 struct ForkAnswer {
   std::int64_t inherited_bytes = 0;  // Its anonymous pages that an elder holds too.
+  std::int64_t held_by_first_elder_bytes = 0;
   bool borrows_address_space = false;
 };
 

@@ -15,19 +15,28 @@ namespace {
 
 // Sampling earns CPU time at a steady rate and saves it up for bursts, such as new workers.
 constexpr Nanos kElapsedPerEarned = 400;
-constexpr Nanos kMostSaved = 100 * kMillisecond;
+constexpr Nanos kMostSaved = 150 * kMillisecond;
 // Routine samples leave this much for urgent ones.
-constexpr Nanos kReserve = 80 * kMillisecond;
-// No further sample starts in a tick that has spent this long.
-constexpr Nanos kMostPerTick = 4 * kMillisecond;
+constexpr Nanos kReserve = 130 * kMillisecond;
+constexpr Nanos kReserveAtRest = 40 * kMillisecond;
+// No further sample starts in a tick that has spent its allowance, which grows with the interval.
+constexpr Nanos kElapsedPerAllowed = 20;
+constexpr Nanos kLeastAllowance = 4 * kMillisecond;
+constexpr Nanos kMostAllowance = 50 * kMillisecond;
 
 // Shares of the job's memory.
 constexpr double kRoutineDoubt = 0.01;
 constexpr double kUrgentDoubt = 0.02;
+// A figure that is too high would stand as the peak for good, so predictions may pass the highest
+// confirmed figure by only this much.
 constexpr double kPredictionHeadroom = 0.02;
+// A job is at rest once no tick has added this much doubt for this long.
+constexpr double kStirringDoubt = 0.002;
+constexpr Nanos kRestTime = 80 * kMillisecond;
 // Mapped files can be given back, so their figure gets less care.
 constexpr double kFileDoubt = 0.1;
 constexpr Nanos kFilePeriod = 5 * kSecond;
+constexpr Nanos kFilePatience = 25 * kSecond;
 constexpr double kNegligibleBytes = 256 << 10;
 
 constexpr const char* kBlindSpot =
@@ -44,18 +53,25 @@ class MemoryEstimator::State {
 
   const MemoryEstimate& update(Nanos now, std::span<const MemoryCounters> processes,
                                RecordSink& notices) {
-    if (last_tick_) saved_ = std::min(kMostSaved, saved_ + (now - *last_tick_) / kElapsedPerEarned);
+    // The first tick has all of a running job's past to catch up with.
+    const Nanos elapsed = last_tick_ ? now - *last_tick_ : kMostAllowance * kElapsedPerAllowed;
+    const Nanos allowance =
+        std::clamp(elapsed / kElapsedPerAllowed, kLeastAllowance, kMostAllowance);
+    saved_ = std::min(kMostSaved, saved_ + elapsed / kElapsedPerEarned);
     last_tick_ = now;
     if (!std::ranges::equal(processes, processes_)) {
       processes_.assign(processes.begin(), processes.end());
-      forks_.observe(processes);
+      const double shared_doubt = shared_.doubt();
+      const double stirred = forks_.observe(processes);
       shared_.observe(processes);
       files_.observe(processes);
       add_up();
+      const double added = stirred + shared_.doubt() - shared_doubt;
+      if (added > kStirringDoubt * estimate_.memory_bytes) stirred_ = now;
     }
 
     Nanos spent = 0;
-    while (spent < kMostPerTick) {
+    while (spent < allowance) {
       const Task task = next_task(now);
       if (task == Task::None) break;
       const Nanos start = thread_cpu_time();
@@ -84,14 +100,19 @@ class MemoryEstimator::State {
     };
     const double total = estimate_.memory_bytes;
     const double shared = shared_.doubt();
-    const bool to_spare = saved_ > kReserve;
-    const bool forks_due = exceeds(fork_doubt_.likely, kUrgentDoubt, total) ||
+    const bool at_rest = now - stirred_ >= kRestTime;
+    const bool to_spare = saved_ > (at_rest ? kReserveAtRest : kReserve);
+    // A sample of a job in motion is soon out of date, so these get rarer as the savings shrink,
+    // and something is left for the state in which the job comes to rest.
+    const double thrift = at_rest ? 1 : static_cast<double>(kMostSaved) / saved_;
+    const double urgent = kUrgentDoubt * std::pow(thrift, 3);
+    const bool forks_due = exceeds(fork_doubt_.likely, urgent, total) ||
                            (to_spare && exceeds(fork_doubt_.possible, kRoutineDoubt, total));
-    const bool shared_due = exceeds(shared, to_spare ? kRoutineDoubt : kUrgentDoubt, total);
+    const bool shared_due = exceeds(shared, to_spare ? kRoutineDoubt : urgent, total);
     const bool files_due = now >= next_file_sample_ &&
                            exceeds(files_.doubt(), kFileDoubt, estimate_.mapped_file_bytes);
 
-    if (files_due && to_spare) return Task::Files;
+    if (files_due && (to_spare || now >= next_file_sample_ + kFilePatience)) return Task::Files;
     if (forks_due && shared_due) {
       return last_task_ == Task::Forks ? Task::SharedMemory : Task::Forks;
     }
@@ -109,12 +130,26 @@ class MemoryEstimator::State {
     }
   }
 
+  double believable_part_of_prediction() {
+    memory::ForkLedger::Share all;
+    for (const MemoryCounters& process : processes_) {
+      const auto share = forks_.share_of(process.subject);
+      all.known += share.known;
+      all.predicted += share.predicted;
+    }
+    highest_known_ = std::max(highest_known_, all.known);
+    const double room = highest_known_ * (1 + kPredictionHeadroom) - all.known;
+    return all.predicted > room ? room / all.predicted : 1;
+  }
+
   void add_up() {
     std::vector<std::int64_t>& parts = estimate_.process_bytes;
     parts.clear();
+    const double belief = believable_part_of_prediction();
     std::int64_t anonymous = 0;
     for (const MemoryCounters& process : processes_) {
-      anonymous += parts.emplace_back(forks_.own_bytes(process.subject));
+      const auto share = forks_.share_of(process.subject);
+      anonymous += parts.emplace_back(std::llround(share.known + belief * share.predicted));
     }
     const std::int64_t shared =
         shared_.bytes(std::llround(kPredictionHeadroom * (anonymous + shared_.bytes(0))));
@@ -145,6 +180,8 @@ class MemoryEstimator::State {
   MemoryEstimate estimate_;
   Nanos saved_ = kMostSaved;
   std::optional<Nanos> last_tick_;
+  Nanos stirred_ = 0;
+  double highest_known_ = 0;
   Nanos next_file_sample_ = 0;
   Task last_task_ = Task::None;
   bool warned_ = false;

@@ -45,7 +45,9 @@ void ObjectLedger::verify(AddressSpaces& spaces, Random& random) {
   for (auto& [subject, holder] : holders_) {
     if (holder.bytes > 0) ranked.push_back(&holder);
   }
-  std::ranges::stable_sort(ranked, std::greater{}, &Holder::bytes);
+  if (ranked.empty()) return;
+  // The eldest is always sampled, because a parent is unlike the workers that could speak for it.
+  std::ranges::stable_sort(std::span(ranked).subspan(1), std::greater{}, &Holder::bytes);
   std::vector<int> pids;
   for (const Holder* holder : ranked) {
     if (pids.size() < kMostSampledProcesses) pids.push_back(holder->pid);
