@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/recording_fold.hpp"
+#include "model/error.hpp"
 
 namespace rv {
 namespace {
@@ -59,6 +60,10 @@ RunProfile read_profile(const Run& run, const StackSelection& selection) {
     profile.duration = std::max(profile.duration, end - begin);
   }
   selection.require_match(all);
+  if (profile.threads.empty()) {
+    throw Error(selection.on_cpu ? "these threads were never seen on a CPU; leave out --on-cpu"
+                                 : "these threads have no stack samples; choose a longer stretch");
+  }
   return profile;
 }
 

@@ -37,7 +37,7 @@ struct RunProfile {
   void add(const std::string& host, const Rollup& rollup, const StackSelection& selection);
 };
 
-// Throws Error, also if the selection names no thread of the run.
+// Throws Error, also if the selection leaves no stack.
 RunProfile read_profile(const Run& run, const StackSelection& selection);
 
 }  // namespace rv

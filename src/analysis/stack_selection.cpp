@@ -50,22 +50,27 @@ std::string some_of(const std::vector<std::string>& choices) {
 
 }  // namespace
 
+std::map<SubjectId, ThreadIdentity> identify_processes(const std::string& host,
+                                                       const Rollup& rollup) {
+  std::map<SubjectId, ThreadIdentity> processes;
+  for (const auto& [id, subject] : rollup.subjects) {
+    if (const auto* info = subject.subject.as<ProcessInfo>())
+      processes[id] = {.host = host, .pid = info->pid, .process = info->name, .rank = info->rank};
+  }
+  for (const auto& [id, role] : find_roles(rollup)) processes[id].role = role;
+  return processes;
+}
+
 std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host,
                                                      const Rollup& rollup) {
-  const auto roles = find_roles(rollup);
+  auto processes = identify_processes(host, rollup);
   std::map<SubjectId, ThreadIdentity> threads;
   for (const auto& [id, subject] : rollup.subjects) {
     const auto* info = subject.subject.as<ThreadInfo>();
     if (info == nullptr) continue;
-    ThreadIdentity& thread = threads[id] = {.host = host, .tid = info->tid, .name = info->name};
-    const SubjectRollup* owner = rollup.find(info->process);
-    if (const auto* process = owner == nullptr ? nullptr : owner->subject.as<ProcessInfo>()) {
-      thread.pid = process->pid;
-      thread.process = process->name;
-      thread.rank = process->rank;
-    }
-    if (const auto role = roles.find(info->process); role != roles.end())
-      thread.role = role->second;
+    ThreadIdentity& thread = threads[id] = processes[info->process];
+    thread.tid = info->tid;
+    thread.name = info->name;
   }
   return threads;
 }

@@ -22,6 +22,9 @@ struct ThreadIdentity {
   bool is_main() const { return tid == pid; }
 };
 
+// With `tid` and `name` left empty.
+std::map<SubjectId, ThreadIdentity> identify_processes(const std::string& host,
+                                                       const Rollup& rollup);
 std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host, const Rollup& rollup);
 
 // A thread that waits for a CPU is not on one.
@@ -35,6 +38,7 @@ struct StackSelection {
   std::vector<std::string> threads;    // Thread ids or names.
   bool on_cpu = false;
 
+  bool takes_all_threads() const { return processes.empty() && threads.empty(); }
   bool takes_process(const ThreadIdentity& thread) const;
   bool takes(const ThreadIdentity& thread) const;
   bool takes(const ThreadState& state) const;

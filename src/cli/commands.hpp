@@ -9,6 +9,7 @@ int record_command(Arguments& arguments);
 int attach_command(Arguments& arguments);
 int summary_command(Arguments& arguments);
 int export_command(Arguments& arguments);
+int stacks_command(Arguments& arguments);
 int doctor_command(Arguments& arguments);
 int metrics_command(Arguments& arguments);
 

@@ -12,7 +12,10 @@
 #include "outputs/csv.hpp"
 #include "outputs/event_file.hpp"
 #include "outputs/folded.hpp"
+#include "outputs/pprof.hpp"
+#include "outputs/speedscope.hpp"
 #include "outputs/tensorboard.hpp"
+#include "outputs/trace.hpp"
 
 namespace rv {
 namespace {
@@ -24,10 +27,13 @@ struct Export {
   StackSelection stacks;
 };
 
+void refuse_terminal(const OutputFile& out) {
+  if (out.is_terminal()) throw UsageError("this format is not text; say with -o where to write it");
+}
+
 void write_whole(const Export& asked, std::string_view bytes, bool is_binary = false) {
   OutputFile out(asked.output);
-  if (is_binary && out.is_terminal())
-    throw UsageError("this format is not text; say with -o where to write it");
+  if (is_binary) refuse_terminal(out);
   out.write(bytes);
   out.finish();
 }
@@ -52,23 +58,35 @@ void export_tensorboard(const Run& run, const Export& asked) {
   }
 }
 
-void export_folded(const Run& run, const Export& asked) {
+template <void (*Write)(const RunProfile&, OutputFile&), bool IsBinary = false>
+void export_profile(const Run& run, const Export& asked) {
   const RunProfile profile = read_profile(run, asked.stacks);
   OutputFile out(asked.output);
-  write_folded(profile, out);
+  if (IsBinary) refuse_terminal(out);
+  Write(profile, out);
+  out.finish();
+}
+
+void export_trace(const Run& run, const Export& asked) {
+  OutputFile out(asked.output);
+  write_trace(run, asked.stacks, out);
   out.finish();
 }
 
 struct Format {
   const char* name;
   void (*write)(const Run&, const Export&);
+  bool has_stacks = false;
 };
 
 constexpr auto kFormats = std::to_array<Format>({
     {"csv", export_csv},
     {"aggregate-csv", export_aggregates},
     {"tensorboard", export_tensorboard},
-    {"folded", export_folded},
+    {"folded", export_profile<write_folded>, true},
+    {"speedscope", export_profile<write_speedscope>, true},
+    {"pprof", export_profile<write_pprof, /*IsBinary=*/true>, true},
+    {"trace", export_trace, true},
 });
 
 }  // namespace
@@ -92,11 +110,16 @@ int export_command(Arguments& arguments) {
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals export --format csv -o samples.csv\n"
+      "runvitals export --format speedscope --process workers --on-cpu -o workers.json\n"
+      "runvitals export --format trace --since 10m --until 11m -o trace.json\n"
       "runvitals export runs/baseline --format tensorboard -o logs");
   parse_run(arguments, query);
   if (chosen == nullptr) throw UsageError(format("choose a --format: {}", join(names, ", ")));
   if (asked.per_process && chosen->write != export_csv)
     throw UsageError("--per-process is for --format csv");
+  if (!chosen->has_stacks && (asked.stacks.on_cpu || !asked.stacks.takes_all_threads()))
+    throw UsageError(
+        "--process, --thread and --on-cpu are for folded, speedscope, pprof and trace");
   chosen->write(open_run(query), asked);
   return 0;
 }

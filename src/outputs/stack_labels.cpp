@@ -18,6 +18,21 @@ std::string thread_label(const ThreadIdentity& thread) {
   return thread.name.empty() ? format("thread {}", thread.tid) : thread.name;
 }
 
+std::vector<MergedThreads> merge_alike(const RunProfile& profile) {
+  std::vector<MergedThreads> merged;
+  std::map<std::pair<std::string, std::string>, std::size_t> positions;
+  for (const auto& [thread, stacks] : profile.threads) {
+    const std::pair labels(thread.role == Role::LoaderWorker
+                               ? kind_of_process(thread)
+                               : process_label(thread, profile.has_several_hosts),
+                           thread_label(thread));
+    const auto [position, is_new] = positions.try_emplace(labels, merged.size());
+    if (is_new) merged.push_back({labels.first, labels.second});
+    for (const auto& [stack, spent] : stacks) merged[position->second].stacks[stack] += spent;
+  }
+  return merged;
+}
+
 std::string show_place(std::string_view file, int line) {
   return line > 0 ? format("{}:{}", file, line) : std::string(file);
 }
