@@ -4,8 +4,6 @@
 #include <array>
 #include <set>
 
-#include "analysis/user_code.hpp"
-
 namespace rv {
 namespace {
 
@@ -47,8 +45,7 @@ RoleProfile profile_role(const RunProfile& profile, const UserCode& code,
   for (const auto& [thread, stacks] : profile.threads) {
     if (group_of(thread) != role) continue;
     for (auto [stack, spent] : stacks) {
-      const bool sleep_counts = thread.is_main() && (role || code.innermost(stack) != kEmptyStack);
-      if (!sleep_counts) spent.time = spent.awake();
+      if (!sleep_counts(thread, stack, code)) spent.time = spent.awake();
       if (spent.time == 0) continue;
       counted[stack] += spent;
       processes.emplace(thread.host, thread.pid);
@@ -71,6 +68,10 @@ RoleProfile profile_role(const RunProfile& profile, const UserCode& code,
 }
 
 }  // namespace
+
+bool sleep_counts(const ThreadIdentity& thread, StackId stack, const UserCode& code) {
+  return thread.is_main() && (group_of(thread) || code.innermost(stack) != kEmptyStack);
+}
 
 double RoleProfile::share_of(Nanos time) const {
   return static_cast<double>(time) / static_cast<double>(spent.time);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/run_profile.hpp"
+#include "analysis/user_code.hpp"
 
 namespace rv {
 
@@ -33,6 +34,8 @@ struct RoleProfile {
 
   double share_of(Nanos time) const;
 };
+
+bool sleep_counts(const ThreadIdentity& thread, StackId stack, const UserCode& code);
 
 struct StackSummary {
   std::vector<RoleProfile> roles;  // Trainers, loader workers, others.

@@ -167,8 +167,12 @@ Summary summarize(const Run& run) {
 }
 
 Summary summarize(const Run& run, const FoldedRecording& only) {
+  return summarize(run, std::vector{only});
+}
+
+Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts) {
   SummaryBuilder builder(run);
-  builder.add(only);
+  for (const FoldedRecording& part : parts) builder.add(part);
   return builder.finish();
 }
 

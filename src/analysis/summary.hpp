@@ -94,9 +94,10 @@ struct FoldedRecording {
   const RecordingFold& fold;
 };
 
-// Both throw Error.
+// All throw Error.
 Summary summarize(const Run& run);
 Summary summarize(const Run& run, const FoldedRecording& only);
+Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts);
 
 std::vector<GpuSummary> summarize_gpus(const std::string& host, const Rollup& rollup);
 

@@ -1,11 +1,13 @@
 #include "cli/reading_options.hpp"
 
 #include "model/quantities.hpp"
+#include "outputs/progress_line.hpp"
 
 namespace rv {
 
 void add_reading_options(Arguments& arguments, RunQuery& query) {
   using Text = const std::string&;
+  show_read_progress();
   arguments.option(
       "--attempt", "N", "Which attempt of the run. Default: the last.",
       [&query](Text text) { query.attempt = parse_positive(text, "an attempt's number"); });

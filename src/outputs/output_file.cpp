@@ -9,6 +9,7 @@
 
 #include "model/error.hpp"
 #include "model/format.hpp"
+#include "outputs/progress_line.hpp"
 
 namespace rv {
 
@@ -49,6 +50,7 @@ void OutputFile::finish() {
 }
 
 void OutputFile::flush() {
+  if (is_terminal()) end_read_progress();
   if (!write_all(file_.get(), buffer_)) fail();
   buffer_.clear();
 }

@@ -8,6 +8,7 @@
 #include "store/detail_coding.hpp"
 #include "store/frames.hpp"
 #include "store/messages.hpp"
+#include "store/read_progress.hpp"
 #include "store/rollup_coding.hpp"
 
 namespace rv {
@@ -47,11 +48,12 @@ class RecordingReader::Segment {
         sent_header_(previous != nullptr && previous->sent_header_),
         sink_is_up_to_date_(previous != nullptr && previous->sink_is_up_to_date_) {}
 
-  void read(RecordingSink& sink) {
+  void read(RecordingSink& sink, const ReadProgress& progress) {
     file_.refresh();
     while (const auto frame = file_.find(offset_)) {
       if (frame->offset != offset_) note_damage(sink);
       offset_ = frame->offset;
+      if (frame->type == FrameType::ChunkStart) progress.reach(offset_);
       if (frame->type == FrameType::Detail && !detail_) {
         offset_ = frame->end();
       } else if (const auto payload = file_.payload(*frame)) {
@@ -152,7 +154,9 @@ RecordingReader::~RecordingReader() = default;
 void RecordingReader::read(RecordingSink& sink) {
   // Listing comes first: once a later file exists, the one before it is complete.
   const std::vector<int> numbers = path_.segments();
-  if (segment_) segment_->read(sink);
+  ReadProgress progress(path_, numbers);
+  progress.begin_segment(segment_number_);
+  if (segment_) segment_->read(sink, progress);
   for (const int number : numbers) {
     if (number <= segment_number_) continue;
     const std::string name = path_.segment(number);
@@ -161,7 +165,8 @@ void RecordingReader::read(RecordingSink& sink) {
     if (!file) throw Error(format("cannot read {}: {}", name, error_text(errno)));
     const bool follows_gap = number != std::exchange(segment_number_, number) + 1;
     segment_ = std::make_unique<Segment>(std::move(file), name, segment_.get());
-    segment_->read(sink);
+    progress.begin_segment(number);
+    segment_->read(sink, progress);
     if (follows_gap) {
       sink.notice(0,
                   "Some files of this recording are gone, deleted to stay within --max-size or by "
