@@ -68,7 +68,7 @@ std::string place_of(const Row& row) {
   const std::string_view package = package_of(file);
   const bool is_in_folder = !package.empty() && import_path(file) != name;
   const std::string shown = is_in_folder ? format("{} {}", package, name) : std::string(name);
-  return show_place(shorten(printable(shown), 19), row.call.line);
+  return show_place(shorten(printable(shown), 26), row.call.line);
 }
 
 // The end of a qualified name says the most.
