@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "probes/linux/processes/proc_file.hpp"
 #include "probes/linux/processes/proc_parsers.hpp"
 
 namespace rv {
@@ -13,8 +14,10 @@ namespace rv {
 // What the kernel keeps only for each thread of a process: run-queue wait, affinity and children.
 class ThreadSurvey {
  public:
+  explicit ThreadSurvey(int pid);
+
   // Returns the children of the threads that have run since the last call, or of all threads.
-  std::vector<int> update(int pid, Nanos now, bool all_children);
+  std::vector<int> update(Nanos now, int thread_count, bool all_children);
   // For a process that has not run since the last update.
   void note_idle(Nanos now);
 
@@ -24,6 +27,13 @@ class ThreadSurvey {
   const cpu_set_t& allowed_cpus() const { return allowed_cpus_; }
 
  private:
+  std::vector<int> list_threads(int thread_count) const;
+  std::string read(int tid, std::string_view name, ProcFile& of_first_thread) const;
+
+  int pid_;
+  // Opening a file costs several times as much as reading it, so the first thread's stay open.
+  ProcFile schedstat_;
+  ProcFile children_;
   std::unordered_map<int, Schedstat> threads_;
   std::optional<Nanos> wait_time_;
   double waiting_threads_ = 0;

@@ -16,7 +16,7 @@ namespace {
 
 // A process that has used less CPU time than this cannot have changed much, so it can wait.
 constexpr Nanos kNotableCpuTime = 500 * kMicrosecond;
-constexpr Nanos kLongestWait = 500 * kMillisecond;
+constexpr Nanos kLongestWait = kSecond;
 // Swapping and reclaim change a process that never runs.
 constexpr Nanos kFullRefresh = 10 * kSecond;
 constexpr Nanos kTimePerThread = 25 * kMillisecond;
@@ -34,7 +34,8 @@ TrackedProcess::TrackedProcess(int pid, Nanos now, bool is_new)
       status_file_(proc_path(pid, "status")),
       io_file_(proc_path(pid, "io")),
       pidfd_(open_pidfd(pid)),
-      subject_{.began = now, .info = ProcessInfo{.pid = pid}} {
+      subject_{.began = now, .info = ProcessInfo{.pid = pid}},
+      threads_(pid) {
   if (!may_keep_open(pidfd_)) pidfd_.close();
 }
 
@@ -93,7 +94,7 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
   }
   has_news_ = true;
   read_descriptors();
-  return threads_.update(pid_, now, everything);
+  return threads_.update(now, stat_.threads, everything);
 }
 
 void TrackedProcess::read_counters(Nanos now) {
@@ -189,7 +190,7 @@ void TrackedProcess::note_gone(Nanos now) {
 
 void TrackedProcess::settle(const FinalAccount& account, Nanos now) {
   read_counters(now);
-  threads_.update(pid_, now, /*all_children=*/false);
+  threads_.update(now, stat_.threads, /*all_children=*/false);
   note_end(now, account.wait_status);
   usage_.raise_to(account.usage);
   settled_ = true;
