@@ -1,42 +1,65 @@
-"""Touches 1 GiB and forks 8 workers that wake four times a second, until standard input ends.
+"""Touches 1 GiB and forks 8 workers that wake four times a second, until standard input ends."""
 
-Prints its pid and its true memory in bytes once the workers are running.
-"""
+from __future__ import annotations
 
+import json
 import mmap
 import os
 import select
+import signal
 import sys
 from pathlib import Path
+from typing import Callable
 
-WORKERS = 8
+
+def touched(size: int) -> mmap.mmap:
+    data = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    for offset in range(0, size, mmap.PAGESIZE):
+        data[offset] = 1
+    return data
+
+
+def input_ends_within(seconds: float) -> bool:
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
 
 
 def idle() -> None:
-    while not select.select([sys.stdin], [], [], 0.25)[0]:
+    while not input_ends_within(0.25):
         pass
 
 
-def unshared_bytes(pid: int) -> int:
+def start_workers(count: int, work: Callable[[], None]) -> list[int]:
+    workers = []
+    for _ in range(count):
+        workers.append(os.fork())
+        if workers[-1] == 0:
+            work()
+            signal.pause()
+    print(os.getpid(), flush=True)
+    return workers
+
+
+def proportional_bytes(pid: int) -> int:
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     wanted = ("Pss_Anon:", "Pss_Shmem:")
     return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(wanted))
 
 
-def main() -> None:
-    data = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)
-    for offset in range(0, len(data), mmap.PAGESIZE):
-        data[offset] = 1
-    workers = []
-    for _ in range(WORKERS):
-        workers.append(os.fork())
-        if workers[-1] == 0:
-            idle()
-            os._exit(0)
-    print(os.getpid(), sum(map(unshared_bytes, [os.getpid(), *workers])), flush=True)
-    idle()
+def finish(workers: list[int], **figures: float) -> None:
+    """Prints the figures, with the kernel's exact account of the job's memory."""
+    true_bytes = sum(map(proportional_bytes, [os.getpid(), *workers]))
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
     for worker in workers:
         os.waitpid(worker, 0)
+    print(json.dumps({"true_bytes": true_bytes, **figures}))
+
+
+def main() -> None:
+    with touched(1 << 30):
+        workers = start_workers(8, idle)
+        idle()
+        finish(workers)
 
 
 if __name__ == "__main__":
