@@ -9,6 +9,10 @@ using enum Metric;
 
 // Above 0 for a cgroup with a limit on what `metric` measures, and the higher the tighter.
 double tightness(const SubjectRollup& cgroup, Metric metric) {
+  // Version 1 counts a kill only in the victim's cgroup, not in the one whose limit was reached.
+  if (metric == OomKills && cgroup.subject.as<CgroupInfo>()->version == 1) {
+    return cgroup.max(OomKills).value_or(0);
+  }
   switch (metric) {
     case CgroupCpuLimitCores:
     case CgroupCpuCores:
