@@ -1,6 +1,7 @@
 #include "outputs/text_summary.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "model/format.hpp"
 #include "model/printable.hpp"
@@ -46,16 +47,33 @@ std::string heading(const Summary& summary) {
          paragraph("", line);
 }
 
+// One OOM kill is counted by the victim's cgroup, by its ancestors and by the host.
+std::vector<EventSummary> without_repeated_kills(const std::vector<EventSummary>& events) {
+  std::map<std::pair<std::string, SubjectId>, std::int64_t> counted;
+  std::map<std::string, std::int64_t> told;
+  std::vector<EventSummary> news;
+  for (const EventSummary& one : events) {
+    if (one.event.kind == EventKind::OomKill) {
+      const std::int64_t kills = counted[{one.host, one.event.subject}] += one.event.value;
+      if (kills <= told[one.host]) continue;
+      told[one.host] = kills;
+    }
+    news.push_back(one);
+  }
+  return news;
+}
+
 std::string events(const Summary& summary) {
   constexpr std::size_t kMostShown = 5;
+  const std::vector<EventSummary> news = without_repeated_kills(summary.events);
   std::string text;
-  for (std::size_t i = 0; i < std::min(summary.events.size(), kMostShown); ++i) {
-    const EventSummary& one = summary.events[i];
+  for (std::size_t i = 0; i < std::min(news.size(), kMostShown); ++i) {
+    const EventSummary& one = news[i];
     text += paragraph(format("At {}: ", show_seconds(one.seconds)), one.event.text);
   }
-  if (summary.events.size() > kMostShown) {
-    text += format("And {}; --json lists them.\n",
-                   count_of(summary.events.size() - kMostShown, "more event"));
+  if (news.size() > kMostShown) {
+    text +=
+        format("And {}; --json lists them.\n", count_of(news.size() - kMostShown, "more event"));
   }
   return text;
 }
