@@ -16,6 +16,8 @@ from guest import image
 MEMORY_BYTES = 768 << 20
 DISK_BYTES = 256 << 20
 SHARED = Path("/run/shared")
+# With fixed addresses, the emulator translates a program once and not once for each process.
+EMULATION_SHORTCUTS = "norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests"
 
 
 class GuestError(Exception):
@@ -44,7 +46,7 @@ class Guest:
             ("-display", "none"),
             ("-kernel", str(files / "kernel")),
             ("-initrd", "initramfs"),
-            ("-append", "console=ttyS0 quiet panic=-1 psi=1 cryptomgr.notests"),
+            ("-append", f"console=ttyS0 quiet panic=-1 psi=1 {EMULATION_SHORTCUTS}"),
             ("-serial", "file:console"),
             ("-serial", "stdio"),
             ("-drive", "file=disk,format=raw,if=virtio,cache=unsafe"),
@@ -74,6 +76,8 @@ class Guest:
 
     def run(self, script: str, timeout: float = 120) -> str:
         """Runs a bash script as root, and returns all that it printed. It must succeed."""
+        if self._qemu.poll() is not None:
+            raise GuestError("The guest has stopped; the first failure says why.")
         self._scripts += 1
         name = f"script-{self._scripts}"
         (self.folder / name).mkdir()

@@ -1,0 +1,83 @@
+"""A full, read-only or stalled disk never harms the job, or delays its exit by over two seconds."""
+
+import re
+
+import pytest
+from guest.runs import PAUSE, Run, booted, needs_guest
+
+pytestmark = [needs_guest, pytest.mark.alone]
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    with booted(tmp_path_factory.mktemp("guest")) as machine:
+        yield machine
+
+
+@pytest.fixture
+def run(guest):
+    with Run(guest) as one:
+        yield one
+
+
+def assert_unharmed(ending):
+    assert ending.status == 7, ending.output
+    assert "the job's output" in ending.output
+    assert ending.delay_seconds < 2
+
+
+UNHARMED_JOB = """released || hold; echo "the job's output"; exit 7"""
+
+
+@pytest.fixture
+def small_disk(run):
+    folder = f"/run/{run.name}-disk"
+    run.guest.run(f"mkdir {folder}; mount -t tmpfs -o size=1M small {folder}")
+    run.recording = f"{folder}/recording"
+    return folder
+
+
+def test_a_disk_that_fills_leaves_the_job_and_the_earlier_samples_alone(run, small_disk):
+    # Each command line is recorded, which soon uses up the room in the file's last page.
+    noise = "until released; do sh -c 'sleep 0.3; :' $(head -c 3000 /dev/urandom | base64); done"
+    run.record(f"{noise}; {UNHARMED_JOB}")
+    run.wait_until(lambda live: live["recorder"]["samples"])
+    run.guest.run(f"cat /dev/zero >{small_disk}/filler || true")
+    run.wait_for_output("No space left on device")
+    assert_unharmed(run.finish())
+    assert run.summary()["recorder"]["samples"] > 0
+
+
+@pytest.mark.parametrize("fault", ["cat /dev/zero >{}/filler || true", "mount -o remount,ro {}"])
+def test_a_disk_that_is_already_unusable_gives_way_to_the_temporary_folder(run, small_disk, fault):
+    run.guest.run(fault.format(small_disk) + "; rm -rf /run/tmp/*")
+    ending = run.record(UNHARMED_JOB).finish()
+    assert_unharmed(ending)
+    run.recording = re.search(r"recording in (/run/tmp/\S+) instead", ending.output)[1]
+    assert run.summary()["exit"]["code"] == 7
+
+
+@pytest.mark.parametrize("frozen", ["from the start", "later"])
+def test_a_frozen_disk_does_not_hold_the_job_or_its_output(run, frozen):
+    run.recording = f"/run/disk/{run.name}"
+    options = f"--tensorboard /run/disk/{run.name}-board"
+    try:
+        if frozen == "later":
+            run.record(UNHARMED_JOB, options=options)
+            run.wait_until(lambda live: live["recorder"]["samples"])
+        run.guest.run("fsfreeze --freeze /run/disk")
+        if frozen == "from the start":
+            run.record(UNHARMED_JOB, options=options)
+        assert_unharmed(run.finish())
+    finally:
+        run.guest.run("fsfreeze --unfreeze /run/disk")
+    run.guest.run(f"while pgrep --runstates D,R,S '^(runvitals|rv-)'; do {PAUSE}; done")
+
+
+def test_a_disk_that_turns_read_only_keeps_the_earlier_samples(run):
+    run.recording = f"/run/disk/{run.name}"
+    run.record(UNHARMED_JOB).wait_until(lambda live: live["recorder"]["samples"])
+    run.guest.run("echo test >/sys/fs/ext4/vda/trigger_fs_error; ! touch /run/disk/new")
+    assert_unharmed(run.finish())
+    assert run.summary()["recorder"]["samples"] > 0
+    run.guest.run("umount /run/disk; mount /dev/vda /run/disk")
