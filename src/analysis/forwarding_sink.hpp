@@ -12,6 +12,7 @@ class ForwardingSink : public RecordingSink {
   void header(const RunHeader& header) override { next_.header(header); }
   void chunk(const ClockPair& start) override { next_.chunk(start); }
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override { return next_.use_of_chunk(begin, end); }
+  bool wants_records_of(const Rollup& rollup) override { return next_.wants_records_of(rollup); }
   void rollup(const Rollup& rollup) override { next_.rollup(rollup); }
   void ending(const RunEnding& ending) override { next_.ending(ending); }
   void describe(const Subject& subject) override { next_.describe(subject); }

@@ -54,6 +54,7 @@ std::string find_run(std::string name) {
 
 Run assemble(const std::vector<RecordingPath>& chosen, const RunQuery& query) {
   Run run{chosen.front().directory, chosen.front().attempt};
+  run.ignored_findings = query.ignored_findings;
   for (const RecordingPath& path : list_recordings(run.directory)) {
     if (path.attempt != run.attempt) run.other_attempts.push_back(path);
   }

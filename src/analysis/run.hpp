@@ -16,6 +16,7 @@ struct RunQuery {
   // From the start of the attempt.
   std::optional<Nanos> since;
   std::optional<Nanos> until;
+  std::vector<std::string> ignored_findings;
 };
 
 // One recorder's part of an attempt.
@@ -34,6 +35,7 @@ struct Run {
   int attempt = 1;
   std::vector<Recording> recordings;
   std::vector<RecordingPath> other_attempts;
+  std::vector<std::string> ignored_findings;
 };
 
 // Throws Error, saying what there is instead.

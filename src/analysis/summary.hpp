@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/figures.hpp"
+#include "analysis/findings/finding.hpp"
 #include "analysis/hot_functions.hpp"
 #include "analysis/recording_fold.hpp"
 #include "analysis/roles.hpp"
@@ -84,6 +85,7 @@ struct Summary {
   std::vector<ProcessSummary> processes;  // In the order in which they were seen.
   std::vector<EventSummary> events;
   StackSummary stacks;
+  std::vector<Finding> findings;  // Worst first.
   RecorderSummary recorder;
 };
 

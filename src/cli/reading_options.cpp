@@ -1,6 +1,8 @@
 #include "cli/reading_options.hpp"
 
+#include "analysis/findings/finding.hpp"
 #include "model/quantities.hpp"
+#include "model/text.hpp"
 #include "outputs/progress_line.hpp"
 
 namespace rv {
@@ -15,6 +17,12 @@ void add_reading_options(Arguments& arguments, RunQuery& query) {
                    [&query](Text text) { query.since = parse_duration(text); });
   arguments.option("--until", "TIME", "Leave out what came after this time into the run.",
                    [&query](Text text) { query.until = parse_duration(text); });
+  arguments.option("--ignore", "FINDING", "Leave out these findings, such as gpu-idle,survivors.",
+                   [&query](Text text) {
+                     const std::vector<std::string> ids(kFindingIds.begin(), kFindingIds.end());
+                     for (const std::string_view id : split(text, ','))
+                       query.ignored_findings.push_back(ids.at(choose(id, ids)));
+                   });
 }
 
 void parse_run(Arguments& arguments, RunQuery& query) {

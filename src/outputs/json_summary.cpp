@@ -3,7 +3,7 @@
 #include <array>
 
 #include "model/quantities.hpp"
-#include "outputs/json_values.hpp"
+#include "outputs/json_findings.hpp"
 
 namespace rv {
 namespace {
@@ -183,7 +183,7 @@ std::string summary_as_json(const Summary& summary) {
       {"steps", {{"count", 0}, {"seconds", nullptr}}},
       {"phases", Json::array()},
       {"hot_functions", hot_functions_json(summary.stacks)},
-      {"findings", Json::array()},
+      {"findings", list_of(summary.findings, json::finding)},
       {"events", list_of(summary.events, event_json)},
       {"recorder", recorder_json(summary.recorder, summary.stacks)},
   });

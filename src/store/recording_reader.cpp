@@ -102,7 +102,9 @@ class RecordingReader::Segment {
                   "To stay within --max-size, the oldest part of the recording keeps only its "
                   "statistics and events, not each sample.");
     }
-    if (rollup && (use == Use::Rollup || !has_detail)) return sink.rollup(*rollup);
+    if (rollup && (!has_detail || (use == Use::Rollup && !sink.wants_records_of(*rollup)))) {
+      return sink.rollup(*rollup);
+    }
     detail_.emplace(start.monotonic, send_carried);
     inflater_.restart();
   }

@@ -23,6 +23,8 @@ class RecordingSink : public RecordSink {
   // Asked about each complete chunk. One that is still open is replayed, and one that has lost its
   // records sends its rollup. Events are always sent.
   virtual ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) { return ChunkUse::Records; }
+  // Asked when a chunk's rollup was chosen, in case what it shows calls for the records after all.
+  virtual bool wants_records_of(const Rollup& /*rollup*/) { return false; }
   virtual void rollup(const Rollup& /*rollup*/) {}
   virtual void ending(const RunEnding& /*ending*/) {}
 };
