@@ -105,12 +105,15 @@ class Comparison(Verdicts):
         self.program = program
         self.folder = folder
         self.uuid = ""
+        self.noted: set[str] = set()
 
     def summary(self, run: str) -> tuple[Json, Json]:
         """The run's summary, and the job's GPU in it."""
         summary = json.loads(output_of(self.program, "summary", self.folder / run, "--json"))
         for notice in summary["recorder"]["notices"]:
-            print(f"  note  {notice}")
+            if notice not in self.noted:
+                self.noted.add(notice)
+                print(f"  note  {notice}")
         for gpu in summary["gpus"]:
             if gpu["uuid"] == self.uuid:
                 return summary, gpu
@@ -164,8 +167,7 @@ class Comparison(Verdicts):
         self.share(gpu, job, "exclusive", load)
         power = figure(gpu, "power_watts")
         drawn = power * summary["duration_seconds"] if power else None
-        if summary["totals"]["gpu_energy_joules"] is not None:
-            energy = summary["totals"]["gpu_energy_joules"]
+        if (energy := gpu["totals"]["energy_joules"]) is not None:
             self.near("joules, by power", energy, drawn, 0.2 * (drawn or 0))
         for metric in ("sm_active_percent", "tensor_active_percent"):
             if (activity := figure(gpu, metric)) is not None:
