@@ -83,6 +83,8 @@ class LastStates : public RecordingSink {
     return is_needed ? ChunkUse::Records : ChunkUse::Neither;
   }
 
+  void rollup(const Rollup& /*rollup*/) override { lacks_detail = true; }
+
   void describe(const Subject& subject) override {
     if (subject.ended) leave(subject.id);
   }
@@ -106,6 +108,7 @@ class LastStates : public RecordingSink {
   StackTable table;
   std::map<SubjectId, Seen> seen;
   Nanos last_round = 0;
+  bool lacks_detail = false;
 
  private:
   void leave(SubjectId thread) {
@@ -121,6 +124,11 @@ void add_last_states(const Recording& recording, const Candidates& candidates,
                      const StackSelection& selection, StackSnapshot& snapshot) {
   LastStates last(candidates);
   read_recording(recording, last);
+  if (last.lacks_detail && last.seen.empty()) {
+    throw Error(
+        "that part of the run was cut down to its totals to stay within --max-size; choose a later "
+        "time, or export it as a profile");
+  }
   StackCopier copier;
   for (auto [id, seen] : last.seen) {
     if (!selection.takes(seen.state)) continue;

@@ -105,8 +105,9 @@ void StackSelection::require_match(const std::vector<ThreadIdentity>& all) const
     if (takes_process(thread)) {
       other_threads.push_back(format("{} ({})", thread.tid, thread.name));
     } else {
-      other_processes.push_back(
-          format("{} ({})", thread.pid, thread.role ? name_of(*thread.role) : thread.process));
+      const std::string_view kind = thread.role ? name_of(*thread.role) : thread.process;
+      other_processes.push_back(thread.rank ? format("{} (rank{})", thread.pid, *thread.rank)
+                                            : format("{} ({})", thread.pid, kind));
     }
   }
   if (!other_threads.empty()) {

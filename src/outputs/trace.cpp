@@ -47,6 +47,12 @@ bool looks_back(const MetricInfo& info) {
          info.unit == Unit::Percent;
 }
 
+// A counter's name begins with its group's, so "host_cpus" need not say "host" again.
+std::string_view short_name(const MetricInfo& info, Scope scope) {
+  const std::string prefix = format("{}_", name_of(scope));
+  return info.name.substr(info.name.starts_with(prefix) ? prefix.size() : 0);
+}
+
 class HostTrace : public RecordingSink {
  public:
   HostTrace(const Recording& recording, const Cast& cast, const StackSelection& selection,
@@ -85,12 +91,17 @@ class HostTrace : public RecordingSink {
     for (const auto [metric, stored] : sample.readings) {
       const MetricInfo* info = find_metric(metric);
       if (!is_drawn(info, counters.scope) || counters.last.get_stored(metric) == stored) continue;
-      if (looks_back(*info) && sample.span == 0) continue;
       counters.last.set_stored(metric, stored);
       (looks_back(*info) ? means : levels)
-          .push_back(format(R"("{}":{})", info->name, *counters.last.get(metric)));
+          .push_back(
+              format(R"("{}":{})", short_name(*info, counters.scope), *counters.last.get(metric)));
     }
-    count(counters, sample.time - sample.span, means);
+    // A process is sampled only when it has changed, so its samples have no span.
+    const Nanos from = counters.scope == Scope::Process
+                           ? std::min(last_tick_.value_or(kForever), sample.time)
+                           : sample.time - sample.span;
+    if (sample.subject == kJobSubject) last_tick_ = sample.time;
+    count(counters, from, means);
     count(counters, sample.time, levels);
     counters.sampled = sample.time;
   }
@@ -176,8 +187,9 @@ class HostTrace : public RecordingSink {
   }
 
   void count(const Counters& counters, Nanos time, const std::vector<std::string>& values) {
-    if (!values.empty())
-      writer_.count(counters.pid, time - recording_.origin, counters.group, join(values, ","));
+    if (values.empty()) return;
+    writer_.count(counters.pid, std::max(time, recording_.window.begin) - recording_.origin,
+                  counters.group, join(values, ","));
   }
 
   // A counter is drawn until its next value, and a process that has ended uses nothing.
@@ -221,6 +233,7 @@ class HostTrace : public RecordingSink {
   std::map<SubjectId, int> pids_;
   std::map<SubjectId, Counters> counters_;
   std::map<SubjectId, Thread> threads_;
+  std::optional<Nanos> last_tick_;
   Nanos last_round_ = 0;
   bool lacks_detail_ = false;
 };

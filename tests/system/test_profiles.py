@@ -217,18 +217,22 @@ def test_a_trace_has_nested_slices_and_counters_on_one_clock(family):
     computing = sum(end - begin for begin, end in slices["compute"]) / 1e6
     assert computing == pytest.approx(seconds_in("compute", folded(family)), abs=0.01)
 
-    def job(metric):
-        counters = (event for event in events if event["ph"] == "C" and event["name"] == "job")
+    def curve(group, metric):
+        counters = [event for event in events if event["ph"] == "C" and event["name"] == group]
+        counters = [event for event in counters if event["pid"] != family.child]
         return {event["ts"]: event["args"][metric] for event in counters if metric in event["args"]}
 
-    assert max(job("memory_bytes").values()) == family.summary()["metrics"]["memory_bytes"]["max"]
-    cores = job("cpu_cores")
+    assert (
+        max(curve("job", "memory_bytes").values())
+        == family.summary()["metrics"]["memory_bytes"]["max"]
+    )
 
-    def cores_amid(name):
+    def cores_amid(name, cores):
         middle = sum(max(slices[name], key=lambda one: one[1] - one[0])) / 2
         return cores[max(time for time in cores if time <= middle)]
 
-    assert cores_amid("compute") > cores_amid("rest")
+    for cores in curve("job", "cpu_cores"), curve("process", "cpu_cores"):
+        assert cores_amid("compute", cores) > cores_amid("rest", cores)
 
 
 def test_a_run_without_stacks_says_so_and_still_has_a_trace(rv):

@@ -1,4 +1,4 @@
-"""Trains beside two loader workers and idle threads, and prints the CPU time of its hot functions."""
+"""Trains beside loader workers and idle threads, and prints its hot functions' CPU time."""
 
 import json
 import threading
