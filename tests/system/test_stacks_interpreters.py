@@ -125,6 +125,13 @@ def test_a_thread_that_is_renamed_or_was_not_started_by_threading(rv):
     assert job.finish().returncode == 0
 
 
+def test_stacks_start_at_once_however_long_the_interval(rv):
+    job = rv.start("record", "-q", "-o", "run", "-i", "10m", "--", *python("input()"))
+    wait_for_stacks(rv.folder / "run", lambda stacks: within("<module>", stacks))
+    job.say()
+    assert job.finish().returncode == 0
+
+
 def stack_notices(summary):
     return [notice for notice in summary["recorder"]["notices"] if "stacks" in notice]
 

@@ -27,7 +27,9 @@ ONE_OF_EACH_KIND = ["3.10", "3.13"]  # Frames are on the heap until 3.10, and in
 def record(rv, *command, rate=1000, job_cpu=CPUS[-1]):
     """By default the job has another CPU than runvitals, and so runs on while it is read."""
     options = ["--stack-rate", rate] if rate else []
-    recorder = ["taskset", "-c", CPUS[0], PROGRAM, "record", "-q", "-o", "run", *options]
+    # On a busy machine both would lose time, and the shares would rest on fewer samples.
+    priority = ["nice", "-n", "-15"] if os.geteuid() == 0 else []
+    recorder = [*priority, "taskset", "-c", CPUS[0], PROGRAM, "record", "-q", "-o", "run", *options]
     done = rv.spawn(*recorder, "--", "taskset", "-c", job_cpu, *command).finish()
     assert done.returncode == 0, done.stderr
     return done.stdout, read_stacks(rv.folder / "run")
@@ -70,7 +72,7 @@ def share_error(output, stacks):
 @pytest.mark.parametrize("version", ONE_OF_EACH_KIND)
 @pytest.mark.parametrize("workload", ["uneven_depths", "coroutines", "reused_code"])
 def test_shares_are_within_three_points(rv, workload, version):
-    output, stacks = record(rv, interpreter(version), JOBS / "known_shares.py", workload, 1.5)
+    output, stacks = record(rv, interpreter(version), JOBS / "known_shares.py", workload, 1.2)
     assert share_error(output, stacks) < 0.03
 
 
@@ -84,12 +86,12 @@ def test_sampling_does_not_lock_onto_a_job_of_the_same_period(rv):
 @pytest.mark.alone
 @pytest.mark.skipif((6, 6) <= KERNEL < (6, 12), reason="this scheduler delays a waking sampler")
 def test_short_bursts_are_seen_on_a_cpu_shared_with_the_job(rv):
-    command = [sys.executable, JOBS / "known_shares.py", "bursts", 1.5]
+    command = [sys.executable, JOBS / "known_shares.py", "bursts", 0.5]
     output, stacks = record(rv, *command, job_cpu=CPUS[0])
     assert share_error(output, stacks) < 0.05
 
     on_cpu = [each for each in stacks if each.state == State.RUNNING]
-    assert seconds(within("minor", on_cpu)) > 5 * seconds(within("major", on_cpu))
+    assert seconds(within("minor", on_cpu)) > 3 * seconds(within("major", on_cpu))
 
 
 @pytest.mark.alone

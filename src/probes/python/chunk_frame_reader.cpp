@@ -25,12 +25,12 @@ class ChunkFrameReader : public StackReader {
   ChunkFrameReader(const Runtime& runtime, CodeCache& codes, ThreadHandle thread)
       : memory_(runtime.memory), layout_(runtime.layout), codes_(codes), thread_(thread) {}
 
-  bool read(RawStack& stack) override {
+  bool read(RawStack& stack, Excerpt* along) override {
     outside_.begin_read();
     stack.calls.clear();
     stack.shortened = true;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-      if (!copy()) return false;
+      if (!copy(attempt == 0 ? along : nullptr)) return false;
       const bool is_whole = walk();
       // Another attempt may only lengthen the stack. Replacing it would favour the stacks that
       // are easy to read.
@@ -56,21 +56,20 @@ class ChunkFrameReader : public StackReader {
   struct Step {
     ChunkFrame frame;
     const Code* code;
-    std::int64_t unit;
+    int unit;
+    Code::Instruction instruction;
 
-    Operation operation() const { return unit < 0 ? Operation::Other : code->operations[unit]; }
+    Operation operation() const { return instruction.operation; }
     bool is_returning() const { return operation() == Operation::Return; }
     bool is_visible() const { return frame.in_generator() || unit >= code->first_traceable; }
-    Call call() const {
-      return {frame.address(), code, code->lines.line_at(std::max<std::int64_t>(unit, 0))};
-    }
+    Call call() const { return {frame.address(), code, instruction.line}; }
   };
 
   ChunkFrame frame_in(const Excerpt& excerpt, Address address) const {
     return {layout_, address, excerpt.find(address, layout_.frame_locals)};
   }
 
-  bool copy() {
+  bool copy(Excerpt* along) {
     before_.clear();
     state_.clear();
     after_.clear();
@@ -85,7 +84,7 @@ class ChunkFrameReader : public StackReader {
       if (place.is_generator) after_.add(address, layout_.frame_locals);
     }
     state_.add(thread_.state, thread_state_size(layout_));
-    memory_.fill({&before_, &state_, &after_});
+    memory_.fill({along, &before_, &state_, &after_});
 
     const std::string_view state = state_.find(thread_.state, thread_state_size(layout_));
     if (!thread_.matches(layout_, state)) return false;
@@ -268,8 +267,8 @@ class ChunkFrameReader : public StackReader {
                                 ? frame.code() + layout_.code_bytecode
                                 : codes_.bytecode_copy(frame.code(), frame.bytecode_copy());
       const std::int64_t unit = static_cast<std::int64_t>(frame.instruction() - start) / 2;
-      if (unit < -1 || unit >= std::ssize(code->operations)) return std::nullopt;
-      return Step{frame, code, unit};
+      if (unit < -1 || unit >= code->units) return std::nullopt;
+      return Step{frame, code, static_cast<int>(unit), code->at(static_cast<int>(unit))};
     };
     const auto step = locate(codes_.find(frame.code(), frame.globals()));
     return step ? step : locate(codes_.find_afresh(frame.code(), frame.globals()));

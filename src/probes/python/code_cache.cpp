@@ -10,7 +10,10 @@ namespace {
 constexpr std::size_t kMostMemory = 2 << 20;
 constexpr std::size_t kMostUnits = 1 << 20;
 constexpr std::uint32_t kMostSlots = 1 << 17;
-constexpr Nanos kLongestTrust = 2 * kSecond;
+constexpr Nanos kLongestTrust = 10 * kSecond;
+// A notebook's next cell often takes the address of the last, with the same globals.
+constexpr Nanos kLongestTrustInModule = 2 * kSecond;
+constexpr Nanos kProbation = 2 * kSecond;
 
 std::size_t header_size(const Layout& layout) {
   return std::max<std::size_t>(layout.code_bytecode, layout.code_lines + kWord);
@@ -36,14 +39,6 @@ std::vector<Operation> decode_operations(const Layout& layout, std::string_view 
 }
 
 }  // namespace
-
-FunctionId Code::id_in(StackTable& table) const {
-  if (table_identity_ != table.identity()) {
-    id_ = table.intern(function);
-    table_identity_ = table.identity();
-  }
-  return id_;
-}
 
 void CodeCache::begin_stack(Nanos now, bool distrust) {
   now_ = now;
@@ -88,8 +83,10 @@ const Code* CodeCache::compare(Address address, Address globals) {
   }
   Entry& entry = known->second;
   const Nanos age = now_ - entry.loaded;
-  const bool is_suspect = entry.address_was_reused && age < kLongestTrust;
-  entry.trusted_until = now_ + (is_suspect ? 0 : std::min(age / 4, kLongestTrust));
+  const bool is_suspect = entry.address_was_reused && age < kProbation;
+  const Nanos longest =
+      entry.code->function.name == "<module>" ? kLongestTrustInModule : kLongestTrust;
+  entry.trusted_until = now_ + (is_suspect ? 0 : std::min(age / 2, longest));
   entry.globals = globals;
   entry.compared_in_stack = stack_number_;
   entry.bytecode_copies.clear();
@@ -149,6 +146,7 @@ bool CodeCache::load(Address address, std::string_view header, Entry& entry) {
     code->first_traceable = field<int>(header, layout.code_first_traceable);
     code->operations =
         decode_operations(layout, runtime_.memory.bytes(address + layout.code_bytecode, units * 2));
+    code->units = static_cast<int>(code->operations.size());
     memory_used_ += units;
   }
 

@@ -5,34 +5,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/stack_table.hpp"
 #include "model/time.hpp"
-#include "probes/python/line_table.hpp"
+#include "probes/python/code.hpp"
 #include "probes/python/runtime.hpp"
 
 namespace rv::python {
 
-// What a code object says, none of which changes while it lives.
-struct Code {
-  Function function;
-  LineTable lines;
-  bool is_resumable = false;  // A generator or a coroutine.
-
-  // From 3.11.
-  std::size_t frame_size = 0;
-  int first_traceable = 0;  // A frame that has not reached this unit is still being set up.
-  std::vector<Operation> operations;  // Of the instruction that each unit belongs to.
-
-  FunctionId id_in(StackTable& table) const;
-
- private:
-  mutable std::uint64_t table_identity_ = 0;
-  mutable FunctionId id_ = 0;
-};
-
 // The code objects of one process, by address. Python frees code and reuses its address, so an
 // entry is compared with the process again when its frame's globals differ, and otherwise after
-// a quarter of its age: code that has lived long is likely to live on.
+// half its age: code that has lived long is likely to live on.
 class CodeCache {
  public:
   explicit CodeCache(const Runtime& runtime) : runtime_(runtime) {}

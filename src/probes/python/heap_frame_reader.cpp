@@ -25,11 +25,11 @@ class HeapFrameReader : public StackReader {
         thread_(thread),
         frame_size_(layout_.frame_state + 1) {}
 
-  bool read(RawStack& stack) override {
+  bool read(RawStack& stack, Excerpt* along) override {
     recent_.begin_read();
     bool is_rooted = false;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-      if (!copy()) return false;
+      if (!copy(attempt == 0 ? along : nullptr)) return false;
       is_rooted = follow_chain();
       if (!missed_) break;
     }
@@ -78,7 +78,7 @@ class HeapFrameReader : public StackReader {
     return decode(bytes.empty() ? pass.trusted.find(address, frame_size_) : bytes);
   }
 
-  bool copy() {
+  bool copy(Excerpt* along) {
     for (Pass* pass : {&before_, &after_}) {
       pass->trusted.clear();
       pass->changing.clear();
@@ -90,7 +90,8 @@ class HeapFrameReader : public StackReader {
     state_.add(thread_.state, thread_state_size(layout_));
     // The state comes first. Copying a frame slows the thread's next use of it, so the innermost
     // frame would otherwise tend to be one that was just copied.
-    memory_.fill({&state_, &before_.trusted, &before_.changing, &after_.changing, &after_.trusted});
+    memory_.fill(
+        {along, &state_, &before_.trusted, &before_.changing, &after_.changing, &after_.trusted});
     const std::string_view state = state_.find(thread_.state, thread_state_size(layout_));
     innermost_ = field(state, layout_.thread_frame);
     return thread_.matches(layout_, state);
@@ -151,7 +152,7 @@ class HeapFrameReader : public StackReader {
         call_line = history.call_line;
       }
       const int unit = layout_.minor == 9 ? first->instruction / 2 : first->instruction;
-      stack.calls.push_back({address, code, code->lines.line_at(std::max(unit, 0))});
+      stack.calls.push_back({address, code, code->at(std::max(unit, 0)).line});
     }
   }
 

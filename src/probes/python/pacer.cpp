@@ -21,9 +21,17 @@ constexpr Nanos kLongestInterval = 1000 * kSecond;
 
 // The cost is averaged over many rounds. If one round's cost chose the next interval, costly
 // stacks would be sampled differently from cheap ones.
-constexpr double kRoundsAveraged = 32;
+constexpr int kRoundsAveraged = 32;
+
+constexpr Nanos kCheapRound = 150 * kMicrosecond;
+constexpr int kCheapRoundsPerTiming = 8;
 
 }  // namespace
+
+bool Pacer::wants_cost() const {
+  return rounds_ < kRoundsAveraged || mean_cost_ > kCheapRound ||
+         rounds_ % kCheapRoundsPerTiming == 0;
+}
 
 void Pacer::add_cost(Nanos cpu_time_of_round) {
   mean_cost_ += (cpu_time_of_round + kWakeUpCost - mean_cost_) / kRoundsAveraged;
@@ -39,8 +47,9 @@ Nanos Pacer::mean_interval(Nanos age) const {
 }
 
 Nanos Pacer::next_interval(Nanos age) {
+  ++rounds_;
   random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
-  const double fraction = std::ldexp(static_cast<double>(random_ >> 32), -32);
+  const double fraction = static_cast<double>(random_ >> 32) * 0x1p-32;
   return static_cast<Nanos>(mean_interval(age) * (0.5 + fraction));
 }
 

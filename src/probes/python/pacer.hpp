@@ -13,6 +13,8 @@ class Pacer {
  public:
   Pacer(std::optional<double> rate_hz, std::uint64_t seed) : rate_hz_(rate_hz), random_(seed) {}
 
+  // Reading the CPU clock has a cost too, so cheap rounds are timed only now and then.
+  bool wants_cost() const;
   void add_cost(Nanos cpu_time_of_round);
   Nanos mean_interval(Nanos age) const;
   // Spread evenly around the mean, so that rounds cannot fall into step with a periodic job.
@@ -22,6 +24,7 @@ class Pacer {
   std::optional<double> rate_hz_;
   std::uint64_t random_;
   double mean_cost_ = 0;
+  std::int64_t rounds_ = 0;
 };
 
 }  // namespace rv::python

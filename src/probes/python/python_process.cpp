@@ -7,8 +7,8 @@
 namespace rv::python {
 namespace {
 
-// A scan finds what ThreadList::refresh cannot: a new interpreter, or a new thread at the address
-// of an old one.
+// A scan finds what ThreadList::looks_complete cannot: a new interpreter, or a new thread at the
+// address of an old one.
 constexpr Nanos kLongestScanInterval = 2 * kSecond;
 constexpr Nanos kTimeToFallDormant = kSecond;
 
@@ -25,8 +25,10 @@ bool PythonProcess::sample(const Moment& moment, Nanos deadline) {
     return true;
   }
 
+  list_.begin_round();
   const bool is_finished = sample_threads(moment, deadline, false);
-  if (list_.refresh() && moment.now < scan_due_) return is_finished;
+  list_.fill_excerpt();
+  if (list_.looks_complete() && moment.now < scan_due_) return is_finished;
   scan(moment.now);
   // Waiting for the next round would miss every thread that lives for less than a round.
   return is_finished && sample_threads(moment, deadline, true);
@@ -37,7 +39,7 @@ bool PythonProcess::sample_threads(const Moment& moment, Nanos deadline, bool on
   for (auto next = threads_.lower_bound(std::exchange(resume_at_, 0)); next != threads_.end();) {
     PythonThread& thread = next->second;
     const bool is_wanted = !only_new || thread.run_state() == RunState::Unknown;
-    const PythonThread::Outcome outcome = is_wanted ? thread.sample(moment) : Unchanged;
+    const PythonThread::Outcome outcome = is_wanted ? thread.sample(moment, list_) : Unchanged;
     if (outcome != Unchanged) last_active_ = moment.now;
     if (outcome == LeftPython || outcome == Ended) scan_due_ = moment.now;
     next = outcome == Ended ? threads_.erase(next) : std::next(next);
@@ -56,7 +58,7 @@ void PythonProcess::move_stacks(const StackTable& from, StackCopier& copier, Sta
 ThreadState PythonProcess::state_of(const PythonThread& thread) const {
   return {.stack = thread.stack(),
           .run_state = thread.run_state(),
-          .holds_gil = thread.handle().state != 0 && list_.holds_gil(thread.handle()),
+          .holds_gil = list_.holds_gil(thread.handle()),
           .shortened = thread.shortened()};
 }
 
@@ -74,7 +76,6 @@ bool PythonProcess::is_dormant(Nanos now) {
 
 void PythonProcess::scan(Nanos now) {
   const std::vector<ThreadList::Entry> entries = list_.scan();
-  list_.refresh();
   is_gone_ = entries.empty();
   scan_due_ = now + std::clamp(now - found_, 50 * kMillisecond, kLongestScanInterval);
   for (auto& [tid, thread] : threads_) {

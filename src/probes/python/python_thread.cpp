@@ -23,20 +23,33 @@ void PythonThread::bind(ThreadHandle handle) {
   reader_ = handle.state == 0 ? nullptr : make(runtime_, codes_, handle);
 }
 
-PythonThread::Outcome PythonThread::sample(const Moment& moment) {
-  const TaskWatch::Change change = task_.poll(moment.now, moment.span);
-  if (change == TaskWatch::Change::Ended) return Outcome::Ended;
+PythonThread::Outcome PythonThread::sample(const Moment& moment, ThreadList& list) {
+  using enum TaskWatch::Change;
+  if (task_.is_busy() && !moment.thorough) {
+    // Reading first shows whether it holds the GIL, which may spare asking the kernel. It can run
+    // between the two, so the next round must read it again.
+    const Outcome outcome = read(moment, list, false);
+    needs_read_ = true;
+    const bool holds_gil = list.holds_gil(handle_);
+    return task_.poll(moment.now, moment.span, holds_gil) == Ended ? Outcome::Ended : outcome;
+  }
+
+  const TaskWatch::Change change = task_.poll(moment.now, moment.span, false);
+  if (change == Ended) return Outcome::Ended;
   // A thread that has gone to sleep may stay so for days, so its stack is confirmed once.
-  const bool confirming =
-      moment.thorough || (change == TaskWatch::Change::None && moment.now >= confirm_at_);
-  if (change == TaskWatch::Change::None && !confirming && !needs_read_) return Outcome::Unchanged;
+  const bool confirming = moment.thorough || (change == None && moment.now >= confirm_at_);
+  if (change == None && !confirming && !needs_read_) return Outcome::Unchanged;
+  return read(moment, list, confirming);
+}
+
+PythonThread::Outcome PythonThread::read(const Moment& moment, ThreadList& list, bool confirming) {
   confirm_at_ = confirming ? kForever : moment.now + kSettlingTime;
   needs_read_ = false;
 
   thread_local RawStack raw;
   codes_.begin_stack(moment.now, confirming);
   const bool had_reader = reader_ != nullptr;
-  if (!had_reader || !reader_->read(raw)) {
+  if (!had_reader || !reader_->read(raw, list.take_excerpt())) {
     bind({});
     raw = {};
   }
@@ -60,7 +73,7 @@ void PythonThread::intern(const RawStack& raw, StackTable& table) {
     if (depth >= levels_.size() || levels_[depth].function != function ||
         levels_[depth].line != line) {
       levels_.resize(depth);
-      levels_.push_back({function, line, table.push(stack_, function, line)});
+      levels_.push_back({function, line, raw.calls[depth].code->called_from(stack_, line, table)});
     }
     stack_ = levels_[depth].stack;
   }

@@ -27,7 +27,7 @@ class PythonThread {
 
   // An empty handle says that it no longer has a Python state.
   void bind(ThreadHandle handle);
-  Outcome sample(const Moment& moment);
+  Outcome sample(const Moment& moment, ThreadList& list);
   void move_stack(const StackTable& from, StackCopier& copier, StackTable& to);
 
   int tid() const { return tid_; }
@@ -45,6 +45,7 @@ class PythonThread {
     StackId stack;
   };
 
+  Outcome read(const Moment& moment, ThreadList& list, bool confirming);
   void intern(const RawStack& raw, StackTable& table);
   void update_name(const RawStack& raw, const Moment& moment);
   std::optional<std::string> read_python_name(const RawStack& raw) const;

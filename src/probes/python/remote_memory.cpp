@@ -66,7 +66,7 @@ void RemoteMemory::fill(std::initializer_list<Excerpt*> excerpts) const {
   remote.clear();
   pieces.clear();
   for (Excerpt* excerpt : excerpts) {
-    if (excerpt->pieces_.empty()) continue;
+    if (excerpt == nullptr || excerpt->pieces_.empty()) continue;
     const std::size_t total = excerpt->pieces_.back().offset + excerpt->pieces_.back().size;
     if (excerpt->bytes_.size() < total) excerpt->bytes_.resize(total);
     for (Excerpt::Piece& piece : excerpt->pieces_) {

@@ -65,6 +65,7 @@ class RemoteMemory {
   Address pointer(Address address) const { return value(address).value_or(0); }
 
   // Fills the excerpts in order, in one system call unless a range has been unmapped.
+  // Null ones are passed over.
   void fill(std::initializer_list<Excerpt*> excerpts) const;
 
  private:

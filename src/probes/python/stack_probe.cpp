@@ -20,6 +20,10 @@ constexpr Nanos kLongestCall = 20 * kMillisecond;
 // A program may load libpython at any time, so the search is repeated, ever more rarely.
 constexpr Nanos kLongestSearchInterval = 30 * kSecond;
 
+// The first tick comes before Python has started, and the second may be a long way off.
+constexpr Nanos kStartUp = 2 * kSecond;
+constexpr Nanos kStartUpSearchInterval = 150 * kMillisecond;
+
 constexpr std::size_t kMostStacks = 50'000;
 constexpr std::size_t kMostFunctions = 10'000;
 
@@ -64,10 +68,10 @@ class StackProbe::Sampler {
   Sampler(StackOptions options, SubjectIds& ids)
       : ids_(ids), pacer_(options.rate_hz, monotonic_now()) {}
 
-  Nanos next_due() const { return due_; }
+  Nanos next_due() const { return std::min(due_, start_up_search_due_); }
 
   void follow(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
-    ++tick_;
+    if (++tick_ == 1) first_tick_ = now;
     const Nanos deadline = monotonic_now() + kLongestCall;
     for (const JobProcess& living : processes) {
       Followed& process = followed_[living.subject];
@@ -86,20 +90,19 @@ class StackProbe::Sampler {
       if (process.seen_in_tick != tick_) drop_interpreter(process, now, sink);
     }
     std::erase_if(followed_, [&](const auto& entry) { return entry.second.seen_in_tick != tick_; });
-
-    if (!has_python()) {
-      due_ = kForever;
-    } else if (due_ == kForever) {
-      if (!first_found_) python::ask_to_wake_promptly();
-      first_found_ = first_found_.value_or(now);
-      last_round_ = now;
-      due_ = now + pacer_.next_interval(now - *first_found_);
-    }
+    schedule(now);
   }
 
   void sample(Nanos now, RecordSink& sink) {
-    if (due_ == kForever) return;
-    const Nanos cpu_before = thread_cpu_time();
+    if (now >= start_up_search_due_) {
+      for (auto& [subject, process] : followed_) {
+        if (!process.python && now >= process.search_due) search(process, now, sink);
+      }
+      schedule(now);
+    }
+    if (now < due_) return;
+    const bool is_timed = pacer_.wants_cost();
+    const Nanos cpu_before = is_timed ? thread_cpu_time() : 0;
     const Nanos deadline = monotonic_now() + kLongestCall;
     changed_.clear();
     if (table_.stack_count() > stack_limit_ || table_.function_count() > function_limit_) {
@@ -122,7 +125,7 @@ class StackProbe::Sampler {
     sink.stacks({.time = now, .span = moment.span, .table = &table_, .changed = changed_});
     last_round_ = now;
 
-    pacer_.add_cost(thread_cpu_time() - cpu_before);
+    if (is_timed) pacer_.add_cost(thread_cpu_time() - cpu_before);
     const Nanos interval = pacer_.next_interval(now - *first_found_);
     // Counting from the last deadline keeps the rate, but rounds that were missed are not made up.
     const Nanos from = now - due_ < interval ? std::min(due_, now) : now;
@@ -133,6 +136,19 @@ class StackProbe::Sampler {
   bool has_python() const {
     return std::ranges::any_of(followed_,
                                [](const auto& entry) { return entry.second.python != nullptr; });
+  }
+
+  void schedule(Nanos now) {
+    const bool is_starting_up = now - first_tick_ < kStartUp && !followed_.empty();
+    start_up_search_due_ = is_starting_up ? now + kStartUpSearchInterval : kForever;
+    if (!has_python()) {
+      due_ = kForever;
+    } else if (due_ == kForever) {
+      if (!first_found_) python::ask_to_wake_promptly();
+      first_found_ = first_found_.value_or(now);
+      last_round_ = now;
+      due_ = now + pacer_.next_interval(now - *first_found_);
+    }
   }
 
   void search(Followed& process, Nanos now, RecordSink& sink) {
@@ -189,6 +205,8 @@ class StackProbe::Sampler {
   std::map<SubjectId, Followed> followed_;
   std::vector<std::string> causes_told_;
   std::uint64_t tick_ = 0;
+  Nanos first_tick_ = 0;
+  Nanos start_up_search_due_ = kForever;
 
   StackTable table_;
   std::size_t stack_limit_ = kMostStacks;

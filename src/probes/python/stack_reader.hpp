@@ -30,7 +30,8 @@ class StackReader {
   virtual ~StackReader() = default;
 
   // False if the thread has ended. The result is valid until the cache begins another stack.
-  virtual bool read(RawStack& stack) = 0;
+  // `along` is copied in the same system call, unless it is null.
+  virtual bool read(RawStack& stack, Excerpt* along) = 0;
 };
 
 // Until 3.10, each frame is an object on the heap.

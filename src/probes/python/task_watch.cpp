@@ -19,6 +19,13 @@ constexpr Nanos kLongestTick = 12 * kMillisecond;
 // for a thread that wakes often.
 constexpr Nanos kLightSleep = 100 * kMillisecond;
 
+// Asking the kernel is a fifth of a round's cost. A thread releases the GIL before it sleeps, so
+// one that holds it, and that the kernel lately counted as always runnable, is asked only this
+// often.
+constexpr Nanos kBusyPollInterval = 80 * kMillisecond;
+constexpr Nanos kBusyWindow = 500 * kMillisecond;
+constexpr double kBusyShare = 0.95;
+
 // The kernel hands out the lowest free number, so a high one means that many are in use.
 bool descriptors_are_plentiful(int newest) {
   rlimit limit{};
@@ -50,14 +57,23 @@ TaskWatch::TaskWatch(int pid, int tid)
     : schedstat_(format("/proc/{}/task/{}/schedstat", pid, tid)),
       stat_(format("/proc/{}/task/{}/stat", pid, tid)) {}
 
-TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span) {
+TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span, bool holds_gil) {
+  if (holds_gil && is_busy_ && now - asked_ < kBusyPollInterval) {
+    state_ = ledger_.label_runnable(span, false);
+    return Change::Moved;
+  }
+
+  asked_ = now;
   const auto counters = read_counters();
   const bool stood_still = counters && counters == counters_;
   const bool slept_on = stood_still && !is_runnable();
   if (slept_on && now - counters_moved_ > kLightSleep) return Change::None;
   if (counters && counters_) ledger_.add_wait(counters->waited - counters_->waited);
   if (!stood_still) counters_moved_ = now;
+  // Getting a CPU moves the counters at once, so a thread that was waiting for one still is.
+  is_starved_ = stood_still && (slept_on || is_starved_ || now - counters_moved_ > kLongestTick);
   counters_ = counters;
+  judge_busyness(now);
 
   const std::string_view stat = stat_.read();
   const std::size_t open = stat.find('(');
@@ -69,13 +85,21 @@ TaskWatch::Change TaskWatch::poll(Nanos now, Nanos span) {
   switch (stat[close + 2]) {
     case 'Z':
     case 'X': return Change::Ended;
-    case 'R':
-      state_ = ledger_.label_runnable(span, slept_on || now - counters_moved_ > kLongestTick);
-      break;
+    case 'R': state_ = ledger_.label_runnable(span, is_starved_); break;
     case 'D': state_ = RunState::WaitingForDisk; break;
     default: state_ = RunState::Sleeping;
   }
+  is_busy_ &= is_runnable();
   return slept_on && !is_runnable() ? Change::None : Change::Moved;
+}
+
+void TaskWatch::judge_busyness(Nanos now) {
+  const Nanos window = now - window_began_;
+  if (!counters_ || window < kBusyWindow) return;
+  const Nanos runnable = counters_->ran + counters_->waited;
+  is_busy_ = runnable - runnable_before_window_ >= kBusyShare * window;
+  window_began_ = now;
+  runnable_before_window_ = runnable;
 }
 
 std::optional<TaskWatch::Counters> TaskWatch::read_counters() {

@@ -43,10 +43,11 @@ class TaskWatch {
   TaskWatch(int pid, int tid);
 
   // `None` promises that the thread has not run since the last poll.
-  Change poll(Nanos now, Nanos span);
+  Change poll(Nanos now, Nanos span, bool holds_gil);
 
   RunState state() const { return state_; }
-
+  // It has hardly slept of late.
+  bool is_busy() const { return is_busy_; }
   const std::string& kernel_name() const { return name_; }
 
  private:
@@ -59,6 +60,7 @@ class TaskWatch {
   };
 
   std::optional<Counters> read_counters();
+  void judge_busyness(Nanos now);
   bool is_runnable() const {
     return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
   }
@@ -67,6 +69,11 @@ class TaskWatch {
   ProcFile stat_;
   std::optional<Counters> counters_;
   Nanos counters_moved_ = 0;
+  bool is_starved_ = false;
+  Nanos asked_ = 0;
+  Nanos window_began_ = 0;
+  Nanos runnable_before_window_ = 0;
+  bool is_busy_ = false;
   WaitLedger ledger_;
   RunState state_ = RunState::Unknown;
   std::string name_;

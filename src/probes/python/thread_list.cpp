@@ -52,6 +52,12 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
                                            : memory.pointer(next + layout.interpreter_gil);
     interpreters_.push_back({next, gil, memory.pointer(next + layout.interpreter_threads)});
   }
+  excerpt_.clear();
+  for (const Interpreter& interpreter : interpreters_) {
+    excerpt_.add(interpreter.address + layout.interpreter_threads, kWord);
+    excerpt_.add(interpreter.gil, gil_size());
+  }
+  memory.fill({&excerpt_});
   list_tasks();
 
   // A thread that has entered a second interpreter has a state in each. Until 3.11, a thread that
@@ -90,32 +96,32 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
   return entries;
 }
 
-bool ThreadList::refresh() {
-  const Layout& layout = runtime_.layout;
-  const std::size_t gil_size = std::max(layout.gil_holder, layout.gil_locked) + kWord;
-  excerpt_.clear();
-  for (const Interpreter& interpreter : interpreters_) {
-    excerpt_.add(interpreter.address + layout.interpreter_threads, kWord);
-    excerpt_.add(interpreter.gil, gil_size);
-  }
-  runtime_.memory.fill({&excerpt_});
+void ThreadList::fill_excerpt() {
+  runtime_.memory.fill({take_excerpt()});
+}
 
-  bool is_complete =
-      scans_with_unstarted_threads_ == 0 || scans_with_unstarted_threads_ > kScansForThreadToStart;
-  for (Interpreter& interpreter : interpreters_) {
-    const std::string_view gil = excerpt_.find(interpreter.gil, gil_size);
-    const bool is_locked = field<int>(gil, layout.gil_locked) > 0;
-    interpreter.gil_holder = is_locked ? field(gil, layout.gil_holder) : 0;
-    const auto newest = excerpt_.find(interpreter.address + layout.interpreter_threads, kWord);
-    is_complete &= field(newest, 0) == interpreter.newest_thread;
+bool ThreadList::looks_complete() const {
+  if (scans_with_unstarted_threads_ > 0 &&
+      scans_with_unstarted_threads_ <= kScansForThreadToStart) {
+    return false;
   }
-  return is_complete;
+  return std::ranges::all_of(interpreters_, [&](const Interpreter& interpreter) {
+    const Address head = interpreter.address + runtime_.layout.interpreter_threads;
+    return field(excerpt_.find(head, kWord), 0) == interpreter.newest_thread;
+  });
 }
 
 bool ThreadList::holds_gil(const ThreadHandle& thread) const {
-  return std::ranges::any_of(interpreters_, [&](const Interpreter& interpreter) {
-    return interpreter.gil_holder == thread.state;
-  });
+  const Layout& layout = runtime_.layout;
+  return thread.state != 0 && std::ranges::any_of(interpreters_, [&](const Interpreter& one) {
+           const std::string_view gil = excerpt_.find(one.gil, gil_size());
+           return field<int>(gil, layout.gil_locked) > 0 &&
+                  field(gil, layout.gil_holder) == thread.state;
+         });
+}
+
+std::size_t ThreadList::gil_size() const {
+  return std::max(runtime_.layout.gil_holder, runtime_.layout.gil_locked) + kWord;
 }
 
 void ThreadList::list_tasks() {

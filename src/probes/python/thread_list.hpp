@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "probes/python/runtime.hpp"
@@ -34,8 +35,14 @@ class ThreadList {
   // Has each of the kernel's threads at most once. Empty if the interpreter is gone.
   std::vector<Entry> scan();
 
-  // Reads who holds each GIL, and returns whether the last scan still looks complete.
-  bool refresh();
+  // The GILs and the heads of the lists are read once a round. To save a system call, whoever reads
+  // a stack takes the excerpt along and fills it; the result is null if that has been done.
+  void begin_round() { is_filled_ = false; }
+  Excerpt* take_excerpt() { return std::exchange(is_filled_, true) ? nullptr : &excerpt_; }
+  void fill_excerpt();
+
+  // These two tell what the excerpt shows.
+  bool looks_complete() const;
   bool holds_gil(const ThreadHandle& thread) const;
 
  private:
@@ -43,13 +50,13 @@ class ThreadList {
     Address address;
     Address gil;
     Address newest_thread;
-    Address gil_holder = 0;
   };
   struct Task {
     int own_tid;  // In the process's own pid namespace.
     int tid;
   };
 
+  std::size_t gil_size() const;
   void list_tasks();
   int find_tid(std::string_view state) const;
   bool has_frame(std::string_view state) const;
@@ -60,6 +67,7 @@ class ThreadList {
   std::optional<bool> in_other_namespace_;
   int scans_with_unstarted_threads_ = 0;  // In a row.
   Excerpt excerpt_;
+  bool is_filled_ = false;
 };
 
 }  // namespace rv::python

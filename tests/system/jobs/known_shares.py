@@ -1,4 +1,4 @@
-"""Usage: known_shares.py WORKLOAD SECONDS [SLEEPING_THREADS]
+"""Usage: known_shares.py WORKLOAD CPU_SECONDS [SLEEPING_THREADS]
 
 Divides its time between the functions `minor` and `major`, and prints as JSON how long each took
 and how often the thread gave up its CPU.
@@ -44,28 +44,28 @@ def descend(depth, action, *arguments):
 
 def uneven_depths(end):
     """The deep stack is the harder to read, which must not cost it samples."""
-    while clock() < end:
+    while time.thread_time() < end:
         minor(spin, 0.002)
         descend(60, major, spin, 0.005)
 
 
 def periodic(end):
     """Keeps in step with the clock, at a period of 1 ms."""
-    while clock() < end:
+    while time.thread_time() < end:
         start = clock() // 0.001 * 0.001
         minor(spin_until, start + 0.0003)
         major(spin_until, start + 0.001)
 
 
 def bursts(end):
-    while clock() < end:
+    while time.thread_time() < end:
         minor(spin, 0.002)
         major(time.sleep, 0.004)
 
 
 def coroutines(end):
     async def task(function, seconds):
-        while clock() < end:
+        while time.thread_time() < end:
             function(spin, seconds)
             await asyncio.sleep(0)
 
@@ -77,7 +77,7 @@ def coroutines(end):
 
 def reused_code(end):
     """Each function is freed after one call, so that the next takes its address."""
-    while clock() < end:
+    while time.thread_time() < end:
         for name, seconds in (("minor", 0.002), ("major", 0.005)):
             scope = {"timed": timed, "spin": spin}
             exec(f"def {name}(): timed('{name}', spin, {seconds})", scope)
@@ -85,8 +85,9 @@ def reused_code(end):
 
 
 def two_phases(end):
-    minor(spin, (end - clock()) / 4)
-    major(spin_until, end)
+    seconds = end - time.thread_time()
+    minor(spin, seconds / 4)
+    major(spin, seconds * 3 / 4)
 
 
 def sleep_for_ever(parked):
@@ -103,6 +104,6 @@ for _ in range(int(sleepers)):
 # runvitals looks for new processes ten times a second.
 time.sleep(0.3)
 pauses = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-globals()[workload](clock() + float(seconds))
+globals()[workload](time.thread_time() + float(seconds))
 pauses = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - pauses
 print(json.dumps({**spent, "pauses": pauses}))

@@ -81,6 +81,7 @@ TEST(StackProbe, AJobWithoutPythonCostsNoRoundsAndNoNotice) {
   test::CollectingSink sink;
   const JobProcess job[] = {{.subject = ids.next(), .pid = getpid()}};
   probe.follow(kSecond, job, sink);
+  probe.follow(4 * kSecond, job, sink);
   EXPECT_EQ(probe.next_due(), kForever);
   EXPECT_EQ(sink.notices(), "");
 }

@@ -23,7 +23,7 @@ Outcome simulate(std::optional<double> rate_hz, Nanos cost, Nanos length) {
   Pacer pacer(rate_hz, 1);
   double rounds = 0;
   for (Nanos age = 0; age < length; age += pacer.next_interval(age)) {
-    pacer.add_cost(cost);
+    if (pacer.wants_cost()) pacer.add_cost(cost);
     ++rounds;
   }
   return {rounds, rounds * cost / length};

@@ -74,14 +74,14 @@ class EveryLayout : public testing::TestWithParam<const Layout*> {
   const Layout& layout() const { return *GetParam(); }
 };
 
-TEST_P(EveryLayout, ABusyThreadCostsAboutOneReadARoundAndTheGilAnother) {
+TEST_P(EveryLayout, ABusyThreadCostsAboutOneReadARound) {
   const MemoryImage image(layout(), kCalls);
   Sampled sampled(image);
   for (int round = 0; round < 1000; ++round) sampled.sample();
   std::size_t calls = 0;
   for (int round = 0; round < 100; ++round) calls += sampled.sample().calls;
   EXPECT_GE(calls, 100U);
-  EXPECT_LE(calls, 220U);
+  EXPECT_LE(calls, 110U);
   EXPECT_EQ(sampled.stack(), kStack);
   EXPECT_TRUE(sampled.state().holds_gil);
   EXPECT_FALSE(sampled.state().shortened);
@@ -110,12 +110,12 @@ TEST_P(EveryLayout, AThreadThatHasNotRunIsNotReadAgain) {
   release.set_value();
 }
 
-TEST_P(EveryLayout, OtherCodeAtTheSameAddressIsNoticedWithinTwoSeconds) {
+TEST_P(EveryLayout, OtherCodeAtTheSameAddressIsNoticedWithinTenSeconds) {
   MemoryImage image(layout(), kCalls);
   Sampled sampled(image);
   for (int round = 0; round < 100; ++round) sampled.sample(kSecond);
   image.rename_innermost("backward");
-  sampled.sample(2 * kSecond);
+  sampled.sample(10 * kSecond);
   EXPECT_EQ(sampled.stack(), "main:8 train:8 step:8 backward:8 ");
 }
 
