@@ -1,10 +1,15 @@
 // When rounds are taken, and how a runnable thread's time is divided.
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <future>
+#include <thread>
 
+#include "os/clock.hpp"
 #include "probes/python/pacer.hpp"
 #include "probes/python/task_watch.hpp"
 
@@ -87,6 +92,38 @@ TEST(WaitLedger, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReportsIt) 
   }
   ledger.add_wait(5 * kSpan);
   EXPECT_EQ(ledger.label_runnable(kSpan, false), RunState::Running);
+}
+
+TEST(TaskWatch, ABusyThreadThatBlocksIsSeenAtOnceWithoutTheGilAndSoonWithIt) {
+  std::promise<int> tid;
+  std::promise<void> release;
+  std::atomic<bool> spins = true;
+  const std::jthread thread([&] {
+    tid.set_value(gettid());
+    while (spins) {
+    }
+    release.get_future().wait();
+  });
+  const int id = tid.get_future().get();
+  TaskWatch with_gil(getpid(), id);
+  TaskWatch without_gil(getpid(), id);
+  // A slow clock, so that time stolen from a virtual machine does not make the thread look idle.
+  Nanos now = 0;
+  while (!with_gil.is_busy() || !without_gil.is_busy()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    now = monotonic_now() / 2;
+    with_gil.poll(now, kMillisecond, false);
+    without_gil.poll(now, kMillisecond, false);
+  }
+
+  spins = false;
+  while (without_gil.state() != RunState::Sleeping) without_gil.poll(now, kMillisecond, false);
+  with_gil.poll(now + kMillisecond, kMillisecond, true);
+  EXPECT_NE(with_gil.state(), RunState::Sleeping) << "it should not have asked the kernel";
+  with_gil.poll(now + 80 * kMillisecond, kMillisecond, true);
+  EXPECT_EQ(with_gil.state(), RunState::Sleeping);
+  EXPECT_FALSE(with_gil.is_busy());
+  release.set_value();
 }
 
 }  // namespace
