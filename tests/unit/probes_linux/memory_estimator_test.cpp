@@ -199,6 +199,17 @@ TEST_F(MemoryEstimates, DoNotCountTwiceWhatTheParentFreesBetweenTheCountersAndTh
   EXPECT_TRUE(is_true());
 }
 
+TEST_F(MemoryEstimates, DoNotCountTwiceWhatTheParentIsStillUnmapping) {
+  job.fork(root);
+  EXPECT_TRUE(is_true());
+  job.release(root, kData);
+  auto counters = job.publish();
+  counters[0].anonymous_bytes = 6000 * memory::page_bytes();
+  replace_file(format("{}/{}/statm", job.proc(), counters[0].pid), "9000 6001 1 0 0 0 0");
+  EXPECT_LE(estimator.update(now += kSecond, counters, sink).memory_bytes, job.true_bytes());
+  EXPECT_TRUE(is_true());
+}
+
 TEST_F(MemoryEstimates, BackOffFromAJobThatNeverRestsAndCatchUpLater) {
   const SubjectId worker = job.fork(root);
   auto counters = job.publish();

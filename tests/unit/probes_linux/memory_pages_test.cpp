@@ -132,7 +132,7 @@ TEST(AnonymousLayout, LooksAtTheEndsOfAVastMappingWhereHolesCannotBeSkipped) {
 
 TEST(AnonymousLayout, FindsAnIslandInAVastMapping) {
   constexpr Page kPages = 1 << 18;
-  constexpr PageRange kIsland{100'000, 100'200};
+  constexpr PageRange kIsland{100'000, 100'400};
   const std::size_t size = kPages * page_bytes();
   auto* memory = static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE,
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
@@ -145,8 +145,13 @@ TEST(AnonymousLayout, FindsAnIslandInAVastMapping) {
   const bool can_scan = page_map.first_resident({base, base + 1}).has_value();
   const auto layout =
       find_anonymous_layout(maps_line({base, base + kPages}), page_map, kIsland.size());
+  const auto islands = page_map.find_islands(std::vector<PageRange>{{base, base + kPages}});
   munmap(memory, size);
 
+  ASSERT_EQ(islands.size(), 1U);
+  EXPECT_LE(islands[0].begin, base + kIsland.begin);
+  EXPECT_GE(islands[0].end, base + kIsland.end);
+  EXPECT_LT(islands[0].size(), 3 * kIsland.size());
   if (!can_scan) GTEST_SKIP() << "PAGEMAP_SCAN needs Linux 6.7";
   ASSERT_FALSE(layout.likely.empty());
   EXPECT_EQ(layout.likely.front().begin, base + kIsland.begin);

@@ -16,6 +16,7 @@ constexpr double kLeastYield = 1.0 / 64;
 // A prediction may run this many times as far as the last sample confirmed.
 constexpr double kPredictionReach = 1.5;
 constexpr double kSamplingError = 0.005;
+constexpr double kNotableRelease = 0.01;
 
 double growth(std::int64_t before, std::int64_t after) {
   return static_cast<double>(std::max<std::int64_t>(0, after - before));
@@ -41,6 +42,7 @@ void ForkLedger::advance(Member& member, const MemoryCounters& counters) {
   // One fault can bring a huge page, so growth does not rule copying out.
   member.stirred = faulted + released;
   member.doubt += member.stirred;
+  member.is_shrinking = released > kNotableRelease * old.anonymous_bytes;
   member.previous_bytes = old.anonymous_bytes;
   member.inherited = std::min<double>(member.inherited, counters.anonymous_bytes);
   member.counters = counters;
@@ -178,9 +180,16 @@ double ForkLedger::possible_doubt(const Member& member) {
   return std::min<double>(member.doubt, member.counters.anonymous_bytes);
 }
 
+// Memory that is being unmapped leaves the page map at once but the counters only slowly, so a
+// sample would count it both for the fork and for its source.
+bool ForkLedger::can_be_sampled(const Member& member) const {
+  return member.source != kNoSubject && !members_.at(member.source).is_shrinking;
+}
+
 ForkLedger::Doubt ForkLedger::doubt() const {
   Doubt total;
   for (const auto& [subject, member] : members_) {
+    if (!can_be_sampled(member)) continue;
     total.possible += possible_doubt(member);
     total.likely += possible_doubt(member) * member.yield;
   }
@@ -213,9 +222,11 @@ ForkQuestion ForkLedger::question_about(const Member& member) const {
 }
 
 void ForkLedger::verify(AddressSpaces& spaces, Random& random) {
-  const auto urgency = [](const auto& entry) { return entry.second.doubt * entry.second.yield; };
+  const auto urgency = [this](const auto& entry) {
+    return can_be_sampled(entry.second) ? entry.second.doubt * entry.second.yield : 0;
+  };
   const auto chosen = std::ranges::max_element(members_, {}, urgency);
-  if (chosen == members_.end() || chosen->second.source == kNoSubject) return;
+  if (chosen == members_.end() || !can_be_sampled(chosen->second)) return;
   Member& member = chosen->second;
 
   const auto answer = sample_fork(question_about(member), spaces, random);

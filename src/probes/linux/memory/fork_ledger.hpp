@@ -51,6 +51,7 @@ class ForkLedger {
     std::int64_t previous_bytes = 0;
     int forks = 0;
     bool borrows_address_space = false;
+    bool is_shrinking = false;
     bool seen = false;
     bool fresh = true;
   };
@@ -65,6 +66,7 @@ class ForkLedger {
   static double possible_doubt(const Member& member);
   static double may_have_passed_on(const Member& member);
   void spread_doubt(const std::map<std::uint64_t, Family>& families);
+  bool can_be_sampled(const Member& member) const;
   void link_families();
   void adopt(Member& member, Member& source);
   double inherited_now(const Member& member) const;

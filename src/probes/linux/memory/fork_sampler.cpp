@@ -12,9 +12,6 @@ constexpr Page kStrata = 256;
 constexpr Page kMostStrata = 4 * kStrata;
 // Odd, so that blocks do not fall in step with a job's power-of-two strides.
 constexpr Page kBlockPages = 15;
-// Absent pages are nearly free to read, so blocks are longer where most are absent.
-constexpr Page kUnexploredStrata = 128;
-constexpr Page kUnexploredBlockPages = 255;
 // A sample that finds the resident size to within this share has found all of it.
 constexpr double kCoverageTolerance = 0.1;
 
@@ -128,9 +125,9 @@ std::optional<ForkAnswer> sample_fork(const ForkQuestion& question, AddressSpace
 
   double share_of_unfound = question.expected_inherited_share;
   if (found->resident < *before * (1 - kCoverageTolerance)) {
-    const auto rest = count_bytes(
-        draw_sample(layout.unexplored, kUnexploredStrata, kUnexploredBlockPages, random), *page_map,
-        question, spaces);
+    const auto islands = page_map->find_islands(layout.unexplored);
+    const auto rest = count_bytes(draw_sample(islands, kStrata, kBlockPages, random), *page_map,
+                                  question, spaces);
     if (rest && rest->resident > 0) share_of_unfound = rest->inherited / rest->resident;
   }
 

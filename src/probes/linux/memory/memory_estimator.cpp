@@ -59,7 +59,10 @@ class MemoryEstimator::State {
         std::clamp(elapsed / kElapsedPerAllowed, kLeastAllowance, kMostAllowance);
     saved_ = std::min(kMostSaved, saved_ + elapsed / kElapsedPerEarned);
     last_tick_ = now;
-    if (!std::ranges::equal(processes, processes_)) {
+    // The ledgers must also see the first tick in which nothing changes.
+    const bool changed = !std::ranges::equal(processes, processes_);
+    const bool changed_before = std::exchange(changed_, changed);
+    if (changed || changed_before) {
       processes_.assign(processes.begin(), processes.end());
       const double shared_doubt = shared_.doubt();
       const double stirred = forks_.observe(processes);
@@ -184,6 +187,7 @@ class MemoryEstimator::State {
   double highest_known_ = 0;
   Nanos next_file_sample_ = 0;
   Task last_task_ = Task::None;
+  bool changed_ = false;
   bool warned_ = false;
 };
 

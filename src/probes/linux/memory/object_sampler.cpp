@@ -95,27 +95,38 @@ std::vector<Hit> find_hits(const PageMap& page_map, const std::vector<View>& vie
   return hits;
 }
 
-// Leaves out what is not resident at the ends of a view, such as the unused part of an object
-// store. Without PAGEMAP_SCAN the view stays whole.
-void trim_view(View& view, const PageMap& page_map) {
-  constexpr Page kWorthTrimming = 1 << 14;
+// From the first resident page to the last, or the whole range if that is unknown.
+PageRange resident_extent(PageRange range, const PageMap& page_map) {
+  constexpr Page kWorthScanning = 1 << 14;
+  constexpr Page kWorthTrying = 1 << 17;
   constexpr int kHalvings = 12;
-  if (view.offsets.size() < kWorthTrimming) return;
-  Page end = view.address + view.offsets.size();
-  const auto first = page_map.first_resident({view.address, end});
-  if (!first) return;
+  if (range.size() < kWorthScanning) return range;
+  const auto first = page_map.first_resident(range);
+  if (!first) {
+    if (range.size() < kWorthTrying) return range;
+    const auto islands = page_map.find_islands({&range, 1});
+    return islands.empty() ? range : PageRange{islands.front().begin, islands.back().end};
+  }
   Page inhabited = *first;
-  for (int halving = 0; halving < kHalvings && inhabited + 1 < end; ++halving) {
-    const Page middle = inhabited + (end - inhabited) / 2;
-    const Page found = page_map.first_resident({middle, end}).value_or(middle);
-    if (found == end) {
-      end = middle;
+  for (int halving = 0; halving < kHalvings && inhabited + 1 < range.end; ++halving) {
+    const Page middle = inhabited + (range.end - inhabited) / 2;
+    const Page found = page_map.first_resident({middle, range.end}).value_or(middle);
+    if (found == range.end) {
+      range.end = middle;
     } else {
       inhabited = found;
     }
   }
-  const Page begin = view.offsets.begin + (*first - view.address);
-  view = {view.object, {begin, begin + (end - *first)}, *first};
+  return {*first, range.end};
+}
+
+// Leaves out what is not resident at the ends of a view, such as the unused part of an object
+// store.
+void trim_view(View& view, const PageMap& page_map) {
+  const PageRange kept =
+      resident_extent({view.address, view.address + view.offsets.size()}, page_map);
+  const Page begin = view.offsets.begin + (kept.begin - view.address);
+  view = {view.object, {begin, begin + kept.size()}, kept.begin};
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace rv::memory {
 namespace {
 
@@ -39,6 +41,23 @@ std::optional<Page> PageMap::first_resident(PageRange range) const {
   const int regions = ioctl(file_.get(), kScan, &request);
   if (regions < 0) return std::nullopt;
   return regions == 0 ? range.end : found.start / page;
+}
+
+std::vector<PageRange> PageMap::find_islands(std::span<const PageRange> ranges) const {
+  constexpr Page kTries = 1024;
+  const Page stride = total_size(ranges) / kTries + 1;
+  std::vector<PageRange> islands;
+  for (const PageRange& range : ranges) {
+    for (Page page = range.begin; page < range.end; page += stride) {
+      PageState state;
+      if (!read(page, {&state, 1})) return islands;
+      if (!state.anonymous() && !state.of_object()) continue;
+      const Page begin = page == range.begin ? page : page - stride;
+      if (islands.empty() || islands.back().end < begin) islands.push_back({begin, begin});
+      islands.back().end = std::min(range.end, page + stride);
+    }
+  }
+  return islands;
 }
 
 }  // namespace rv::memory

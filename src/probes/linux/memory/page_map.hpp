@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "os/file.hpp"
 #include "probes/linux/memory/pages.hpp"
@@ -37,6 +38,10 @@ class PageMap {
 
   // The first resident page in the range, or the range's end. Empty before Linux 6.7.
   std::optional<Page> first_resident(PageRange range) const;
+
+  // For kernels that cannot scan: tries evenly spaced pages, and returns the surroundings of those
+  // that are resident. Misses islands narrower than about a thousandth of the ranges.
+  std::vector<PageRange> find_islands(std::span<const PageRange> ranges) const;
 
  private:
   Fd file_;
