@@ -21,6 +21,7 @@ RATE = 100
 ROUNDS = 5
 SETTLING_SECONDS = 2
 MEASURED_SECONDS = 5
+LONGEST_JOB_SECONDS = 20
 SCRIPT = ROOT / "tests/system/jobs/call_chains.py"
 # The first is 40 frames deep nearly always. The second changes all the time, and is 20 on average.
 SHAPES = {"lasting": "calls that last 100 µs", "plain": "calls that return at once"}
@@ -49,7 +50,7 @@ class Round:
 
 
 def watch(wrapper: Sequence[str | Path], shape: str) -> Watched:
-    command = [sys.executable, str(SCRIPT), str(SETTLING_SECONDS + MEASURED_SECONDS + 0.5), shape]
+    command = [sys.executable, str(SCRIPT), str(LONGEST_JOB_SECONDS), shape]
     began = time.monotonic()
     quiet = subprocess.DEVNULL
     with subprocess.Popen([*wrapper, *command], stdout=quiet, stderr=quiet) as monitor:
@@ -59,6 +60,7 @@ def watch(wrapper: Sequence[str | Path], shape: str) -> Watched:
         pauses = job.num_ctx_switches().voluntary
         cost = measure(monitor.pid, job.pid, MEASURED_SECONDS)
         pauses = job.num_ctx_switches().voluntary - pauses
+        job.kill()
     return Watched(cost, time.monotonic() - began, pauses)
 
 

@@ -79,7 +79,7 @@ def test_shares_are_within_three_points(rv, workload, version):
 @pytest.mark.alone
 def test_sampling_does_not_lock_onto_a_job_of_the_same_period(rv):
     output, stacks = record(rv, sys.executable, JOBS / "known_shares.py", "periodic", 2.5)
-    # Each sample is a toss of a coin here, so this is four standard errors. Locked, it would be 0.3.
+    # Chance alone gives an error of about 0.01 here, and locking would give 0.3 or more.
     assert share_error(output, stacks) < 0.04
 
 

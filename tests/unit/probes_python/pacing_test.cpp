@@ -94,7 +94,7 @@ TEST(WaitLedger, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReportsIt) 
   EXPECT_EQ(ledger.label_runnable(kSpan, false), RunState::Running);
 }
 
-TEST(TaskWatch, ABusyThreadThatBlocksIsSeenAtOnceWithoutTheGilAndSoonWithIt) {
+TEST(TaskWatch, ABusyThreadThatBlocksWithTheGilIsSeenWithin80Milliseconds) {
   std::promise<int> tid;
   std::promise<void> release;
   std::atomic<bool> spins = true;
