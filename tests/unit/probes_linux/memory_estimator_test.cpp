@@ -13,6 +13,10 @@ namespace {
 using memory::Page;
 using test::PagedJob;
 
+double in_pages(double bytes) {
+  return bytes / memory::page_bytes();
+}
+
 class MemoryEstimates : public testing::Test {
  protected:
   // Gives the estimator time to sample, and returns its highest figure meanwhile.
@@ -75,7 +79,7 @@ TEST_F(MemoryEstimates, ChargeSharedPagesToTheParentAndCopiesToTheWorker) {
   EXPECT_TRUE(is_true());
   const std::vector<double> pages{10'000, 0, 4000, 0};
   for (std::size_t index = 0; index < pages.size(); ++index) {
-    EXPECT_NEAR(estimate.process_bytes[index] / memory::page_bytes(), pages[index], 150) << index;
+    EXPECT_NEAR(in_pages(estimate.process_bytes[index]), pages[index], 150) << index;
   }
   EXPECT_EQ(sink.notices(), "");
 }
@@ -141,7 +145,7 @@ TEST_F(MemoryEstimates, CountOverlappingPartsOfASegmentOnce) {
     job.touch_segment(job.spawn(root), {slice * 3000, slice * 3000 + 5000});
     EXPECT_TRUE(is_true());
   }
-  EXPECT_NEAR(estimate.shared_memory_bytes / memory::page_bytes(), 14'000, 300);
+  EXPECT_NEAR(in_pages(estimate.shared_memory_bytes), 14'000, 300);
 }
 
 TEST_F(MemoryEstimates, CountASegmentOnceAmongMoreProcessesThanAreSampled) {

@@ -81,6 +81,7 @@ class PagedJob {
   std::vector<MemoryCounters> publish() const {
     const std::vector<int> segment = segment_holders();
     std::vector<MemoryCounters> all;
+    all.reserve(processes_.size());
     for (const auto& [subject, process] : processes_) all.push_back(publish(process, segment));
     return all;
   }
