@@ -1,6 +1,7 @@
 runvitals_layer(model USES dep::fmt)
 runvitals_layer(os USES rv_model)
 runvitals_layer(store USES rv_os dep::protozero PRIVATE dep::zlib Threads::Threads)
+runvitals_layer(channel USES rv_os)
 
 file(GLOB probes CONFIGURE_DEPENDS "probes/*/CMakeLists.txt")
 foreach(probe IN LISTS probes)
@@ -8,7 +9,7 @@ foreach(probe IN LISTS probes)
   add_subdirectory("${probe}")
 endforeach()
 
-runvitals_layer(recorder USES rv_store rv_probes_linux rv_probes_nvidia rv_probes_python)
+runvitals_layer(recorder USES rv_store rv_channel rv_probes_linux rv_probes_nvidia rv_probes_python)
 runvitals_layer(analysis USES rv_store)
 runvitals_layer(outputs USES rv_analysis PRIVATE dep::json dep::zlib)
 runvitals_layer(cli USES rv_recorder rv_outputs PRIVATE dep::cli11)
@@ -23,3 +24,5 @@ if(SKBUILD)
 else()
   install(TARGETS runvitals)
 endif()
+
+add_subdirectory(library)

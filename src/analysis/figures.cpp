@@ -50,6 +50,16 @@ void Figures::take(const SubjectRollup& subject) {
   for (const auto& [metric, statistics] : subject.series) take(subject, metric);
 }
 
+void Figures::take_brief_rates(const SubjectRollup& subject) {
+  for (const MetricInfo& info : catalogue()) {
+    const Statistics* counter = info.rate_of ? subject.find(*info.rate_of) : nullptr;
+    if (counter == nullptr || counter->last_time <= counter->first_time) continue;
+    const double rate = from_stored(*info.rate_of, counter->growth()) /
+                        to_seconds(counter->last_time - counter->first_time);
+    gauges.try_emplace(info.metric, Stats{rate, rate, rate, rate, rate, rate, rate});
+  }
+}
+
 Figures combine(const std::vector<const Figures*>& parts) {
   Figures all;
   std::map<Metric, int> counts;

@@ -44,6 +44,8 @@ struct Figures {
   // Takes one metric, or all, from a subject. What was there before is kept.
   void take(const SubjectRollup& subject, Metric metric);
   void take(const SubjectRollup& subject);
+  // For a stretch too short to have sampled a rate: its mean, from its counter.
+  void take_brief_rates(const SubjectRollup& subject);
 };
 
 // The figures of several hosts as one: sums, but means for percentages and the greatest for the

@@ -50,6 +50,7 @@ Figures host_figures(const Rollup& rollup) {
   for (const SubjectId id : {kJobSubject, kHostSubject}) {
     if (const SubjectRollup* subject = rollup.find(id)) figures.take(*subject);
   }
+  if (const SubjectRollup* job = rollup.find(kJobSubject)) figures.take_brief_rates(*job);
   for (const MetricInfo& info : catalogue()) {
     if (!info.describes(Scope::Cgroup)) continue;
     if (const auto* cgroup = binding_cgroup(rollup, info.metric))
@@ -70,6 +71,8 @@ class SummaryBuilder {
     summary_.hosts.push_back({host, part.outline.status(), host_figures(rollup)});
     std::ranges::move(summarize_gpus(host, rollup), std::back_inserter(summary_.gpus));
     add_processes(part.recording, rollup);
+    add_steps(rollup, summary_.steps);
+    add_phases(rollup, summary_.phases);
     for (const Event& event : part.fold.events()) {
       summary_.events.push_back({host, part.recording.elapsed(event.time), event});
     }
@@ -90,6 +93,11 @@ class SummaryBuilder {
     hosts.reserve(summary_.hosts.size());
     for (const HostSummary& host : summary_.hosts) hosts.push_back(&host.figures);
     summary_.figures = combine(hosts);
+    // Ranks step together, so neither of these is a sum over hosts.
+    if (summary_.steps.count > 0) summary_.figures.totals[Metric::Steps] = summary_.steps.count;
+    if (const Stats* number = hosts.empty() ? nullptr : hosts.front()->gauge(Metric::StepNumber)) {
+      summary_.figures.gauges[Metric::StepNumber] = *number;
+    }
     for (const GpuSummary& gpu : summary_.gpus) {
       const auto energy = gpu.figures.total(Metric::GpuEnergy);
       if (!energy || gpu.info.ownership == Ownership::Shared) continue;

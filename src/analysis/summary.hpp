@@ -7,6 +7,7 @@
 #include "analysis/figures.hpp"
 #include "analysis/findings/finding.hpp"
 #include "analysis/hot_functions.hpp"
+#include "analysis/marks.hpp"
 #include "analysis/recording_fold.hpp"
 #include "analysis/roles.hpp"
 #include "analysis/run.hpp"
@@ -83,6 +84,8 @@ struct Summary {
   std::vector<HostSummary> hosts;
   std::vector<GpuSummary> gpus;
   std::vector<ProcessSummary> processes;  // In the order in which they were seen.
+  StepsSummary steps;
+  std::vector<PhaseSummary> phases;  // In the order in which they were seen.
   std::vector<EventSummary> events;
   StackSummary stacks;
   std::vector<Finding> findings;  // Worst first.

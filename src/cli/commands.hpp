@@ -13,4 +13,7 @@ int stacks_command(Arguments& arguments);
 int doctor_command(Arguments& arguments);
 int metrics_command(Arguments& arguments);
 
+// Not for people: the library starts it.
+int run_watcher(std::vector<std::string> words);
+
 }  // namespace rv

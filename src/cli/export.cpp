@@ -23,7 +23,7 @@ namespace {
 struct Export {
   std::string output;
   bool per_process = false;
-  Nanos log_every = kSecond;
+  TensorBoardPace pace;
   StackSelection stacks;
 };
 
@@ -49,7 +49,7 @@ void export_aggregates(const Run& run, const Export& asked) {
 }
 
 void export_tensorboard(const Run& run, const Export& asked) {
-  const std::string events = tensorboard_events(run, asked.log_every);
+  const std::string events = tensorboard_events(run, asked.pace);
   if (asked.output.empty() || asked.output == "-")
     return write_whole(asked, events, /*is_binary=*/true);
   const Fd file = tensorboard::create_event_file(asked.output, run.recordings.front().path.host);
@@ -105,7 +105,8 @@ int export_command(Arguments& arguments) {
                    asked.output);
   arguments.flag("--per-process", "For csv: a row for each process, in place of the job's.",
                  asked.per_process);
-  add_log_every(arguments, asked.log_every);
+  add_log_every(arguments, asked.pace.period);
+  add_tensorboard_axis(arguments, asked.pace.axis);
   add_stack_options(arguments, asked.stacks);
   add_reading_options(arguments, query);
   arguments.examples(

@@ -76,6 +76,7 @@ int dispatch(std::vector<std::string> words) {
   }
   const std::string& name = words.front();
   if (name == "gpu-reader") return run_gpu_reader();
+  if (name == "watcher") return run_watcher({words.begin() + 1, words.end()});
   if (name == "--version" || name == "-V") {
     return write_all(STDOUT_FILENO, format("runvitals {}\n", kVersion)) ? 0 : kFailure;
   }

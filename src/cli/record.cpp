@@ -1,21 +1,9 @@
-#include <cstdlib>
-
 #include "cli/commands.hpp"
 #include "cli/recording_options.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 #include "recorder/wrap.hpp"
 
 namespace rv {
-namespace {
-
-bool is_disabled() {
-  const char* variable = std::getenv("RUNVITALS_DISABLE");
-  const std::string value = to_lower(trim(variable == nullptr ? "" : variable));
-  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
-}
-
-}  // namespace
 
 int record_command(Arguments& arguments) {
   RecordingOptions options(arguments);
@@ -34,7 +22,7 @@ int record_command(Arguments& arguments) {
   const std::vector<std::string> command = arguments.parse_until_command();
   if (command.empty())
     throw UsageError("name the command to run, as in `runvitals record python train.py`");
-  if (is_disabled()) return run_unrecorded(command);
+  if (recording_is_disabled()) return run_unrecorded(command);
   return wrap(command, options.recorder, forwarding, options.follower());
 }
 

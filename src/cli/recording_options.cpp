@@ -71,6 +71,7 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
                    "Where to keep each GPU's means and maxima. Default: in the run's directory.",
                    outputs.aggregate_csv);
   add_log_every(arguments, outputs.log_every);
+  add_tensorboard_axis(arguments, outputs.axis);
 }
 
 FollowerMain RecordingOptions::follower() const {
@@ -82,6 +83,15 @@ FollowerMain RecordingOptions::follower() const {
 void add_log_every(Arguments& arguments, Nanos& period) {
   arguments.option("--log-every", "TIME", "Time between TensorBoard points. Default: 1s.",
                    [&period](const std::string& text) { period = parse_period(text); });
+}
+
+void add_tensorboard_axis(Arguments& arguments, TensorBoardAxis& axis) {
+  arguments.option("--tensorboard-axis", "AXIS",
+                   "What TensorBoard's steps count: time, or the job's steps. Default: time.",
+                   [&axis](const std::string& text) {
+                     const bool is_time = choose(text, {"time", "steps"}) == 0;
+                     axis = is_time ? TensorBoardAxis::Time : TensorBoardAxis::Steps;
+                   });
 }
 
 }  // namespace rv

@@ -19,5 +19,6 @@ struct RecordingOptions {
 };
 
 void add_log_every(Arguments& arguments, Nanos& period);
+void add_tensorboard_axis(Arguments& arguments, TensorBoardAxis& axis);
 
 }  // namespace rv

@@ -14,6 +14,8 @@ constexpr unsigned bit(Scope scope) {
 constexpr unsigned kJob = bit(Scope::Job);
 constexpr unsigned kProcess = bit(Scope::Process);
 constexpr unsigned kTree = kJob | kProcess;
+constexpr unsigned kStepper = bit(Scope::Stepper);
+constexpr unsigned kPhase = bit(Scope::Phase);
 constexpr unsigned kRecorder = bit(Scope::Recorder);
 constexpr unsigned kCgroup = bit(Scope::Cgroup);
 constexpr unsigned kHost = bit(Scope::Host);
@@ -26,13 +28,13 @@ using enum Unit;
 
 // Sorted by number.
 constexpr auto kCatalogue = std::to_array<MetricInfo>({
-    {CpuTime, "cpu_seconds", Seconds, Counter, kTree,
+    {CpuTime, "cpu_seconds", Seconds, Counter, kTree | kPhase,
      "User and system CPU time. The job's includes processes that have ended; a process's is its "
      "own."},
-    {CpuCores, "cpu_cores", Cores, Gauge, kTree,
+    {CpuCores, "cpu_cores", Cores, Gauge, kTree | kPhase,
      "Cores in use: CPU time per second, over the last interval or 100 ms, whichever is longer.",
      CpuTime},
-    {MemoryBytes, "memory_bytes", Bytes, Gauge, kTree,
+    {MemoryBytes, "memory_bytes", Bytes, Gauge, kTree | kPhase,
      "Memory that cannot be given back: anonymous and shared-memory pages, each counted once "
      "across the job. Estimated where processes share pages; a process's figure is its share."},
     {SharedMemoryBytes, "shared_memory_bytes", Bytes, Gauge, kJob,
@@ -83,6 +85,27 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
     {RecorderSamples, "recorder_samples", Count, Counter, kRecorder, "Samples taken."},
     {RecorderMissedSamples, "recorder_missed_samples", Count, Counter, kRecorder,
      "Samples skipped because the recorder woke late."},
+
+    {Steps, "steps", Count, Counter, kJob | kStepper,
+     "Calls of `step()`. The job's are those of the process that has made the most."},
+    {StepNumber, "step_number", Count, Gauge, kJob,
+     "The number that the job last gave to `step()`, if it gives any."},
+    {StepTime, "step_seconds", Seconds, Gauge, kStepper,
+     "The time from one call of `step()` to the next. Its statistics count each step once."},
+    {PhaseCount, "phase_count", Count, Counter, kPhase,
+     "How often the phase began, in all threads and processes."},
+    {PhaseTime, "phase_seconds", Seconds, Counter, kPhase,
+     "Time in the phase, summed over threads and processes."},
+    {PhaseGpuUtilizationPercent, "gpu_utilization_percent", Percent, Gauge, kPhase,
+     "The mean utilization of the job's GPUs; for a shared one, the job's own."},
+    {PhaseGpuMemoryBytes, "gpu_memory_bytes", Bytes, Gauge, kPhase,
+     "The job's memory on all its GPUs; where its share is unknown, all that is in use."},
+    {PhaseGpuAllocatedBytes, "gpu_allocated_bytes", Bytes, Gauge, kPhase,
+     "Memory in live tensors on all the job's GPUs."},
+    {PhaseGpuPower, "gpu_power_watts", Watts, Gauge, kPhase,
+     "The power draw of the job's GPUs, without shared ones."},
+    {PhaseGpuEnergy, "gpu_energy_joules", Joules, Counter, kPhase,
+     "Their energy, divided by the phase's share of each interval."},
 
     {CgroupMemoryLimitBytes, "cgroup_memory_limit_bytes", Bytes, Gauge, kCgroup,
      "The hard memory limit."},
@@ -160,9 +183,9 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
      "The share of time in which the job's kernels ran, from the driver's per-process figures."},
     {GpuOtherMemoryBytes, "other_jobs_memory_bytes", Bytes, Gauge, kGpu,
      "Device memory held by processes outside the job."},
-    {GpuAllocatedBytes, "allocated_bytes", Bytes, Gauge, kGpuShare,
+    {GpuAllocatedBytes, "allocated_bytes", Bytes, Gauge, kGpu,
      "Memory in live tensors, as the job's allocator reports it."},
-    {GpuReservedBytes, "reserved_bytes", Bytes, Gauge, kGpuShare,
+    {GpuReservedBytes, "reserved_bytes", Bytes, Gauge, kGpu,
      "Memory that the job's allocator has taken from the driver, live tensors included."},
     {GpuPower, "power_watts", Watts, Gauge, kGpu, "The board's power draw."},
     {GpuPowerLimit, "power_limit_watts", Watts, Gauge, kGpu, "The enforced power limit."},
@@ -186,6 +209,15 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
      "Memory errors that were corrected."},
     {GpuEccUncorrectedErrors, "ecc_uncorrected_errors", Count, Counter, kGpu,
      "Memory errors that could not be corrected."},
+    {GpuAllocatorCacheBytes, "allocator_cache_bytes", Bytes, Gauge, kGpu,
+     "Memory that the job's allocator keeps for later tensors: reserved less allocated."},
+    {GpuContextBytes, "context_bytes", Bytes, Gauge, kGpu,
+     "The job's memory outside its allocator: CUDA contexts, kernels and libraries' buffers."},
+    {GpuPeakAllocatedBytes, "peak_allocated_bytes", Bytes, Gauge, kGpu,
+     "The allocator's own high-water mark of `allocated_bytes`, since the job last reset it. "
+     "Summed over processes."},
+    {GpuAllocatorOoms, "allocator_ooms", Count, Counter, kGpu,
+     "Allocations that failed for lack of device memory."},
 });
 
 static_assert(std::ranges::is_sorted(kCatalogue, {}, &MetricInfo::metric));
@@ -221,8 +253,8 @@ std::string_view name_of(Unit unit) {
 }
 
 std::string_view name_of(Scope scope) {
-  constexpr std::array kNames{"job",  "process", "recorder",       "cgroup",
-                              "host", "GPU",     "process on GPU", "thread"};
+  constexpr std::array kNames{"job", "process",        "recorder", "cgroup",          "host",
+                              "GPU", "process on GPU", "thread",   "process's steps", "phase"};
   return kNames.at(static_cast<std::size_t>(scope));
 }
 

@@ -42,6 +42,18 @@ enum class Metric : std::uint16_t {
   RecorderSamples = 31,
   RecorderMissedSamples = 32,
 
+  // Steps and phases.
+  Steps = 60,
+  StepNumber = 61,
+  StepTime = 62,
+  PhaseCount = 63,
+  PhaseTime = 64,
+  PhaseGpuUtilizationPercent = 65,
+  PhaseGpuMemoryBytes = 66,
+  PhaseGpuAllocatedBytes = 67,
+  PhaseGpuPower = 68,
+  PhaseGpuEnergy = 69,
+
   // A cgroup.
   CgroupMemoryLimitBytes = 100,
   CgroupMemoryHighBytes = 101,
@@ -103,10 +115,25 @@ enum class Metric : std::uint16_t {
   GpuTensorActivePercent = 221,
   GpuEccCorrectedErrors = 222,
   GpuEccUncorrectedErrors = 223,
+  GpuAllocatorCacheBytes = 240,
+  GpuContextBytes = 241,
+  GpuPeakAllocatedBytes = 242,
+  GpuAllocatorOoms = 243,
 };
 
 // What a figure describes.
-enum class Scope : std::uint8_t { Job, Process, Recorder, Cgroup, Host, Gpu, GpuProcess, Thread };
+enum class Scope : std::uint8_t {
+  Job,
+  Process,
+  Recorder,
+  Cgroup,
+  Host,
+  Gpu,
+  GpuProcess,
+  Thread,
+  Stepper,
+  Phase,
+};
 
 enum class Unit : std::uint8_t {
   Count,

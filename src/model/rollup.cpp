@@ -50,7 +50,11 @@ void Rollup::sample(const Sample& sample) {
   const auto subject = subjects.find(sample.subject);
   if (subject == subjects.end()) return;
   last_time = std::max(last_time, sample.time);
+  // A step's or a phase's gauges hold only for their own span, so a repeated one does not count.
+  const Scope scope = subject->second.subject.scope();
+  const bool skips_gauges = sample.span <= 0 && (scope == Scope::Stepper || scope == Scope::Phase);
   for (const auto [metric, value] : sample.readings) {
+    if (skips_gauges && is_gauge(metric)) continue;
     const auto [series, is_new] = subject->second.series.try_emplace(metric);
     if (is_new) series->second = Statistics::starting_with(value, sample.time);
     series->second.add(value, sample.time, sample.span > 0 && is_gauge(metric) ? sample.span : 0);

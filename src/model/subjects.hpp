@@ -97,12 +97,26 @@ struct ThreadInfo {
   bool operator==(const ThreadInfo&) const = default;
 };
 
+// The steps of one process.
+struct StepperInfo {
+  SubjectId process = kNoSubject;  // None if it ended before it was seen.
+
+  bool operator==(const StepperInfo&) const = default;
+};
+
+// All the stretches, in any process, that the job gave one name.
+struct PhaseInfo {
+  std::string name;
+
+  bool operator==(const PhaseInfo&) const = default;
+};
+
 // Something that figures are about. Describing it again replaces what was said before, and a
 // description with `ended` set is its last record.
 struct Subject {
   // In the order of Scope.
   using Info = std::variant<JobInfo, ProcessInfo, RecorderInfo, CgroupInfo, HostInfo, GpuInfo,
-                            GpuProcessInfo, ThreadInfo>;
+                            GpuProcessInfo, ThreadInfo, StepperInfo, PhaseInfo>;
 
   SubjectId id = kNoSubject;
   Nanos began = 0;

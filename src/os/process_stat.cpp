@@ -55,6 +55,16 @@ std::optional<ProcessStat> read_process_stat(int pid) {
   return text ? parse_process_stat(*text) : std::nullopt;
 }
 
+std::vector<int> lineage_of(int pid) {
+  constexpr std::size_t kLongest = 64;
+  std::vector<int> lineage;
+  while (pid > 0 && lineage.size() < kLongest) {
+    lineage.push_back(pid);
+    pid = pid == 1 ? 0 : read_process_stat(pid).value_or(ProcessStat{}).parent_pid;
+  }
+  return lineage;
+}
+
 Exit exit_of(int wait_status) {
   if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
   return {.code = WEXITSTATUS(wait_status)};

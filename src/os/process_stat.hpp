@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/subjects.hpp"
 #include "model/time.hpp"
@@ -36,6 +37,8 @@ struct ProcessStat {
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessStat> read_process_stat(int pid);
+// The process, its parent and so on, as far as they can be seen.
+std::vector<int> lineage_of(int pid);
 
 Exit exit_of(int wait_status);
 

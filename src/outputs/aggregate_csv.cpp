@@ -27,7 +27,7 @@ std::string aggregate_csv(const std::vector<GpuSummary>& gpus) {
     for (const auto& [prefix, which] :
          {std::pair{"", &Stats::mean}, std::pair{"Max", &Stats::max}}) {
       for (const DashboardTag& tag : dashboard_tags()) {
-        if (!tag.is_aggregated) continue;
+        if (!tag.is_aggregated || (tag.needs && gpu.figures.gauge(*tag.needs) == nullptr)) continue;
         const auto whole =
             tag.percent_of ? gpu.figures.stat(*tag.percent_of, &Stats::final) : std::nullopt;
         const auto value = tag.scaled(gpu.figures.stat(tag.metric, which), whole);

@@ -30,6 +30,13 @@ constexpr DashboardTag aggregated(DashboardTag tag) {
   return tag;
 }
 
+// With MemAllocated_GB, these make up a GPU's memory.
+constexpr DashboardTag split(std::string_view name, Metric metric) {
+  DashboardTag tag = aggregated(level(kGpu, name, metric, kGigabytes));
+  tag.needs = GpuAllocatedBytes;
+  return tag;
+}
+
 constexpr std::array kTags{
     rate(kHost, "Load_Percent", HostCpuPercent),
     share(kHost, "MemUtil_Percent", HostMemoryUsedBytes, HostMemoryTotalBytes),
@@ -38,6 +45,10 @@ constexpr std::array kTags{
     aggregated(share(kGpu, "MemUtil_Percent", GpuMemoryUsedBytes, GpuMemoryTotalBytes)),
     aggregated(level(kGpu, "MemReserved_GB", GpuReservedBytes, kGigabytes)),
     aggregated(level(kGpu, "MemAllocated_GB", GpuAllocatedBytes, kGigabytes)),
+    split("MemCache_GB", GpuAllocatorCacheBytes),
+    split("MemContext_GB", GpuContextBytes),
+    split("MemOtherJobs_GB", GpuOtherMemoryBytes),
+    split("MemFree_GB", GpuMemoryFreeBytes),
     rate(kGpu, "JobLoad_Percent", GpuJobUtilizationPercent),
     level(kGpu, "JobMem_GB", GpuJobMemoryBytes, kGigabytes),
     rate(kGpu, "Power_W", GpuPower),

@@ -17,13 +17,15 @@ struct DashboardTag {
   std::optional<Metric> percent_of;
   bool is_averaged =
       false;  // A point is the mean since the last one, rather than the latest value.
-  bool is_aggregated = false;  // It also has rows in the aggregate CSV.
+  bool is_aggregated = false;   // It also has rows in the aggregate CSV.
+  std::optional<Metric> needs;  // It is left out where this was not measured.
 
   // `whole` is the value of `percent_of`.
   std::optional<double> scaled(std::optional<double> value, std::optional<double> whole) const;
 };
 
-// The host's tags and the four aggregated ones are those of InnerEye, whose dashboards people have.
+// The host's tags and the first four aggregated ones are those of InnerEye, whose dashboards people
+// have.
 std::span<const DashboardTag> dashboard_tags();
 
 }  // namespace rv

@@ -24,7 +24,7 @@ namespace {
 class LiveTensorBoard {
  public:
   LiveTensorBoard(const Recording& recording, const LiveOutputs& outputs)
-      : reader_(recording.path), points_(recording.origin, outputs.log_every) {
+      : reader_(recording.path), points_(recording.origin, {outputs.log_every, outputs.axis}) {
     if (outputs.tensorboard.empty()) return;
     try {
       file_ = tensorboard::create_event_file(outputs.tensorboard, recording.path.host);

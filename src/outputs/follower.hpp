@@ -4,6 +4,7 @@
 
 #include "model/time.hpp"
 #include "os/file.hpp"
+#include "outputs/tensorboard.hpp"
 #include "store/run_directory.hpp"
 
 namespace rv {
@@ -12,6 +13,7 @@ struct LiveOutputs {
   std::string tensorboard;    // A directory, or empty for none.
   std::string aggregate_csv;  // Empty for the usual place in the run's directory.
   Nanos log_every = kSecond;
+  TensorBoardAxis axis = TensorBoardAxis::Time;
   bool prints_summary = true;
 };
 

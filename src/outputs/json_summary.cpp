@@ -104,6 +104,23 @@ Json process_json(const ProcessSummary& process) {
   return object;
 }
 
+Json steps_json(const StepsSummary& steps) {
+  return {{"count", steps.count},
+          {"seconds", json::stats(steps.seconds ? &*steps.seconds : nullptr, Unit::Seconds)}};
+}
+
+Json phase_json(const PhaseSummary& phase) {
+  const auto is_listed = [](const MetricInfo& info) {
+    return info.describes(Scope::Phase) && info.metric != Metric::PhaseCount &&
+           info.metric != Metric::PhaseTime;
+  };
+  return {{"name", phase.name},
+          {"count", quantity(phase.figures.total(Metric::PhaseCount), Unit::Count)},
+          {"total_seconds", seconds(phase.figures.total(Metric::PhaseTime))},
+          {"totals", json::totals(phase.figures, is_listed)},
+          {"metrics", json::gauges(phase.figures, is_listed)}};
+}
+
 Json event_json(const EventSummary& one) {
   constexpr std::array kKinds{"notice", "gpu-xid", "gpu-ecc", "gpu-lost", "oom-kill"};
   const auto kind = static_cast<std::size_t>(one.event.kind);
@@ -180,8 +197,8 @@ std::string summary_as_json(const Summary& summary) {
       {"hosts", list_of(summary.hosts, host_json)},
       {"gpus", list_of(summary.gpus, gpu_json)},
       {"processes", list_of(summary.processes, process_json)},
-      {"steps", {{"count", 0}, {"seconds", nullptr}}},
-      {"phases", Json::array()},
+      {"steps", steps_json(summary.steps)},
+      {"phases", list_of(summary.phases, phase_json)},
       {"hot_functions", hot_functions_json(summary.stacks)},
       {"findings", list_of(summary.findings, json::finding)},
       {"events", list_of(summary.events, event_json)},

@@ -17,10 +17,13 @@ std::string metric_reference() {
       {Scope::Cgroup, "The job's cgroups"},
       {Scope::Host, "The whole host"},
       {Scope::Gpu, "GPUs"},
+      {Scope::Stepper, "Steps"},
+      {Scope::Phase, "Phases"},
       {Scope::Recorder, "The recorder"},
   });
-  constexpr std::array kScopes{Scope::Job, Scope::Process,    Scope::Cgroup,  Scope::Host,
-                               Scope::Gpu, Scope::GpuProcess, Scope::Recorder};
+  constexpr std::array kScopes{Scope::Job,     Scope::Process, Scope::Cgroup,
+                               Scope::Host,    Scope::Gpu,     Scope::GpuProcess,
+                               Scope::Stepper, Scope::Phase,   Scope::Recorder};
   std::string text =
       "# Metrics\n\n"
       "`runvitals metrics` prints this page. The names are the columns of the CSV export and the "

@@ -39,7 +39,7 @@ bool OutputFile::is_terminal() const {
 
 void OutputFile::write(std::string_view bytes) {
   buffer_.append(bytes);
-  if (buffer_.size() >= 1 << 16) flush();
+  if (file_ && buffer_.size() >= 1 << 16) flush();
 }
 
 void OutputFile::finish() {

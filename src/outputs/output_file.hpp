@@ -13,6 +13,8 @@ class OutputFile {
  public:
   // An empty path, or "-", is standard output.
   explicit OutputFile(std::string path);
+  // Only gathers the bytes, for take_bytes().
+  static OutputFile in_memory() { return {}; }
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -20,8 +22,10 @@ class OutputFile {
   bool is_terminal() const;
   void write(std::string_view bytes);
   void finish();
+  std::string take_bytes() { return std::move(buffer_); }
 
  private:
+  OutputFile() = default;
   void flush();
   [[noreturn]] void fail() const;
 

@@ -9,13 +9,20 @@
 
 namespace rv {
 
-// Turns a recording into TensorBoard records: one point for each `period`, whose number is the
-// step.
+enum class TensorBoardAxis { Time, Steps };
+
+// There is a point for each period. Its step is the period's number, or the job's step at its end.
+struct TensorBoardPace {
+  Nanos period = kSecond;
+  TensorBoardAxis axis = TensorBoardAxis::Time;
+};
+
+// Turns a recording into TensorBoard records.
 class TensorBoardPoints : public CurrentState {
  public:
   // `prefix` is put before every tag.
-  TensorBoardPoints(Nanos origin, Nanos period, std::string prefix = "")
-      : origin_(origin), period_(period), prefix_(std::move(prefix)) {}
+  TensorBoardPoints(Nanos origin, const TensorBoardPace& pace, std::string prefix = "")
+      : origin_(origin), pace_(pace), prefix_(std::move(prefix)) {}
 
   void ending(const RunEnding& /*ending*/) override { close_point(); }
   // Ends the point that is being gathered, though its period has not passed.
@@ -33,8 +40,9 @@ class TensorBoardPoints : public CurrentState {
   void gather(const std::string& group, const Entry& entry, Nanos span);
 
   Nanos origin_;
-  Nanos period_;
+  TensorBoardPace pace_;
   std::string prefix_;
+  std::int64_t period_ = 0;
   std::int64_t step_ = 0;
   Nanos last_time_ = 0;
   std::map<std::string, Gathered> point_;
@@ -42,6 +50,6 @@ class TensorBoardPoints : public CurrentState {
 };
 
 // A whole event file.
-std::string tensorboard_events(const Run& run, Nanos period);
+std::string tensorboard_events(const Run& run, const TensorBoardPace& pace);
 
 }  // namespace rv

@@ -90,6 +90,15 @@ void add_gpu(Table& table, const GpuSummary& gpu, bool names_host) {
   } else if (is_shared || rows.peak(GpuOtherMemoryBytes) > kNotableBytes) {
     rows.add("  the job's", GpuJobMemoryBytes);
   }
+  rows.add("  tensors", GpuAllocatedBytes);
+  rows.add("  allocator cache", GpuAllocatorCacheBytes);
+  rows.add("  context overhead", GpuContextBytes);
+  if (gpu.figures.gauge(GpuAllocatedBytes) != nullptr) {
+    rows.add("  other jobs", GpuOtherMemoryBytes);
+    const double failures = gpu.figures.total(GpuAllocatorOoms).value_or(0);
+    rows.add("Free", GpuMemoryFreeBytes,
+             failures > 0 ? count_of(failures, "failed allocation") : "");
+  }
   const double cap = rows.last(GpuPowerLimit);
   rows.add("Power", GpuPower, cap > 0 ? format("capped at {:.0f} W", cap) : "");
 }

@@ -12,6 +12,7 @@
 #include "outputs/text_findings.hpp"
 #include "outputs/text_hot_functions.hpp"
 #include "outputs/text_layout.hpp"
+#include "outputs/text_marks.hpp"
 
 namespace rv {
 namespace {
@@ -182,10 +183,13 @@ std::string recorder(const Summary& summary) {
 }  // namespace
 
 std::string summary_as_text(const Summary& summary) {
-  std::vector<std::string> sections{
-      heading(summary) + events(summary),         findings_as_text(summary.findings),
-      figures_as_text(summary) + totals(summary), processes(summary),
-      hot_functions_as_text(summary.stacks),      recorder(summary)};
+  std::vector<std::string> sections{heading(summary) + events(summary),
+                                    findings_as_text(summary.findings),
+                                    figures_as_text(summary) + totals(summary),
+                                    marks_as_text(summary),
+                                    processes(summary),
+                                    hot_functions_as_text(summary.stacks),
+                                    recorder(summary)};
   std::erase(sections, "");
   return join(sections, "\n");
 }

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "channel/sockets.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/clock.hpp"
@@ -16,18 +17,6 @@
 
 namespace rv {
 namespace {
-
-void require_living_process(int pid) {
-  const auto stat = read_process_stat(pid);
-  if (!stat && kill(pid, 0) != 0 && errno == EPERM) {
-    throw Error(
-        format("process {} is another user's, and /proc hides it; attach as that user", pid));
-  }
-  if (!stat) throw Error(format("there is no process {}; `ps -u $USER` lists yours", pid));
-  if (stat->has_exited()) throw Error(format("process {} has already exited", pid));
-  if (!process_cpu_time(pid))
-    throw Error(format("{} is a thread; give the id of its process", pid));
-}
 
 sigset_t signals_of_interest() {
   sigset_t set;
@@ -41,6 +30,18 @@ sigset_t signals_of_interest() {
 
 }  // namespace
 
+void require_living_process(int pid) {
+  const auto stat = read_process_stat(pid);
+  if (!stat && kill(pid, 0) != 0 && errno == EPERM) {
+    throw Error(
+        format("process {} is another user's, and /proc hides it; attach as that user", pid));
+  }
+  if (!stat) throw Error(format("there is no process {}; `ps -u $USER` lists yours", pid));
+  if (stat->has_exited()) throw Error(format("process {} has already exited", pid));
+  if (!process_cpu_time(pid))
+    throw Error(format("{} is a thread; give the id of its process", pid));
+}
+
 bool attach(int pid, const RecorderOptions& options, const FollowerMain& follow) {
   require_own_proc();
   require_living_process(pid);
@@ -51,7 +52,8 @@ bool attach(int pid, const RecorderOptions& options, const FollowerMain& follow)
 
   crew.start_recorder([&] {
     const Fd follower = crew.settle_in_recorder({wanted.read_end.get()});
-    const Target target{pid, /*is_wrapped=*/false, [&] { return board.helpers(); }};
+    Target target{pid, /*is_wrapped=*/false, [&] { return board.helpers(); }};
+    target.listener = channel::listen_beside(pid).release();
     Recorder recorder(target, header_for_process(pid, monotonic_now(), options.interval), options,
                       follower);
     const auto detach = [](Sampler&) { return RunEnding{.reason = RunEnding::Reason::Detached}; };

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "channel/sockets.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/clock.hpp"
@@ -43,6 +44,7 @@ class Supervisor {
   // The job waits until the supervisor and the recorder have both settled and closed this.
   Pipe ready_ = Pipe::open();
   std::optional<SignalRelay> relay_;
+  Fd listener_;  // The recorder's, which must be there before the job's first step.
 };
 
 void Supervisor::launch(const RecorderOptions& options, Forwarding forwarding) {
@@ -70,10 +72,12 @@ int Supervisor::run_recorder(const RecorderOptions& options) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   Pipe exec_done = Pipe::open();
   JobParent parent(board_);
+  listener_ = channel::listen_as_wrapper();
   board_.claim_job(fork_helper([&] { return run_job(); }));
   parent.wake_supervisor(SIGCHLD);
   exec_done.write_end.close();
-  Fd follower = crew_.settle_in_recorder({exec_done.read_end.get(), parent.news().get()});
+  Fd follower =
+      crew_.settle_in_recorder({exec_done.read_end.get(), parent.news().get(), listener_.get()});
   await_close(exec_done.read_end);
 
   try {
@@ -99,7 +103,8 @@ int Supervisor::run_job() {
 }
 
 void Supervisor::record(const RecorderOptions& options, JobParent& parent, const Fd& follower) {
-  const Target target{board_.job, /*is_wrapped=*/true, [&] { return board_.helpers(); }};
+  Target target{board_.job, /*is_wrapped=*/true, [&] { return board_.helpers(); }};
+  target.listener = listener_.release();
   Recorder recorder(target, header_for_command(command_, board_.job_began, options.interval),
                     options, follower);
   const auto check = [&](Sampler& sampler) -> std::optional<RunEnding> {

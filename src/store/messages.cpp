@@ -101,6 +101,14 @@ void each_field(Is<ThreadInfo> auto& thread, auto&& field) {
   field(7, thread.name);
 }
 
+void each_field(Is<StepperInfo> auto& stepper, auto&& field) {
+  field(5, stepper.process);
+}
+
+void each_field(Is<PhaseInfo> auto& phase, auto&& field) {
+  field(5, phase.name);
+}
+
 template <class T>
 concept Whole = std::integral<T> || std::is_enum_v<T>;
 

@@ -24,6 +24,8 @@ class RecordingWriter : public RecordSink {
   void flush(Nanos now);
   // When to flush next, so that a killed recorder loses under a second.
   Nanos flush_due() const { return last_flush_ + 750 * kMillisecond; }
+  // Whether all that was flushed has been written.
+  bool is_on_disk() { return disk_.drain(0); }
 
   // False if not everything reached the disk within `patience`.
   bool close(const RunEnding& ending, Nanos patience);

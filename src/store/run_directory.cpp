@@ -67,6 +67,12 @@ std::string runs_directory() {
   return moved != nullptr && *moved != '\0' ? moved : "runvitals-runs";
 }
 
+bool recording_is_disabled() {
+  const char* variable = std::getenv("RUNVITALS_DISABLE");
+  const std::string value = to_lower(trim(variable == nullptr ? "" : variable));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
+
 std::string safe_file_name(std::string_view text, std::string_view also) {
   constexpr std::size_t kLongest = 64;
   std::string name(text.substr(0, kLongest));

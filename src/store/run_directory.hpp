@@ -26,6 +26,9 @@ std::vector<RecordingPath> list_recordings(const std::string& directory);
 // $RUNVITALS_DIR, or runvitals-runs.
 std::string runs_directory();
 
+// Whether $RUNVITALS_DISABLE is set to anything but a way of saying no.
+bool recording_is_disabled();
+
 // Keeps letters, digits, '-', '_' and what is in `also`, and replaces the rest with '-'.
 std::string safe_file_name(std::string_view text, std::string_view also = "");
 

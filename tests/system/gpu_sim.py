@@ -175,7 +175,8 @@ class GpuSim(Scripted):
     @property
     def environment(self) -> dict[str, str]:
         """Makes a process load this driver, and lets Python in it import this module."""
-        paths = {"LD_LIBRARY_PATH": LIBRARIES / self.version, "PYTHONPATH": Path(__file__).parent}
+        modules = f"{Path(__file__).parent}{os.pathsep}{LIBRARIES.parent / 'python'}"
+        paths = {"LD_LIBRARY_PATH": LIBRARIES / self.version, "PYTHONPATH": modules}
         return {"NVML_SIM": str(self.folder)} | {
             name: os.pathsep.join(filter(None, [str(path), os.environ.get(name)]))
             for name, path in paths.items()

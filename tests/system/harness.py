@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/dev"
 PROGRAM = BUILD / "bin/runvitals"
+PACKAGES = BUILD / "python"  # Jobs import runvitals from here.
 JOBS = Path(__file__).resolve().parent / "jobs"
 
 MIB = 1 << 20
@@ -100,6 +101,7 @@ class Workspace:
     def __init__(self, folder):
         self.folder = folder
         self.env = {name: v for name, v in os.environ.items() if not name.startswith(AMBIENT)}
+        self.env["PYTHONPATH"] = str(PACKAGES)
         self._started = []
 
     def _options(self, env, options):

@@ -1,6 +1,7 @@
 #include "probes/nvidia/gpu_probe.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/clock.hpp"
 
@@ -35,6 +36,7 @@ void GpuProbe::finish(Nanos now, std::span<const JobProcess> processes, bool job
                       RecordSink& sink) {
   gpus_.follow(now, processes);
   if (job_has_ended) gpus_.note_job_ended();
+  if (!link_.process().running() && link_.closed()) take_news(now, now, sink);
   if (link_.process().running() && !await_last_round(now, sink)) {
     if (std::string text = link_.explain_silence(); !text.empty())
       sink.notice(now, std::move(text));
@@ -44,7 +46,9 @@ void GpuProbe::finish(Nanos now, std::span<const JobProcess> processes, bool job
 }
 
 bool GpuProbe::await_last_round(Nanos now, RecordSink& sink) {
+  take_news(now, now, sink);
   if (link_.stalled()) return false;
+  awaits_fresh_round_ = false;
   link_.ask_for_last_round();
   const Nanos began = monotonic_now();
   for (Nanos waited = 0; waited < kPatienceForLastRound && link_.process().running();) {
@@ -55,8 +59,33 @@ bool GpuProbe::await_last_round(Nanos now, RecordSink& sink) {
   return false;
 }
 
-bool GpuProbe::take_news(Nanos now, Nanos clock, RecordSink& sink) {
+void GpuProbe::ask_for_fresh_round() {
+  if (link_.closed() || std::exchange(awaits_fresh_round_, true)) return;
+  link_.ask_for_last_round();
+}
+
+bool GpuProbe::has_fresh_round(Nanos now) {
+  collect_news(now);
+  return !awaits_fresh_round_ || link_.closed() || link_.stalled();
+}
+
+// News waits here for a sample, which knows the processes that it names.
+void GpuProbe::collect_news(Nanos clock) {
   gpu::News news = link_.poll(clock);
+  if (news.inventory) {
+    devices_ = news.inventory->devices;
+    unread_.inventory = std::move(news.inventory);
+  }
+  for (gpu::Round& round : news.rounds) {
+    if (round.last && std::exchange(awaits_fresh_round_, false)) link_.resume_rounds();
+    unread_.rounds.push_back(std::move(round));
+  }
+  std::ranges::move(news.notices, std::back_inserter(unread_.notices));
+}
+
+bool GpuProbe::take_news(Nanos now, Nanos clock, RecordSink& sink) {
+  collect_news(clock);
+  gpu::News news = std::exchange(unread_, {});
   if (news.inventory) gpus_.absorb(now, *news.inventory, sink);
   const bool last = !news.rounds.empty() && news.rounds.back().last;
   for (gpu::Round& round : news.rounds) gpus_.absorb(now, std::move(round));

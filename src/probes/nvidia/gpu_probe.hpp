@@ -37,6 +37,14 @@ class GpuProbe {
   void finish(Nanos now, std::span<const JobProcess> processes, bool job_has_ended,
               RecordSink& sink);
 
+  // For a sample that must show the present: ask, then check until the answer is true or patience
+  // runs out. Neither waits.
+  void ask_for_fresh_round();
+  bool has_fresh_round(Nanos now);
+
+  // Every GPU that the driver shows, as of the last sample.
+  std::span<const GpuDevice> devices() const { return devices_; }
+
   // Whether a child is ours rather than the job's. reap() waits for one that has exited; the
   // probe may also have done so itself.
   bool owns(int pid) const { return link_.process().owns(pid); }
@@ -48,10 +56,15 @@ class GpuProbe {
   bool take_news(Nanos now, Nanos clock, RecordSink& sink);
   bool await_last_round(Nanos now, RecordSink& sink);
 
+  void collect_news(Nanos clock);
+
   Nanos shelf_life_;
   gpu::Attention on_others_;  // For devices that are not the job's.
   gpu::ReaderLink link_;
   gpu::JobGpus gpus_;
+  gpu::News unread_;
+  std::vector<GpuDevice> devices_;
+  bool awaits_fresh_round_ = false;
 };
 
 }  // namespace rv

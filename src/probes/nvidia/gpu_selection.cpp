@@ -176,6 +176,21 @@ CudaNumbering cuda_numbering(std::span<const GpuDevice> devices, const Environme
   return {chosen, by_uuid || ordered || chosen.empty()};
 }
 
+std::optional<std::size_t> cuda_index_in(std::string_view name) {
+  if (name == "cuda") return 0;
+  if (is_uuid(name)) return std::nullopt;
+  return parse_integer<std::size_t>(name.starts_with("cuda:") ? name.substr(5) : name);
+}
+
+Positions find_job_gpus(std::span<const GpuDevice> devices, std::string_view name,
+                        const Environment& environment) {
+  const std::string lower = to_lower(name);
+  if (is_uuid(lower)) return find_gpus(devices, name);
+  const Positions visible = cuda_numbering(devices, environment).devices;
+  const auto index = cuda_index_in(lower);
+  return index && *index < visible.size() ? Positions{visible[*index]} : Positions{};
+}
+
 Positions scheduled_gpus(std::span<const GpuDevice> devices, const Environment& environment) {
   for (const char* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "NVIDIA_VISIBLE_DEVICES"}) {
     const auto value = variable(environment, name);

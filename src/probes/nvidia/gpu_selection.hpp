@@ -38,6 +38,13 @@ struct CudaNumbering {
 // The devices that CUDA shows a process, from CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER.
 CudaNumbering cuda_numbering(std::span<const GpuDevice> devices, const Environment& environment);
 
+// The N of "cuda:N" or of a bare number; 0 for "cuda".
+std::optional<std::size_t> cuda_index_in(std::string_view name);
+
+// The devices that a process means by such a name, or by a UUID.
+std::vector<std::size_t> find_job_gpus(std::span<const GpuDevice> devices, std::string_view name,
+                                       const Environment& environment);
+
 // The devices that Slurm or a container runtime says it gave the job.
 std::vector<std::size_t> scheduled_gpus(std::span<const GpuDevice> devices,
                                         const Environment& environment);

@@ -163,6 +163,11 @@ void ReaderLink::ask_for_last_round() {
   send_plan();
 }
 
+void ReaderLink::resume_rounds() {
+  plan_.last = false;
+  send_plan();
+}
+
 std::string ReaderLink::explain_silence() const {
   const Progress progress = process_.running() ? process_.progress() : Progress{};
   if (progress.call == Call::None) return "";

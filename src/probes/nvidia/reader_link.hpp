@@ -27,6 +27,8 @@ class ReaderLink {
 
   void watch(std::vector<Slot> full, Attention on_others);
   void ask_for_last_round();
+  // Undoes that: the reader would otherwise make no more.
+  void resume_rounds();
   void close();
 
   // There is nothing to read, or no way to read it.

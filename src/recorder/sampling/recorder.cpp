@@ -21,9 +21,11 @@ constexpr Nanos kDiskPatience = kSecond;
 // How long past its due time a flush may wait to share a sample's wake-up.
 constexpr Nanos kFlushSlack = 150 * kMillisecond;
 
-DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options, int follower) {
-  const auto announce = [follower](const RecordingPath* path) {
+DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options, int follower,
+                         const std::shared_ptr<RecordingPlace>& place) {
+  const auto announce = [follower, place](const RecordingPath* path) {
     if (path == nullptr) return;
+    place->set(*path);
     write_all(follower, format("{} {} {}", path->attempt, path->host, path->directory) + '\0');
   };
   return {run_locations(header, options.output), options.max_size, announce, warn};
@@ -44,19 +46,23 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
       interval_(options.interval),
       last_moment_(options.duration ? header.began + *options.duration : kForever),
       next_sample_(header.began + options.interval),
-      writer_(header, disk_options(header, options, follower.get()), wall_now),
-      sampler_(target, header, options, writer_) {
+      writer_(header, disk_options(header, options, follower.get(), place_), wall_now),
+      sampler_(target, header, options, writer_),
+      requests_(target, header, sampler_, writer_, place_) {
   allow_many_descriptors();
 }
 
 bool Recorder::run(const EndWatch& end_watch) {
+  requests_.catch_up();
   sampler_.sample(monotonic_now(), Sampler::Depth::Everything);
   writer_.flush(monotonic_now());
 
   RunEnding ending = sample_until_end(end_watch);
+  requests_.catch_up();
   ending.time = monotonic_now();
   const bool job_has_ended = ending.reason == RunEnding::Reason::JobEnded;
   sampler_.sample(ending.time, job_has_ended ? Sampler::Depth::JobEnded : Sampler::Depth::Closing);
+  requests_.publish();
   if (!is_wrapped_) ending.exit = sampler_.tree().root_exit();
   if (writer_.close(ending, kDiskPatience)) return true;
   warn("the disk did not take the end of the recording, so it is incomplete.");
@@ -71,8 +77,10 @@ RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
       has_unwritten_ = false;
     }
 
-    const auto [may_have_ended, process_exited] =
-        wait_readable(std::array{end_watch.signal, sampler_.tree().exits().get()}, next_work());
+    const auto [may_have_ended, process_exited, job_has_called] = wait_readable(
+        std::array{end_watch.signal, sampler_.tree().exits().get(), requests_.news().get()},
+        next_work());
+    if (job_has_called) requests_.attend();
     const Nanos now = monotonic_now();
     if (process_exited) sampler_.tree().note_exits(now);
     if (may_have_ended) {
@@ -80,6 +88,7 @@ RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
     }
     if (now >= last_moment_) return {.reason = RunEnding::Reason::DurationPassed};
     do_due_work(now);
+    if (now >= requests_.next_due()) requests_.advance();
   }
 }
 
@@ -93,6 +102,7 @@ void Recorder::do_due_work(Nanos now) {
     next_sample_ += (missed + 1) * interval_;
     sampler_.note_missed(missed);
     sampler_.sample(now, Sampler::Depth::Usual);
+    requests_.publish();
     has_unwritten_ = true;
     // An OOM kill may take the recorder with the job, and these are the samples that explain it.
     if (sampler_.near_memory_limit()) writer_.flush(now);
@@ -103,7 +113,7 @@ void Recorder::do_due_work(Nanos now) {
 }
 
 Nanos Recorder::next_work() const {
-  return std::min({next_sample_, sampler_.stacks_due(), last_moment_,
+  return std::min({next_sample_, sampler_.stacks_due(), requests_.next_due(), last_moment_,
                    sampler_.own_cost_sampled() + kHeartbeat});
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "recorder/marks/requests.hpp"
 #include "recorder/sampling/sampler.hpp"
 #include "store/recording_writer.hpp"
 
@@ -34,8 +35,10 @@ class Recorder {
   Nanos last_moment_;
   Nanos next_sample_;
   bool has_unwritten_ = false;
+  std::shared_ptr<RecordingPlace> place_ = std::make_shared<RecordingPlace>();
   RecordingWriter writer_;
   Sampler sampler_;
+  Requests requests_;
 };
 
 // The other end of Recorder's `follower`. Empty if no recording was made.

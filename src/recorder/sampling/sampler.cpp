@@ -4,19 +4,33 @@
 
 #include <algorithm>
 
+#include "channel/messages.hpp"
+#include "model/format.hpp"
 #include "os/clock.hpp"
 
 namespace rv {
+namespace {
+
+// One that the job started, to record itself, may be adopted into the job's tree.
+bool is_watcher(int pid) {
+  const std::string name = std::string(channel::kWatcherName) + '\0';
+  return read_file(format("/proc/{}/cmdline", pid)).value_or("").starts_with(name);
+}
+
+}  // namespace
+
+EarlyGpus::EarlyGpus(const RunHeader& header, const RecorderOptions& options)
+    : probe({.selection = options.gpus,
+             .interval = options.interval,
+             .reader_command = {"/proc/self/exe", "gpu-reader"},
+             .environment = header.environment},
+            ids) {}
 
 Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOptions& options,
                  RecordSink& sink)
     : target_(target),
-      sink_(sink),
-      gpus_({.selection = options.gpus,
-             .interval = options.interval,
-             .reader_command = {"/proc/self/exe", "gpu-reader"},
-             .environment = header.environment},
-            ids_),
+      early_(target.gpus ? target.gpus : std::make_shared<EarlyGpus>(header, options)),
+      marks_(ids_, sink),
       job_({.root = target.root,
             .is_wrapped = target.is_wrapped,
             .is_ours = [this](int pid) { return is_ours(pid); }},
@@ -28,7 +42,7 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
   sink.describe({.id = kHostSubject, .began = header.began, .info = HostInfo{}});
   sink.describe({.id = kRecorderSubject, .began = header.began, .info = RecorderInfo{}});
   sample_own_cost(header.began);
-  if (!target.is_wrapped) {
+  if (!target.is_wrapped && !target.is_own_watch) {
     sink.notice(header.began,
                 "Attached to a running job: the figures cover the time since, except that a "
                 "process's peak RSS may be older. A process that left the tree before it was seen, "
@@ -37,7 +51,8 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
 }
 
 bool Sampler::is_ours(int pid) const {
-  return pid == getpid() || gpus_.owns(pid) || std::ranges::count(target_.helpers(), pid) != 0;
+  return pid == getpid() || gpus_.owns(pid) || std::ranges::count(target_.helpers(), pid) != 0 ||
+         is_watcher(pid);
 }
 
 void Sampler::sample(Nanos now, Depth depth) {
@@ -45,6 +60,7 @@ void Sampler::sample(Nanos now, Depth depth) {
   const auto processes = job_.read(now, everything, sink_);
   cgroups_.sample(now, job_.largest_pid(), sink_, everything);
   host_.sample(now, job_.largest_pid(), sink_, everything);
+  marks_.read(now, everything, processes, gpus_.devices());
   if (depth == Depth::Closing || depth == Depth::JobEnded) {
     gpus_.finish(now, processes, depth == Depth::JobEnded, sink_);
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -9,9 +10,18 @@
 #include "probes/linux/host/host_probe.hpp"
 #include "probes/linux/processes/job_probe.hpp"
 #include "probes/nvidia/gpu_probe.hpp"
+#include "recorder/marks/marks_probe.hpp"
 #include "recorder/options.hpp"
 
 namespace rv {
+
+// The GPU probe, with the ids that it draws on, so that it can be started ahead of a recording.
+struct EarlyGpus {
+  EarlyGpus(const RunHeader& header, const RecorderOptions& options);
+
+  SubjectIds ids;
+  GpuProbe probe;
+};
 
 // The job to record, and the processes of runvitals' own that may be found near it.
 struct Target {
@@ -19,6 +29,12 @@ struct Target {
   bool is_wrapped = false;
   // Without the recorder and its children. They count as its cost, and never as the job.
   std::function<std::vector<int>()> helpers;
+  bool is_own_watch = false;  // The root itself asked to be recorded.
+  // Sockets for the library in the job, which the recorder takes over: one that listens, and one
+  // that is already connected.
+  int listener = -1;
+  int requests = -1;
+  std::shared_ptr<EarlyGpus> gpus;  // Null unless they were started early.
 };
 
 // Runs every probe, in order, for one sample.
@@ -44,15 +60,18 @@ class Sampler {
 
   ProcessTree& tree() { return job_.tree(); }
   GpuProbe& gpus() { return gpus_; }
+  MarksProbe& marks() { return marks_; }
   bool near_memory_limit() const { return cgroups_.near_memory_limit(); }
 
  private:
   bool is_ours(int pid) const;
 
   Target target_;
-  RecordSink& sink_;
-  SubjectIds ids_;
-  GpuProbe gpus_;
+  std::shared_ptr<EarlyGpus> early_;
+  SubjectIds& ids_ = early_->ids;
+  GpuProbe& gpus_ = early_->probe;
+  MarksProbe marks_;
+  RecordSink& sink_ = marks_;
   JobProbe job_;
   CgroupProbe cgroups_;
   HostProbe host_;

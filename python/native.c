@@ -1,0 +1,243 @@
+/* runvitals._native: the C interface, one to one. Text crosses as bytes. Calls that may wait
+ * release the GIL, and marks never do. */
+#include <Python.h>
+#include <time.h>
+
+#include "runvitals/runvitals.h"
+
+enum { kMostOptions = 32 };
+
+static const char kWatch[] = "runvitals.watch";
+static const char kSummary[] = "runvitals.summary";
+
+/* Called from a mark, about once a second, while the process is recorded. */
+static PyObject* heartbeat;
+static time_t last_heartbeat;
+
+static int beat(void) {
+  const time_t now = time(NULL);
+  if (now == last_heartbeat || heartbeat == NULL) return 0;
+  last_heartbeat = now;
+  if (!runvitals_is_recorded()) return 0;
+  PyObject* result = PyObject_CallObject(heartbeat, NULL);
+  Py_XDECREF(result);
+  return result == NULL ? -1 : 0;
+}
+
+static PyObject* none(void) {
+  /* Newer headers' Py_RETURN_NONE takes None to be immortal, which before 3.12 it is not. */
+  Py_IncRef(Py_None);
+  return Py_None;
+}
+
+/* For a NULL result: None if there simply was none, and otherwise an exception. */
+static PyObject* absent(void) {
+  if (*runvitals_error() == '\0') return none();
+  PyObject* message = PyUnicode_DecodeFSDefault(runvitals_error());
+  if (message == NULL) return NULL;
+  PyErr_SetObject(runvitals_error_is_wrong_call() ? PyExc_ValueError : PyExc_OSError, message);
+  Py_DECREF(message);
+  return NULL;
+}
+
+static PyObject* take_text(char* text) {
+  if (text == NULL) return absent();
+  PyObject* bytes = PyBytes_FromString(text);
+  runvitals_free(text);
+  return bytes;
+}
+
+static void free_watch(PyObject* capsule) {
+  runvitals_watch_free(PyCapsule_GetPointer(capsule, kWatch));
+}
+
+static void free_summary(PyObject* capsule) {
+  runvitals_summary_free(PyCapsule_GetPointer(capsule, kSummary));
+}
+
+static PyObject* take_summary(runvitals_summary* summary) {
+  return summary == NULL ? absent() : PyCapsule_New(summary, kSummary, free_summary);
+}
+
+/* Fills `texts`, which must be zeroed, from a tuple of bytes. */
+static int read_texts(PyObject* tuple, const char* texts[kMostOptions + 1]) {
+  const Py_ssize_t count = PyTuple_Size(tuple);
+  for (Py_ssize_t i = 0; i < count && i < kMostOptions; ++i) {
+    if (PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), (char**)&texts[i], NULL) < 0) return -1;
+  }
+  return 0;
+}
+
+#define WITHOUT_GIL(statement)                   \
+  do {                                           \
+    PyThreadState* thread = PyEval_SaveThread(); \
+    statement;                                   \
+    PyEval_RestoreThread(thread);                \
+  } while (0)
+#define FUNCTION(name) static PyObject* name(PyObject* Py_UNUSED(module), PyObject* argument)
+
+FUNCTION(set_heartbeat) {
+  Py_IncRef(argument);
+  heartbeat = argument;
+  return none();
+}
+
+FUNCTION(step) {
+  const long long number = argument == Py_None ? -1 : PyLong_AsLongLong(argument);
+  if (argument != Py_None && number < 0) {
+    if (!PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "a step's number cannot be negative");
+    return NULL;
+  }
+  runvitals_step_numbered(number);
+  return beat() < 0 ? NULL : none();
+}
+
+FUNCTION(phase_begin) {
+  const char* name = PyBytes_AsString(argument);
+  if (name == NULL || beat() < 0) return NULL;
+  return PyLong_FromUnsignedLongLong(runvitals_phase_begin(name));
+}
+
+FUNCTION(phase_end) {
+  const unsigned long long phase = PyLong_AsUnsignedLongLong(argument);
+  if (PyErr_Occurred()) return NULL;
+  runvitals_phase_end(phase);
+  return none();
+}
+
+FUNCTION(report_gpu_memory) {
+  const char* device = NULL;
+  long long figures[4];
+  if (!PyArg_ParseTuple(argument, "yLLLL", &device, figures, figures + 1, figures + 2, figures + 3))
+    return NULL;
+  runvitals_report_gpu_memory(device, figures[0], figures[1], figures[2], figures[3]);
+  return none();
+}
+
+FUNCTION(is_recorded) {
+  (void)argument;
+  return PyBool_FromLong(runvitals_is_recorded());
+}
+
+FUNCTION(version) {
+  (void)argument;
+  return PyUnicode_FromString(runvitals_version());
+}
+
+FUNCTION(snapshot) {
+  const char* options[kMostOptions + 1] = {0};
+  char* sample = NULL;
+  if (read_texts(argument, options) < 0) return NULL;
+  WITHOUT_GIL(sample = runvitals_snapshot(options));
+  return take_text(sample);
+}
+
+FUNCTION(load) {
+  const char* run_and_options[kMostOptions + 1] = {0};
+  runvitals_summary* summary = NULL;
+  if (read_texts(argument, run_and_options) < 0) return NULL;
+  WITHOUT_GIL(summary = runvitals_load(run_and_options[0], run_and_options + 1));
+  return take_summary(summary);
+}
+
+FUNCTION(render) {
+  PyObject* capsule = NULL;
+  const char* form = NULL;
+  if (!PyArg_ParseTuple(argument, "Os", &capsule, &form)) return NULL;
+  const runvitals_summary* summary = PyCapsule_GetPointer(capsule, kSummary);
+  char* text = NULL;
+  if (summary == NULL) return NULL;
+  WITHOUT_GIL(text = runvitals_summary_render(summary, form));
+  return take_text(text);
+}
+
+FUNCTION(check) {
+  const char* options[kMostOptions + 1] = {0};
+  int are_accepted = 0;
+  if (read_texts(argument, options) < 0) return NULL;
+  WITHOUT_GIL(are_accepted = runvitals_watch_accepts(options));
+  return are_accepted ? none() : absent();
+}
+
+FUNCTION(watch_start) {
+  const char* options[kMostOptions + 1] = {0};
+  runvitals_watch* watch = NULL;
+  if (read_texts(argument, options) < 0) return NULL;
+  WITHOUT_GIL(watch = runvitals_watch_start(options));
+  return watch == NULL ? absent() : PyCapsule_New(watch, kWatch, free_watch);
+}
+
+FUNCTION(watch_stop) {
+  runvitals_watch* watch = PyCapsule_GetPointer(argument, kWatch);
+  if (watch == NULL) return NULL;
+  WITHOUT_GIL(runvitals_watch_stop(watch));
+  return none();
+}
+
+FUNCTION(watch_sample) {
+  runvitals_watch* watch = PyCapsule_GetPointer(argument, kWatch);
+  char* sample = NULL;
+  if (watch == NULL) return NULL;
+  WITHOUT_GIL(sample = runvitals_watch_sample(watch));
+  return take_text(sample);
+}
+
+FUNCTION(watch_summary) {
+  runvitals_watch* watch = PyCapsule_GetPointer(argument, kWatch);
+  runvitals_summary* summary = NULL;
+  if (watch == NULL) return NULL;
+  WITHOUT_GIL(summary = runvitals_watch_summary(watch));
+  return take_summary(summary);
+}
+
+static PyObject* text_of_watch(PyObject* capsule, char* (*read)(runvitals_watch*)) {
+  runvitals_watch* watch = PyCapsule_GetPointer(capsule, kWatch);
+  return watch == NULL ? NULL : take_text(read(watch));
+}
+
+FUNCTION(watch_path) {
+  return text_of_watch(argument, runvitals_watch_path);
+}
+
+FUNCTION(watch_warning) {
+  return text_of_watch(argument, runvitals_watch_warning);
+}
+
+FUNCTION(watch_latest) {
+  return text_of_watch(argument, runvitals_watch_latest);
+}
+
+FUNCTION(watch_next) {
+  return text_of_watch(argument, runvitals_watch_next);
+}
+
+#define METHOD(name, flags) {#name, name, flags, NULL}
+
+static PyMethodDef methods[] = {
+    METHOD(set_heartbeat, METH_O),
+    METHOD(step, METH_O),
+    METHOD(phase_begin, METH_O),
+    METHOD(phase_end, METH_O),
+    METHOD(report_gpu_memory, METH_VARARGS),
+    METHOD(is_recorded, METH_NOARGS),
+    METHOD(version, METH_NOARGS),
+    METHOD(snapshot, METH_VARARGS),
+    METHOD(load, METH_VARARGS),
+    METHOD(render, METH_VARARGS),
+    METHOD(check, METH_VARARGS),
+    METHOD(watch_start, METH_VARARGS),
+    METHOD(watch_stop, METH_O),
+    METHOD(watch_sample, METH_O),
+    METHOD(watch_summary, METH_O),
+    METHOD(watch_path, METH_O),
+    METHOD(watch_warning, METH_O),
+    METHOD(watch_latest, METH_O),
+    METHOD(watch_next, METH_O),
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runvitals._native", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python chooses the name. */
+  return PyModule_Create(&definition);
+}

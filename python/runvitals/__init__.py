@@ -1,0 +1,30 @@
+"""A flight recorder for machine-learning jobs, used from inside the job.
+
+with runvitals.watch() as run:
+    for batch in loader:
+        with runvitals.phase("forward"):
+            ...
+        runvitals.step()
+print(run.summary())
+"""
+
+from . import _native
+from ._gpus import report_gpu_memory
+from ._marks import phase, step
+from ._summary import Summary, load
+from ._warnings import MonitoringWarning
+from ._watch import Watch, snapshot, watch
+
+__version__ = _native.version()
+
+__all__ = [
+    "MonitoringWarning",
+    "Summary",
+    "Watch",
+    "load",
+    "phase",
+    "report_gpu_memory",
+    "snapshot",
+    "step",
+    "watch",
+]

@@ -1,0 +1,34 @@
+"""Turns Python values into the library's options, which it then checks."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from datetime import timedelta
+from typing import Any, Union
+
+Path = Union[str, "os.PathLike[str]"]
+Duration = Union[float, str, timedelta]
+
+
+def path(name: str, value: Any) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, (str, bytes, os.PathLike)):
+        raise TypeError(f"{name} must be a path, not {value!r}")
+    return os.path.expanduser(os.fsdecode(value))
+
+
+def quantity(name: str, value: Any) -> str | None:
+    """A number in the option's base unit, or text with a unit, such as "100ms"."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, or text with a unit, not {value!r}")
+    return f"{float(value):.9f}".rstrip("0").rstrip(".")
+
+
+def encode(**options: str | None) -> list[bytes]:
+    return [os.fsencode(f"{name}={value}") for name, value in options.items() if value is not None]

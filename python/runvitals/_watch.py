@@ -1,0 +1,246 @@
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import pathlib
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _gpus, _marks, _native, _options, _torch
+from ._attendant import Attendant, Sample, SampleHandler
+from ._decorate import around_each_call
+from ._options import Duration, Path
+from ._summary import Summary
+from ._warnings import warn
+
+if TYPE_CHECKING:
+    import pandas
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Holding them here keeps a watch going though its caller has dropped it.
+_running: set[Watch] = set()
+
+
+class Watch:
+    """Records one block of work. `watch()` makes one.
+
+    Every method is safe at any time and on any thread. Before the start, when disabled and in the
+    child of a fork, they give empty results.
+    """
+
+    def __init__(
+        self, options: list[bytes] | None, sync: bool, handler: SampleHandler | None
+    ) -> None:
+        self._options = options
+        self._sync = sync
+        self._handler = handler
+        self._handle: _native.WatchHandle | None = None
+        self._attendant: Attendant | None = None
+        self._lock = threading.RLock()
+        self._depth = 0
+
+    def start(self) -> Watch:
+        """Starts recording, and returns once there is a first reading.
+
+        It does nothing while the watch runs, and after a stop it begins a new block.
+        """
+        with self._lock:
+            if self._options is None or self in _running:
+                return self
+            if self._sync:
+                _torch.synchronize()
+            _torch.report_memory()
+            self._handle = _native.watch_start(*self._options)
+            _running.add(self)
+            if self._sync:
+                _marks.syncing_watches.add(id(self))
+            self._attendant = Attendant(self._handle, self._handler)
+        return self
+
+    def stop(self) -> None:
+        """Takes a last reading, and ends the recorder unless something else needs it."""
+        self._stop(self._sync)
+
+    def _stop(self, sync: bool) -> None:
+        with self._lock:
+            if self not in _running or self._handle is None:
+                return
+            _running.discard(self)
+            _marks.syncing_watches.discard(id(self))
+            attendant = self._attendant
+            try:
+                if sync:
+                    _torch.synchronize()
+                _torch.report_memory()
+            finally:
+                _native.watch_stop(self._handle)
+        if attendant:
+            attendant.finish()
+
+    def __enter__(self) -> Watch:
+        with self._lock:
+            self.start()
+            self._depth += 1
+        return self
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        with self._lock:
+            self._depth = max(self._depth - 1, 0)
+            is_outermost = self._depth == 0
+        if is_outermost:
+            self._stop(self._sync and error_type is None)
+
+    def __call__(self, function: Function) -> Function:
+        """Watches each call. Calls that overlap share one block, and `summary()` gives the last."""
+        return around_each_call(function, lambda: self)
+
+    @property
+    def path(self) -> pathlib.Path | None:
+        """The run's directory, or None if nothing is recorded."""
+        name = None if self._handle is None else _native.watch_path(self._handle)
+        return pathlib.Path(os.fsdecode(name)) if name else None
+
+    def latest(self) -> Sample:
+        """The newest sample, without waiting. A figure that could not be read is absent."""
+        return {} if self._handle is None else _parse(_native.watch_latest(self._handle))
+
+    def sample(self) -> Sample:
+        """Records a reading now, and returns it. It is empty once the recording has ended."""
+        return _parse(self._read(_native.watch_sample))
+
+    def summary(self) -> Summary:
+        """What the block has used: so far, or in all once it has ended."""
+        return Summary(lambda: self._read(_native.watch_summary))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The block's samples, one row each."""
+        return self.summary().to_pandas()
+
+    def _read(self, read: Callable[[_native.WatchHandle], Any]) -> Any:
+        handle, attendant = self._handle, self._attendant
+        if handle is None or attendant is None:
+            return None
+        if self in _running:
+            _torch.report_memory()
+        try:
+            return read(handle)
+        except OSError as error:
+            warn(f"cannot read the recording: {error}")
+            return None
+        finally:
+            attendant.pass_on_warnings()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles as a disabled watch, so that an object which holds one can go to a worker."""
+        return Watch, (None, False, None)
+
+
+def _parse(sample: bytes | None) -> Sample:
+    figures: Sample = json.loads(sample or b"{}")
+    return figures
+
+
+def watch(
+    output: Path | None = None,
+    *,
+    interval: Duration | None = None,
+    pid: int | None = None,
+    gpus: Any = None,
+    enabled: bool = True,
+    sync: bool = False,
+    on_sample: Callable[[Sample], object] | None = None,
+    log_every: Duration | None = None,
+    tensorboard: Path | None = None,
+    tensorboard_axis: str | None = None,
+    aggregate_csv: Path | None = None,
+    stack_rate: float | None = None,
+    duration: Duration | None = None,
+    max_size: int | str | None = None,
+) -> Watch:
+    """Records a block: use it in `with`, as a decorator, or through `start()` and `stop()`.
+
+    The recorder is a separate process, so it samples while the GIL is held and outlives a crash.
+    Under `runvitals record`, the watch joins that recorder. Times are seconds, timedeltas or text
+    such as "10ms".
+
+    Args:
+        output: The run's directory. Default: a new one under runvitals-runs.
+        interval: The time between samples. Default: 0.1.
+        pid: The process to record, with its descendants. Default: this one.
+        gpus: A number or "cuda:N" in the job's own numbering, "cuda" for the current device, "cpu"
+            for none, "all", a torch.device, a UUID, or several. Default: those that the job uses.
+        enabled: If false, the watch does nothing.
+        sync: Wait for PyTorch's GPU work at both ends, and at every step and phase between.
+        on_sample: Called with each sample, a flat dictionary of numbers, on a thread of its own.
+        log_every: The least time between calls of `on_sample`, and the time between TensorBoard
+            points. Default: every sample for the first, and a second for the other.
+        tensorboard: A directory in which to write TensorBoard curves.
+        tensorboard_axis: "time" (the default), or "steps" for the job's own.
+        aggregate_csv: Where to keep each GPU's means and maxima. Default: in the run's directory.
+        stack_rate: Python stack samples a second; 0 turns them off. Default: adaptive.
+        duration: Stop recording after this long.
+        max_size: Past this size, the oldest part keeps only its statistics. Default: "2GiB".
+
+    Raises:
+        TypeError, ValueError: An argument is wrong. Any other failure is a MonitoringWarning.
+    """
+    if callable(output):
+        return watch()(output)  # type: ignore[return-value]
+    if not enabled:
+        return Watch(None, False, None)
+    if on_sample is not None and not callable(on_sample):
+        raise TypeError(f"on_sample must be a function that takes a dictionary, not {on_sample!r}")
+    options = _options.encode(
+        output=_options.path("output", output),
+        interval=_options.quantity("interval", interval),
+        pid=_options.quantity("pid", pid),
+        gpus=_gpus.as_option(gpus),
+        log_every=_options.quantity("log_every", log_every),
+        tensorboard=_options.path("tensorboard", tensorboard),
+        tensorboard_axis=tensorboard_axis,
+        aggregate_csv=_options.path("aggregate_csv", aggregate_csv),
+        stack_rate=_options.quantity("stack_rate", stack_rate),
+        duration=_options.quantity("duration", duration),
+        max_size=_options.quantity("max_size", max_size),
+    )
+    _native.check(*options)
+    return Watch(options, sync, on_sample)
+
+
+def snapshot(*, pid: int | None = None, gpus: Any = None) -> Sample:
+    """Takes one reading, with no run. It lasts about 0.1 s, over which rates are measured.
+
+    Args:
+        pid: The process to read, with its descendants. Default: this one.
+        gpus: As for `watch()`. Default: all that the job can see.
+
+    Returns:
+        A flat dictionary of numbers, as `Watch.latest()` gives. After a failure, which is a
+        MonitoringWarning, it is empty.
+    """
+    options = _options.encode(pid=_options.quantity("pid", pid), gpus=_gpus.as_option(gpus))
+    _torch.report_memory()
+    try:
+        return _parse(_native.snapshot(*options))
+    except OSError as error:
+        warn(f"cannot take a snapshot: {error}")
+        return {}
+
+
+@atexit.register
+def _stop_all() -> None:
+    for running in list(_running):
+        running._stop(sync=False)
+
+
+def _disown_all() -> None:
+    for running in _running:
+        running._lock = threading.RLock()
+    _running.clear()
+    _marks.syncing_watches.clear()
+
+
+os.register_at_fork(after_in_child=_disown_all)

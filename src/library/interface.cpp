@@ -1,0 +1,184 @@
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include "analysis/summary.hpp"
+#include "library/marks.hpp"
+#include "library/watch.hpp"
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/quantities.hpp"
+#include "model/text.hpp"
+#include "model/version.hpp"
+#include "outputs/csv.hpp"
+#include "outputs/json_summary.hpp"
+#include "outputs/text_summary.hpp"
+#include "runvitals/runvitals.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct runvitals_watch : rv::library::Watch {
+  using Watch::Watch;
+};
+
+struct runvitals_summary {
+  explicit runvitals_summary(rv::Run part) : run(std::move(part)), figures(rv::summarize(run)) {}
+
+  rv::Run run;
+  rv::Summary figures;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace rv::library {
+namespace {
+
+constexpr auto kWatchOptions = std::to_array<std::string_view>(
+    {"output", "interval", "pid", "gpus", "duration", "stack_rate", "max_size", "tensorboard",
+     "tensorboard_axis", "aggregate_csv", "log_every"});
+constexpr auto kSnapshotOptions = std::to_array<std::string_view>({"pid", "gpus"});
+constexpr auto kLoadOptions = std::to_array<std::string_view>({"attempt", "since", "until"});
+
+thread_local std::array<char, 2048> last_error;
+thread_local bool was_wrong_call;
+
+// No exception may cross into C.
+template <class Call>
+auto guarded(Call call) noexcept -> decltype(call()) {
+  last_error[0] = '\0';
+  was_wrong_call = false;
+  try {
+    return call();
+  } catch (const std::exception& error) {
+    channel::put_text(last_error, error.what());
+    was_wrong_call = dynamic_cast<const UsageError*>(&error) != nullptr;
+    return decltype(call())();
+  }
+}
+
+char* copy_of(const std::optional<std::string>& text) {
+  return text ? strdup(text->c_str()) : nullptr;
+}
+
+template <class Method>
+char* text_from(runvitals_watch* watch, Method method) {
+  return guarded([&] { return watch == nullptr ? nullptr : copy_of((watch->*method)()); });
+}
+
+RunQuery query_for(const char* run, const Options& options) {
+  RunQuery query{run == nullptr ? "" : run};
+  for (const auto& [name, value] : options) {
+    if (name == "since") query.since = parse_duration(value);
+    if (name == "until") query.until = parse_duration(value);
+    if (name != "attempt") continue;
+    query.attempt = parse_integer<int>(value);
+    if (query.attempt < 1) throw UsageError(format("attempts count from 1; '{}' is none", value));
+  }
+  return query;
+}
+
+std::string samples_as_csv(const Run& run) {
+  OutputFile out = OutputFile::in_memory();
+  write_csv(run, out);
+  return out.take_bytes();
+}
+
+}  // namespace
+}  // namespace rv::library
+
+using namespace rv::library;
+
+const char* runvitals_version() {
+  return rv::kVersion;
+}
+
+void runvitals_free(char* text) {
+  std::free(text);
+}
+
+const char* runvitals_error() {
+  return last_error.data();
+}
+
+int runvitals_error_is_wrong_call() {
+  return was_wrong_call ? 1 : 0;
+}
+
+char* runvitals_snapshot(const char* const* options) {
+  return guarded([&] {
+    Options wanted = read_options(options, kSnapshotOptions);
+    wanted.try_emplace("gpus", "all");
+    WatcherProcess watcher(rv::channel::kToTakeSnapshot, wanted);
+    offer_allocator_figures();
+    return copy_of(watcher.await_verdict());
+  });
+}
+
+int runvitals_watch_accepts(const char* const* options) {
+  guarded([&] {
+    const Options wanted = read_options(options, kWatchOptions);
+    if (wanted.empty() || rv::recording_is_disabled()) return;
+    WatcherProcess(rv::channel::kToCheckOptions, wanted).end();
+  });
+  return was_wrong_call ? 0 : 1;
+}
+
+runvitals_watch* runvitals_watch_start(const char* const* options) {
+  return guarded([&] { return new runvitals_watch(read_options(options, kWatchOptions)); });
+}
+
+void runvitals_watch_stop(runvitals_watch* watch) {
+  if (watch != nullptr) guarded([&] { watch->stop(); });
+}
+
+void runvitals_watch_free(runvitals_watch* watch) {
+  runvitals_watch_stop(watch);
+  // Another thread may have been changing an inherited one at the fork.
+  if (watch != nullptr && !watch->is_inherited()) delete watch;
+}
+
+char* runvitals_watch_path(runvitals_watch* watch) {
+  return text_from(watch, &Watch::path);
+}
+
+char* runvitals_watch_warning(runvitals_watch* watch) {
+  return text_from(watch, &Watch::next_warning);
+}
+
+char* runvitals_watch_latest(runvitals_watch* watch) {
+  return text_from(watch, &Watch::latest);
+}
+
+char* runvitals_watch_next(runvitals_watch* watch) {
+  return text_from(watch, &Watch::next);
+}
+
+char* runvitals_watch_sample(runvitals_watch* watch) {
+  return text_from(watch, &Watch::sample);
+}
+
+runvitals_summary* runvitals_watch_summary(runvitals_watch* watch) {
+  return guarded([&] {
+    auto part = watch == nullptr ? std::nullopt : watch->recorded_part();
+    return part ? new runvitals_summary(std::move(*part)) : nullptr;
+  });
+}
+
+runvitals_summary* runvitals_load(const char* run, const char* const* options) {
+  return guarded([&] {
+    return new runvitals_summary(rv::open_run(query_for(run, read_options(options, kLoadOptions))));
+  });
+}
+
+char* runvitals_summary_render(const runvitals_summary* summary, const char* form) {
+  return guarded([&] {
+    const std::string_view name = form == nullptr ? "" : form;
+    if (summary == nullptr) throw rv::UsageError("there is no summary to render");
+    if (name == "json") return copy_of(rv::summary_as_json(summary->figures));
+    if (name == "text") return copy_of(rv::summary_as_text(summary->figures));
+    if (name == "csv") return copy_of(samples_as_csv(summary->run));
+    throw rv::UsageError(rv::format("'{}' is not a form; give json, text or csv", name));
+  });
+}
+
+void runvitals_summary_free(runvitals_summary* summary) {
+  delete summary;
+}

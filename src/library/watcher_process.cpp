@@ -1,0 +1,172 @@
+#include "library/watcher_process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "channel/sockets.hpp"
+#include "library/spawn.hpp"
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/text.hpp"
+#include "os/clock.hpp"
+#include "os/process_stat.hpp"
+#include "os/wait.hpp"
+
+namespace rv::library {
+namespace {
+
+// It may have to start a cold NVIDIA driver first.
+constexpr Nanos kTimeToAccept = 20 * kSecond;
+// A little more than it gives its own helpers.
+constexpr Nanos kTimeToEnd = 1900 * kMillisecond;
+
+// Yama lets a process name one reader, so the newest watcher has the right while it lasts.
+std::array<std::atomic<int>, channel::kSlots> readers;
+
+void allow_reader(int pid) {
+  for (std::size_t i = readers.size() - 1; i > 0; --i) readers[i] = readers[i - 1].load();
+  readers[0] = pid;
+  prctl(PR_SET_PTRACER, pid);
+}
+
+void withdraw_reader(int pid) {
+  if (std::count(readers.begin(), readers.end(), pid) == 0) return;
+  for (auto& reader : readers) {
+    if (reader == pid) reader = 0;
+  }
+  const auto* newest = std::ranges::find_if(readers, [](const auto& one) { return one != 0; });
+  if (newest != readers.end()) prctl(PR_SET_PTRACER, newest->load());
+}
+
+// Returns the program's end.
+PrivateFd open_pair(int type, PrivateFd& ours) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
+    throw Error("cannot open a socket: " + error_text(errno));
+  }
+  ours = PrivateFd(Fd(ends[0]));
+  return PrivateFd(Fd(ends[1]));
+}
+
+std::string flag_for(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return name == "gpus" ? "--job-gpus" : "--" + name;
+}
+
+// The program speaks of flags, where the caller knows options.
+std::string in_callers_words(std::string text, const Options& options) {
+  for (const auto& [name, value] : options) {
+    const std::string flag = flag_for(name);
+    if (text.starts_with(flag + ':')) text.replace(0, flag.size(), name);
+  }
+  return text;
+}
+
+}  // namespace
+
+WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
+  std::vector<std::string> arguments{channel::kWatcherName, "watcher"};
+  std::string root = std::to_string(getpid());
+  for (const auto& [name, value] : options) {
+    if (name == "pid") {
+      root = value;
+    } else {
+      arguments.insert(arguments.end(), {flag_for(name), value});
+    }
+  }
+  arguments.insert(arguments.end(), {"--", purpose, root});
+  {
+    const Fd nothing = moved_up(Fd(open("/dev/null", O_RDWR | O_CLOEXEC)));
+    const PrivateFd messages = open_pair(SOCK_STREAM, messages_);
+    const PrivateFd owner = open_pair(SOCK_SEQPACKET, owner_);
+    const PrivateFd requests = open_pair(SOCK_SEQPACKET, requests_);
+    pid_ =
+        spawn_detached(find_program(), std::move(arguments),
+                       {nothing.get(), nothing.get(), messages.get(), owner.get(), requests.get()});
+  }
+  try {
+    await_verdict();
+  } catch (const UsageError& error) {
+    throw UsageError(in_callers_words(error.what(), options));
+  }
+}
+
+std::string WatcherProcess::await_verdict() {
+  using Outcome = channel::Verdict::Outcome;
+  const auto packet = channel::await_packet(owner_.get(), monotonic_now() + kTimeToAccept);
+  const auto verdict = packet ? packet->as<channel::Verdict>() : std::nullopt;
+  std::string text(verdict ? channel::text_of(verdict->text) : "");
+  if (verdict && verdict->outcome == Outcome::Ready) return text;
+  end();
+  if (!verdict) {
+    throw Error(format("{} did not answer; check that it is this library's version. {}",
+                       find_program(), join(take_warnings(), " ")));
+  }
+  if (verdict->outcome == Outcome::WrongCall) throw UsageError(text);
+  throw Error(text);
+}
+
+void WatcherProcess::begin() {
+  allow_reader(pid_);
+  has_begun_ = true;
+  channel::send(owner_.get(), channel::Cue{});
+}
+
+void WatcherProcess::end() {
+  const int pid = std::exchange(pid_, 0);
+  if (pid == 0 || generation_ != fork_generation()) return;
+  if (has_begun_) channel::send(owner_.get(), channel::Cue{});
+  shutdown(owner_.get(), SHUT_WR);
+  const Nanos deadline = monotonic_now() + kTimeToEnd;
+  while (read_messages() && wait_readable(std::array{messages_.get()}, deadline)[0]) {
+  }
+  // Only it holds the other end, so while that is open the pid is still its own.
+  if (read_messages()) kill(pid, SIGKILL);
+  withdraw_reader(pid);
+
+  // A job that is PID 1, or a subreaper, has adopted it.
+  const Nanos patience = monotonic_now() + 100 * kMillisecond;
+  for (auto stat = read_process_stat(pid);
+       stat && stat->name == channel::kWatcherName && monotonic_now() < patience;
+       stat = read_process_stat(pid)) {
+    if (stat->has_exited()) {
+      if (stat->parent_pid == getpid()) waitpid(pid, nullptr, WNOHANG);
+      break;
+    }
+    poll_until({}, monotonic_now() + 100 * kMicrosecond);
+  }
+}
+
+bool WatcherProcess::read_messages() {
+  constexpr std::size_t kMostKept = 64 << 10;
+  const std::scoped_lock lock(unread_mutex_);
+  std::array<char, 4096> text{};
+  ssize_t size = 0;
+  while ((size = recv(messages_.get(), text.data(), text.size(), MSG_DONTWAIT)) > 0) {
+    if (unread_.size() < kMostKept) unread_.append(text.data(), size);
+  }
+  return size < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+std::vector<std::string> WatcherProcess::take_warnings() {
+  constexpr std::string_view kSpeaker = "runvitals: ";
+  read_messages();
+  const std::scoped_lock lock(unread_mutex_);
+  const std::size_t whole = unread_.rfind('\n') + 1;
+  std::vector<std::string> lines;
+  for (std::string_view line : split(std::string_view(unread_).substr(0, whole), '\n')) {
+    if (line.starts_with(kSpeaker)) line.remove_prefix(kSpeaker.size());
+    if (!line.empty()) lines.emplace_back(line);
+  }
+  unread_.erase(0, whole);
+  return lines;
+}
+
+}  // namespace rv::library

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "channel/board.hpp"
+#include "channel/shared_memory.hpp"
+
+namespace rv {
+
+// What one process did in one phase since the last reading.
+struct PhaseProgress {
+  std::string name;
+  std::int64_t begun = 0;
+  Nanos time = 0;
+  bool is_open = false;
+};
+
+struct AllocatorReport {
+  std::string device;  // As in channel::GpuSlot.
+  std::optional<double> allocated;
+  std::optional<double> reserved;
+  std::optional<double> peak;
+  std::optional<double> failures;
+};
+
+// Reads one process's marks. The process can write anything there, so every figure is bounded.
+class BoardReader {
+ public:
+  BoardReader(channel::Mapping<const channel::Board> board, const channel::Totals& start)
+      : board_(std::move(board)), seen_(start) {}
+
+  // Returns the steps made since the last call, and appends the times of those that the ring still
+  // holds.
+  std::int64_t take_steps(std::vector<std::int64_t>& micros);
+  std::optional<std::int64_t> step_number() const;
+
+  // Lists the phases that were open at some time since the last call.
+  std::vector<PhaseProgress> take_phases(Nanos now);
+  bool has_dropped_phases() const { return board_->dropped_phases != seen_.dropped_phases; }
+
+  std::vector<AllocatorReport> allocators() const;
+
+ private:
+  channel::Mapping<const channel::Board> board_;
+  channel::Totals seen_;
+};
+
+}  // namespace rv

@@ -1,0 +1,123 @@
+#include "recorder/marks/marks_probe.hpp"
+
+#include <algorithm>
+
+#include "model/format.hpp"
+#include "os/clock.hpp"
+#include "recorder/marks/step_times.hpp"
+
+namespace rv {
+
+std::uint64_t MarksProbe::add_sender(int pid, BoardReader board) {
+  senders_.emplace(++senders_added_, Sender{pid, std::move(board)});
+  return senders_added_;
+}
+
+void MarksProbe::note_gone(std::uint64_t sender, Nanos now) {
+  if (const auto found = senders_.find(sender); found != senders_.end()) found->second.gone = now;
+}
+
+void MarksProbe::read(Nanos now, bool everything, std::span<const JobProcess> processes,
+                      std::span<const GpuDevice> devices) {
+  now_ = now;
+  allocators_.begin_tick();
+  for (auto next = senders_.begin(); next != senders_.end();) {
+    auto& [number, sender] = *next;
+    read_steps(sender, now, everything || sender.gone, processes);
+    read_phases(sender, now);
+    for (AllocatorReport& report : sender.board.allocators()) {
+      if (sender.gone) report = {.device = report.device, .failures = report.failures};
+      allocators_.add(number, report, devices, now, next_);
+    }
+    if (sender.gone) {
+      allocators_.forget(number);
+      sender.stepper.ended = now;
+      if (sender.stepper.id != kNoSubject) next_.describe(sender.stepper);
+    }
+    next = sender.gone ? senders_.erase(next) : std::next(next);
+  }
+}
+
+void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
+                            std::span<const JobProcess> processes) {
+  const std::int64_t made = sender.board.take_steps(sender.step_micros);
+  if (made == 0 && sender.step_micros.empty()) return;
+  if (std::cmp_greater(made, channel::kStepTimesKept)) {
+    next_.notice(now, format("A process made over {} steps between two samples. All are counted, "
+                             "but only that many of them are timed; a shorter interval times more.",
+                             channel::kStepTimesKept));
+  }
+  if (sender.stepper.id == kNoSubject) {
+    const auto process = std::ranges::find(processes, sender.pid, &JobProcess::pid);
+    const StepperInfo info{process == processes.end() ? kNoSubject : process->subject};
+    sender.stepper = {.id = ids_.next(), .began = now, .info = info};
+    next_.describe(sender.stepper);
+    begin_steps(sender.stepper.id, now);
+  }
+  if (job_steps_.empty()) begin_steps(kJobSubject, now);
+  sender.steps = std::min(sender.steps + made, kForever / 2);
+  if (sender.steps >= job_steps_.get_stored(Metric::Steps).value_or(0)) {
+    job_steps_.set_stored(Metric::Steps, sender.steps);
+    job_steps_.set(Metric::StepNumber, sender.board.step_number());
+  }
+
+  Sample sample{.subject = sender.stepper.id, .time = now};
+  sample.readings.set_stored(Metric::Steps, sender.steps);
+  if (made != 0) next_.sample(sample);
+  // Grouping a second's worth at a time keeps the recording small.
+  if (!everything && now - sender.step_times_recorded < kSecond &&
+      sender.step_micros.size() < 8 * channel::kStepTimesKept) {
+    return;
+  }
+  sender.step_times_recorded = now;
+  for (const StepGroup& group : group_step_times(std::exchange(sender.step_micros, {}))) {
+    sample.span = group.steps * kMicrosecond;
+    sample.readings.set_stored(Metric::StepTime, group.micros);
+    next_.sample(sample);
+  }
+}
+
+void MarksProbe::begin_steps(SubjectId subject, Nanos now) {
+  Sample zero{.subject = subject, .time = now};
+  zero.readings.set(Metric::Steps, 0);
+  next_.sample(zero);
+}
+
+void MarksProbe::read_phases(Sender& sender, Nanos now) {
+  bool has_dropped = sender.board.has_dropped_phases();
+  for (const PhaseProgress& phase :
+       sender.board.take_phases(sender.gone.value_or(monotonic_now()))) {
+    has_dropped |= !phases_.add(phase, now, next_);
+  }
+  if (!has_dropped) return;
+  next_.notice(now, format("The job used more than {} names for phases, and the later ones are not "
+                           "recorded. Leave numbers, such as the epoch's, out of the names.",
+                           channel::kMostPhases));
+}
+
+void MarksProbe::describe(const Subject& subject) {
+  latest_.describe(subject);
+  next_.describe(subject);
+}
+
+void MarksProbe::sample(const Sample& sample) {
+  if (sample.subject == kJobSubject && sample.time == now_) return finish_tick(sample);
+  const auto gpu = latest_.gpus.find(sample.subject);
+  if (gpu != latest_.gpus.end() && allocators_.has(gpu->second.info.uuid)) {
+    Sample whole = sample;
+    allocators_.complete(gpu->second.info.uuid, whole, next_);
+    latest_.take(whole);
+    return next_.sample(whole);
+  }
+  latest_.take(sample);
+  next_.sample(sample);
+}
+
+void MarksProbe::finish_tick(const Sample& job) {
+  latest_.take(job);
+  for (const auto [metric, value] : job_steps_) latest_.job.readings.set_stored(metric, value);
+  phases_.close_tick(latest_, next_);
+  next_.sample(latest_.job);
+}
+
+}  // namespace rv
