@@ -31,12 +31,13 @@ void RunProfile::add(const std::string& host, const Rollup& rollup,
                      const StackSelection& selection) {
   auto identities = identify_threads(host, rollup);
   std::erase_if(identities, [&](const auto& one) { return !selection.takes(one.second); });
+  const auto phase_sets = selection.phase_sets(rollup);
   StackCopier copier;
   SubjectId last = kNoSubject;
   // Entries are in the order of their threads.
   for (const auto& [state, weight] : rollup.profile.entries()) {
     const auto identity = identities.find(state.thread);
-    if (identity == identities.end() || !selection.takes(state)) continue;
+    if (identity == identities.end() || !selection.takes(state, phase_sets)) continue;
     if (threads.empty() || state.thread != last) threads.push_back({identity->second});
     last = state.thread;
     threads.back().stacks[copier.copy(rollup.profile.table(), state.stack, table)] +=
@@ -47,10 +48,12 @@ void RunProfile::add(const std::string& host, const Rollup& rollup,
 RunProfile read_profile(const Run& run, const StackSelection& selection) {
   RunProfile profile{.has_several_hosts = run.recordings.size() > 1, .on_cpu = selection.on_cpu};
   std::vector<ThreadIdentity> all;
+  std::vector<PhaseSummary> phases;
   for (const Recording& recording : run.recordings) {
     RecordingFold fold;
     const Outline outline = read_recording(recording, fold);
     profile.add(recording.host, fold.total(), selection);
+    add_phases(fold.total(), phases);
     for (auto& [id, thread] : identify_threads(recording.host, fold.total()))
       all.push_back(std::move(thread));
     if (outline.header.began_wall == 0) continue;
@@ -60,6 +63,10 @@ RunProfile read_profile(const Run& run, const StackSelection& selection) {
     profile.duration = std::max(profile.duration, end - begin);
   }
   selection.require_match(all);
+  selection.require_phase(phases);
+  if (profile.threads.empty() && !selection.phases.empty()) {
+    throw Error("no stack sample fell in that phase; record it for longer, or raise --stack-rate");
+  }
   if (profile.threads.empty()) {
     throw Error(selection.on_cpu ? "these threads were never seen on a CPU; leave out --on-cpu"
                                  : "these threads have no stack samples; choose a longer stretch");

@@ -15,6 +15,10 @@ bool names(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
 }
 
+bool names_any(const std::vector<std::string>& patterns, const std::vector<std::string>& all) {
+  return std::ranges::find_first_of(patterns, all, names) != patterns.end();
+}
+
 // "Loader-Workers" and "loader worker" are the same.
 std::string plain_spelling(std::string_view text) {
   std::string plain = to_lower(text);
@@ -90,6 +94,28 @@ bool StackSelection::takes(const ThreadIdentity& thread) const {
 
 bool StackSelection::takes(const ThreadState& state) const {
   return state.stack != kEmptyStack && (!on_cpu || is_on_cpu(state));
+}
+
+bool StackSelection::takes(const ThreadState& state, const std::set<SubjectId>& sets) const {
+  return takes(state) && (phases.empty() || sets.contains(state.phases));
+}
+
+std::set<SubjectId> StackSelection::phase_sets(const Rollup& rollup) const {
+  std::set<SubjectId> sets;
+  for (const auto& [id, subject] : rollup.subjects) {
+    const auto* set = subject.subject.as<PhaseSetInfo>();
+    if (set != nullptr && names_any(phases, set->names)) sets.insert(id);
+  }
+  return sets;
+}
+
+void StackSelection::require_phase(const std::vector<PhaseSummary>& all) const {
+  std::vector<std::string> known;
+  known.reserve(all.size());
+  for (const PhaseSummary& phase : all) known.push_back(phase.name);
+  if (phases.empty() || names_any(phases, known)) return;
+  throw Error(format("no phase matches --phase {}; {}", join(phases, ", "),
+                     known.empty() ? "the job marked none here" : "choose from " + some_of(known)));
 }
 
 void StackSelection::require_match(const std::vector<ThreadIdentity>& all) const {

@@ -2,9 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "analysis/marks.hpp"
 #include "analysis/roles.hpp"
 
 namespace rv {
@@ -37,14 +39,20 @@ struct StackSelection {
   std::vector<std::string> processes;  // Pids, names, roles, or ranks as in "rank0".
   std::vector<std::string> threads;    // Thread ids or names.
   bool on_cpu = false;
+  std::vector<std::string> phases;
 
   bool takes_all_threads() const { return processes.empty() && threads.empty(); }
   bool takes_process(const ThreadIdentity& thread) const;
   bool takes(const ThreadIdentity& thread) const;
   bool takes(const ThreadState& state) const;
+  // The same, given the result of phase_sets() for the recording.
+  bool takes(const ThreadState& state, const std::set<SubjectId>& sets) const;
+  std::set<SubjectId> phase_sets(const Rollup& rollup) const;
 
   // Throws Error, saying what there is instead, unless it takes one of a run's threads.
   void require_match(const std::vector<ThreadIdentity>& all) const;
+  // The same for its phases.
+  void require_phase(const std::vector<PhaseSummary>& all) const;
 };
 
 }  // namespace rv

@@ -108,6 +108,7 @@ int export_command(Arguments& arguments) {
   add_log_every(arguments, asked.pace.period);
   add_tensorboard_axis(arguments, asked.pace.axis);
   add_stack_options(arguments, asked.stacks);
+  add_phase_option(arguments, asked.stacks);
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals export --format csv -o samples.csv\n"
@@ -118,6 +119,8 @@ int export_command(Arguments& arguments) {
   if (chosen == nullptr) throw UsageError(format("choose a --format: {}", join(names, ", ")));
   if (asked.per_process && chosen->write != export_csv)
     throw UsageError("--per-process is for --format csv");
+  if (!chosen->has_stacks && !asked.stacks.phases.empty())
+    throw UsageError("--phase is for the formats that hold stacks, such as speedscope");
   if (!chosen->has_stacks && (asked.stacks.on_cpu || !asked.stacks.takes_all_threads()))
     throw UsageError(
         "--process, --thread and --on-cpu are for folded, speedscope, pprof and trace");

@@ -28,4 +28,9 @@ void add_stack_options(Arguments& arguments, StackSelection& selection) {
                  selection.on_cpu);
 }
 
+void add_phase_option(Arguments& arguments, StackSelection& selection) {
+  arguments.option("--phase", "NAME", "Only the stacks of threads that were in these phases.",
+                   add_to(selection.phases));
+}
+
 }  // namespace rv

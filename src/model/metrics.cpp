@@ -253,8 +253,9 @@ std::string_view name_of(Unit unit) {
 }
 
 std::string_view name_of(Scope scope) {
-  constexpr std::array kNames{"job", "process",        "recorder", "cgroup",          "host",
-                              "GPU", "process on GPU", "thread",   "process's steps", "phase"};
+  constexpr std::array kNames{
+      "job",    "process",         "recorder", "cgroup",       "host", "GPU", "process on GPU",
+      "thread", "process's steps", "phase",    "set of phases"};
   return kNames.at(static_cast<std::size_t>(scope));
 }
 

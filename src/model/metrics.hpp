@@ -133,6 +133,7 @@ enum class Scope : std::uint8_t {
   Thread,
   Stepper,
   Phase,
+  PhaseSet,
 };
 
 enum class Unit : std::uint8_t {

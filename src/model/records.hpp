@@ -58,7 +58,8 @@ struct ThreadState {
   StackId stack = kEmptyStack;  // Empty while the thread has no readable stack.
   RunState run_state = RunState::Unknown;
   bool holds_gil = false;
-  bool shortened = false;  // The inner frames could not be proven and were left out.
+  bool shortened = false;         // The inner frames could not be proven and were left out.
+  SubjectId phases = kNoSubject;  // The set that the thread had open, if any.
 
   auto operator<=>(const ThreadState&) const = default;
 };

@@ -111,12 +111,19 @@ struct PhaseInfo {
   bool operator==(const PhaseInfo&) const = default;
 };
 
+// Phases that some thread had open together.
+struct PhaseSetInfo {
+  std::vector<std::string> names;
+
+  bool operator==(const PhaseSetInfo&) const = default;
+};
+
 // Something that figures are about. Describing it again replaces what was said before, and a
 // description with `ended` set is its last record.
 struct Subject {
   // In the order of Scope.
   using Info = std::variant<JobInfo, ProcessInfo, RecorderInfo, CgroupInfo, HostInfo, GpuInfo,
-                            GpuProcessInfo, ThreadInfo, StepperInfo, PhaseInfo>;
+                            GpuProcessInfo, ThreadInfo, StepperInfo, PhaseInfo, PhaseSetInfo>;
 
   SubjectId id = kNoSubject;
   Nanos began = 0;

@@ -33,6 +33,7 @@ class TrackIds {
 struct Cast {
   std::map<SubjectId, ThreadIdentity> threads;
   std::map<SubjectId, ThreadIdentity> processes;
+  std::set<SubjectId> phase_sets;
 };
 
 bool is_drawn(const MetricInfo* info, Scope scope) {
@@ -119,7 +120,8 @@ class HostTrace : public RecordingSink {
     for (const ThreadState& state : round.changed) {
       const auto thread = threads_.find(state.thread);
       if (thread == threads_.end()) continue;
-      move(thread->second, *round.table, selection_.takes(state) ? state.stack : kEmptyStack, from);
+      move(thread->second, *round.table,
+           selection_.takes(state, cast_.phase_sets) ? state.stack : kEmptyStack, from);
     }
     last_round_ = std::max(round.time, from);
   }
@@ -243,17 +245,21 @@ class HostTrace : public RecordingSink {
 void write_trace(const Run& run, const StackSelection& selection, OutputFile& out) {
   std::vector<Cast> casts;
   std::vector<ThreadIdentity> all;
+  std::vector<PhaseSummary> phases;
   for (const Recording& recording : run.recordings) {
     SubjectFold fold;
     read_recording(recording, fold);
     casts.push_back({identify_threads(recording.host, fold.total()),
-                     identify_processes(recording.host, fold.total())});
+                     identify_processes(recording.host, fold.total()),
+                     selection.phase_sets(fold.total())});
+    add_phases(fold.total(), phases);
     for (const auto& [id, thread] : casts.back().threads) all.push_back(thread);
     // A process that runs no Python still has counters.
     if (!selection.threads.empty()) continue;
     for (const auto& [id, process] : casts.back().processes) all.push_back(process);
   }
   if (!selection.takes_all_threads()) selection.require_match(all);
+  selection.require_phase(phases);
 
   TraceWriter writer(out);
   TrackIds ids;

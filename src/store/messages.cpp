@@ -109,6 +109,10 @@ void each_field(Is<PhaseInfo> auto& phase, auto&& field) {
   field(5, phase.name);
 }
 
+void each_field(Is<PhaseSetInfo> auto& set, auto&& field) {
+  field(5, set.names);
+}
+
 template <class T>
 concept Whole = std::integral<T> || std::is_enum_v<T>;
 

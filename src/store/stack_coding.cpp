@@ -8,6 +8,7 @@ enum FunctionField : std::uint32_t { kName = 1, kFile = 2, kFirstLine = 3, kLang
 constexpr int kRunStateMask = 7;
 constexpr int kHoldsGil = 8;
 constexpr int kShortened = 16;
+constexpr int kPhasesShift = 8;
 
 void decode_function(std::string_view message, StackTable& table) {
   Function function;
@@ -68,9 +69,9 @@ bool decode_table_field(wire::Fields& fields, StackTable& table) {
 void append_thread_state(std::string& packed, const ThreadState& state) {
   wire::append_integer(packed, state.thread);
   wire::append_integer(packed, state.stack);
-  wire::append_integer(packed, static_cast<int>(state.run_state) |
-                                   (state.holds_gil ? kHoldsGil : 0) |
-                                   (state.shortened ? kShortened : 0));
+  wire::append_integer(
+      packed, static_cast<int>(state.run_state) | (state.holds_gil ? kHoldsGil : 0) |
+                  (state.shortened ? kShortened : 0) | std::int64_t{state.phases} << kPhasesShift);
 }
 
 ThreadState take_thread_state(wire::Integers& integers, const StackTable& table) {
@@ -82,7 +83,8 @@ ThreadState take_thread_state(wire::Integers& integers, const StackTable& table)
           .stack = static_cast<StackId>(stack),
           .run_state = static_cast<RunState>(flags & kRunStateMask),
           .holds_gil = (flags & kHoldsGil) != 0,
-          .shortened = (flags & kShortened) != 0};
+          .shortened = (flags & kShortened) != 0,
+          .phases = static_cast<SubjectId>(flags >> kPhasesShift)};
 }
 
 }  // namespace rv

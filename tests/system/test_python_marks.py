@@ -223,3 +223,38 @@ def test_tensorboard_can_follow_the_jobs_own_steps(rv):
     for folder in ("logs", "b"):
         events = EventAccumulator(str(rv.folder / folder / "runvitals")).Reload()
         assert [point.step for point in events.Scalars("Job/Mem_GB")] == [0, 500, 510, 520]
+
+
+def test_a_profile_narrows_to_the_threads_in_a_phase(rv):
+    code = """
+        def rest():
+            time.sleep(0.15)
+
+        def forward(): rest()
+        def backward(): rest()
+        def outside(): rest()
+        def bystander(): threading.Event().wait()
+
+        threading.Thread(target=bystander, daemon=True).start()
+        with runvitals.watch("a", stack_rate=200):
+            with runvitals.phase("train"):
+                with runvitals.phase("forward"):
+                    forward()
+                backward()
+            outside()
+        tell(None)
+    """
+    ask(rv, code)
+
+    def functions(phase):
+        lines = rv.run("export", "a", "-f", "folded", "--phase", phase).stdout.splitlines()
+        # A sample at a boundary may fall on either side.
+        long = [line for line in lines if int(line.rpartition(" ")[2]) > 60_000]
+        names = ("forward", "backward", "outside", "bystander")
+        return [name for name in names if any(f";{name} " in line for line in long)]
+
+    assert functions("forward") == ["forward"]
+    assert functions("tr*") == ["forward", "backward"]
+    assert '"bystander"' not in rv.run("export", "a", "-f", "trace", "--phase", "train").stdout
+    refusal = rv.run("export", "a", "-f", "folded", "--phase", "eval", status=1).stderr
+    assert "choose from train, forward" in refusal

@@ -1,5 +1,6 @@
 #include "recorder/marks/board_reader.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace rv {
@@ -55,6 +56,22 @@ std::vector<PhaseProgress> BoardReader::take_phases(Nanos now) {
     phases.push_back(std::move(phase));
   }
   return phases;
+}
+
+void BoardReader::add_open_phases(OpenPhases& open) const {
+  constexpr std::size_t kDeepest = 32;
+  const std::size_t phases = count_used(board_->phases, board_->phases_used);
+  for (std::size_t seat = 0; seat < count_used(board_->threads, board_->threads_used); ++seat) {
+    const channel::ThreadSlot& thread = board_->threads[seat];
+    const int tid = thread.tid;
+    std::vector<std::string> names;
+    for (std::size_t i = 0; tid != 0 && i < phases && names.size() < kDeepest; ++i) {
+      if (thread.open[i].load(std::memory_order_relaxed) == 0) continue;
+      if (const auto name = board_->phases[i].name.get()) names.emplace_back(*name);
+    }
+    std::ranges::sort(names);
+    if (!names.empty()) open[tid] = std::move(names);
+  }
 }
 
 std::vector<AllocatorReport> BoardReader::allocators() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,9 @@ struct PhaseProgress {
   Nanos time = 0;
   bool is_open = false;
 };
+
+// The names of each thread's open phases, sorted, by the kernel's id for the thread.
+using OpenPhases = std::map<int, std::vector<std::string>>;
 
 struct AllocatorReport {
   std::string device;  // As in channel::GpuSlot.
@@ -38,6 +42,7 @@ class BoardReader {
 
   // Lists the phases that were open at some time since the last call.
   std::vector<PhaseProgress> take_phases(Nanos now);
+  void add_open_phases(OpenPhases& open) const;
   bool has_dropped_phases() const { return board_->dropped_phases != seen_.dropped_phases; }
 
   std::vector<AllocatorReport> allocators() const;

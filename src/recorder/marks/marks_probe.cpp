@@ -97,7 +97,16 @@ void MarksProbe::read_phases(Sender& sender, Nanos now) {
 
 void MarksProbe::describe(const Subject& subject) {
   latest_.describe(subject);
+  threads_.describe(subject);
   next_.describe(subject);
+}
+
+void MarksProbe::stacks(const StackRound& round) {
+  OpenPhases open;
+  for (const auto& [number, sender] : senders_) {
+    if (!sender.gone) sender.board.add_open_phases(open);
+  }
+  threads_.tag(round, open, next_);
 }
 
 void MarksProbe::sample(const Sample& sample) {

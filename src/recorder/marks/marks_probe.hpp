@@ -10,6 +10,7 @@
 #include "recorder/marks/board_reader.hpp"
 #include "recorder/marks/latest_figures.hpp"
 #include "recorder/marks/phase_ledger.hpp"
+#include "recorder/marks/thread_phases.hpp"
 
 namespace rv {
 
@@ -17,7 +18,8 @@ namespace rv {
 // records pass through it, because phases are made from them and allocator figures join them.
 class MarksProbe : public RecordSink {
  public:
-  MarksProbe(SubjectIds& ids, RecordSink& next) : ids_(ids), next_(next), phases_(ids) {}
+  MarksProbe(SubjectIds& ids, RecordSink& next)
+      : ids_(ids), next_(next), phases_(ids), threads_(ids) {}
 
   // Returns the number by which to say that the process has gone.
   std::uint64_t add_sender(int pid, BoardReader board);
@@ -29,7 +31,7 @@ class MarksProbe : public RecordSink {
 
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
-  void stacks(const StackRound& round) override { next_.stacks(round); }
+  void stacks(const StackRound& round) override;
   void event(const Event& event) override { next_.event(event); }
 
   const LatestFigures& latest() const { return latest_; }
@@ -57,6 +59,7 @@ class MarksProbe : public RecordSink {
   std::uint64_t senders_added_ = 0;
   LatestFigures latest_;
   PhaseLedger phases_;
+  ThreadPhases threads_;
   AllocatorLedger allocators_;
   Nanos now_ = 0;
   Readings job_steps_;

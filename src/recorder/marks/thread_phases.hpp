@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/records.hpp"
+#include "recorder/marks/board_reader.hpp"
+
+namespace rv {
+
+// Tags each thread's stack samples with the phases that it has open.
+class ThreadPhases {
+ public:
+  explicit ThreadPhases(SubjectIds& ids) : ids_(ids) {}
+
+  void describe(const Subject& subject);
+  // Sends the round on. A thread whose phases have changed is listed, though its stack has not.
+  void tag(const StackRound& round, const OpenPhases& open, RecordSink& sink);
+
+ private:
+  struct Thread {
+    int tid = 0;
+    ThreadState state;  // Names no thread until its first sample.
+    bool has_changed = false;
+  };
+
+  SubjectId id_of(const std::vector<std::string>& names, Nanos now, RecordSink& sink);
+
+  SubjectIds& ids_;
+  std::map<SubjectId, Thread> threads_;
+  std::map<std::vector<std::string>, SubjectId> sets_;
+  std::vector<ThreadState> changed_;
+};
+
+}  // namespace rv
