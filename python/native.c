@@ -12,7 +12,7 @@ static const char kSummary[] = "runvitals.summary";
 
 /* Called from a mark, about once a second, while the process is recorded. */
 static PyObject* heartbeat;
-static time_t last_heartbeat;
+static _Atomic time_t last_heartbeat;
 
 static int beat(void) {
   const time_t now = time(NULL);
@@ -239,5 +239,9 @@ static PyMethodDef methods[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runvitals._native", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python chooses the name. */
-  return PyModule_Create(&definition);
+  PyObject* module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+  if (module != NULL) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+  return module;
 }

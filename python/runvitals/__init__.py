@@ -1,11 +1,12 @@
 """A flight recorder for machine-learning jobs, used from inside the job.
 
-with runvitals.watch() as run:
-    for batch in loader:
-        with runvitals.phase("forward"):
-            ...
-        runvitals.step()
-print(run.summary())
+Example:
+    with runvitals.watch() as run:
+        for batch in loader:
+            with runvitals.phase("forward"):
+                ...
+            runvitals.step()
+    print(run.summary())
 """
 
 from . import _native

@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import threading
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Holding them here keeps a watch going though its caller has dropped it.
 _running: set[Watch] = set()
+_all: weakref.WeakSet[Watch] = weakref.WeakSet()
 
 
 class Watch:
@@ -40,7 +42,8 @@ class Watch:
         self._handle: _native.WatchHandle | None = None
         self._attendant: Attendant | None = None
         self._lock = threading.RLock()
-        self._depth = 0
+        self._depth = 0  # Of `with` blocks, on any thread.
+        _all.add(self)
 
     def start(self) -> Watch:
         """Starts recording, and returns once there is a first reading.
@@ -64,9 +67,10 @@ class Watch:
         """Takes a last reading, and ends the recorder unless something else needs it."""
         self._stop(self._sync)
 
-    def _stop(self, sync: bool) -> None:
+    def _stop(self, sync: bool, *, leaves_block: bool = False) -> None:
         with self._lock:
-            if self not in _running or self._handle is None:
+            self._depth = max(self._depth - 1, 0) if leaves_block else 0
+            if self._depth or self not in _running or self._handle is None:
                 return
             _running.discard(self)
             _marks.syncing_watches.discard(id(self))
@@ -87,11 +91,7 @@ class Watch:
         return self
 
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
-        with self._lock:
-            self._depth = max(self._depth - 1, 0)
-            is_outermost = self._depth == 0
-        if is_outermost:
-            self._stop(self._sync and error_type is None)
+        self._stop(self._sync and error_type is None, leaves_block=True)
 
     def __call__(self, function: Function) -> Function:
         """Watches each call. Calls that overlap share one block, and `summary()` gives the last."""
@@ -237,8 +237,9 @@ def _stop_all() -> None:
 
 
 def _disown_all() -> None:
-    for running in _running:
-        running._lock = threading.RLock()
+    for inherited in _all:
+        inherited._lock = threading.RLock()
+        inherited._depth = 0
     _running.clear()
     _marks.syncing_watches.clear()
 

@@ -48,12 +48,12 @@ void RunProfile::add(const std::string& host, const Rollup& rollup,
 RunProfile read_profile(const Run& run, const StackSelection& selection) {
   RunProfile profile{.has_several_hosts = run.recordings.size() > 1, .on_cpu = selection.on_cpu};
   std::vector<ThreadIdentity> all;
-  std::vector<PhaseSummary> phases;
+  std::vector<std::string> phases;
   for (const Recording& recording : run.recordings) {
     RecordingFold fold;
     const Outline outline = read_recording(recording, fold);
     profile.add(recording.host, fold.total(), selection);
-    add_phases(fold.total(), phases);
+    add_phase_names(fold.total(), phases);
     for (auto& [id, thread] : identify_threads(recording.host, fold.total()))
       all.push_back(std::move(thread));
     if (outline.header.began_wall == 0) continue;

@@ -79,6 +79,12 @@ std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host,
   return threads;
 }
 
+void add_phase_names(const Rollup& rollup, std::vector<std::string>& phases) {
+  for (const auto& [id, subject] : rollup.subjects) {
+    if (const auto* phase = subject.subject.as<PhaseInfo>()) phases.push_back(phase->name);
+  }
+}
+
 bool StackSelection::takes_process(const ThreadIdentity& thread) const {
   return processes.empty() || std::ranges::any_of(processes, [&](const std::string& wanted) {
            return names_process(wanted, thread);
@@ -109,10 +115,7 @@ std::set<SubjectId> StackSelection::phase_sets(const Rollup& rollup) const {
   return sets;
 }
 
-void StackSelection::require_phase(const std::vector<PhaseSummary>& all) const {
-  std::vector<std::string> known;
-  known.reserve(all.size());
-  for (const PhaseSummary& phase : all) known.push_back(phase.name);
+void StackSelection::require_phase(const std::vector<std::string>& known) const {
   if (phases.empty() || names_any(phases, known)) return;
   throw Error(format("no phase matches --phase {}; {}", join(phases, ", "),
                      known.empty() ? "the job marked none here" : "choose from " + some_of(known)));

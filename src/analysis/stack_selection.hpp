@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "analysis/marks.hpp"
 #include "analysis/roles.hpp"
 
 namespace rv {
@@ -28,6 +27,7 @@ struct ThreadIdentity {
 std::map<SubjectId, ThreadIdentity> identify_processes(const std::string& host,
                                                        const Rollup& rollup);
 std::map<SubjectId, ThreadIdentity> identify_threads(const std::string& host, const Rollup& rollup);
+void add_phase_names(const Rollup& rollup, std::vector<std::string>& phases);
 
 // A thread that waits for a CPU is not on one.
 inline bool is_on_cpu(const ThreadState& state) {
@@ -52,7 +52,7 @@ struct StackSelection {
   // Throws Error, saying what there is instead, unless it takes one of a run's threads.
   void require_match(const std::vector<ThreadIdentity>& all) const;
   // The same for its phases.
-  void require_phase(const std::vector<PhaseSummary>& all) const;
+  void require_phase(const std::vector<std::string>& known) const;
 };
 
 }  // namespace rv

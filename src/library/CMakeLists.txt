@@ -33,3 +33,10 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(runvitalsConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/runvitalsConfigVersion.cmake"
         DESTINATION "${package_dir}")
+
+if(RUNVITALS_TESTS)
+  add_executable(marks_cost "${PROJECT_SOURCE_DIR}/bench/jobs/marks.cpp")
+  add_executable(example_train "${PROJECT_SOURCE_DIR}/examples/cpp/train.cpp")
+  target_link_libraries(marks_cost PRIVATE runvitals::runvitals)
+  target_link_libraries(example_train PRIVATE runvitals::runvitals)
+endif()

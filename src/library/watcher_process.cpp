@@ -1,6 +1,7 @@
 #include "library/watcher_process.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,13 +37,20 @@ void allow_reader(int pid) {
   prctl(PR_SET_PTRACER, pid);
 }
 
+void allow_newest_reader() {
+  const auto* newest = std::ranges::find_if(readers, [](const auto& one) { return one != 0; });
+  if (newest != readers.end()) prctl(PR_SET_PTRACER, newest->load());
+}
+
+// The right is not inherited, and a job's workers are mostly forks.
+[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, allow_newest_reader);
+
 void withdraw_reader(int pid) {
   if (std::count(readers.begin(), readers.end(), pid) == 0) return;
   for (auto& reader : readers) {
     if (reader == pid) reader = 0;
   }
-  const auto* newest = std::ranges::find_if(readers, [](const auto& one) { return one != 0; });
-  if (newest != readers.end()) prctl(PR_SET_PTRACER, newest->load());
+  allow_newest_reader();
 }
 
 // Returns the program's end.

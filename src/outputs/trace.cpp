@@ -245,14 +245,14 @@ class HostTrace : public RecordingSink {
 void write_trace(const Run& run, const StackSelection& selection, OutputFile& out) {
   std::vector<Cast> casts;
   std::vector<ThreadIdentity> all;
-  std::vector<PhaseSummary> phases;
+  std::vector<std::string> phases;
   for (const Recording& recording : run.recordings) {
     SubjectFold fold;
     read_recording(recording, fold);
     casts.push_back({identify_threads(recording.host, fold.total()),
                      identify_processes(recording.host, fold.total()),
                      selection.phase_sets(fold.total())});
-    add_phases(fold.total(), phases);
+    add_phase_names(fold.total(), phases);
     for (const auto& [id, thread] : casts.back().threads) all.push_back(thread);
     // A process that runs no Python still has counters.
     if (!selection.threads.empty()) continue;

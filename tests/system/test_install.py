@@ -6,6 +6,7 @@ import sys
 import venv
 
 import pytest
+from cpp_project import build_with_package
 from harness import BUILD, JOBS, ROOT
 
 # The same compiler calls as the tests' own build, so that ccache already has their results.
@@ -38,6 +39,13 @@ def test_the_wheel_installs_the_native_program_and_records_pytorch(rv):
     call(rv, sys.executable, "-m", "pip", "--python", "venv", "install", "--no-index", wheel)
     program = rv.folder / "venv/bin/runvitals"
     assert program.read_bytes().startswith(b"\x7fELF")
+
+    inside = "import runvitals as r; run = r.watch().start(); r.step(); print(run.summary())"
+    alone = {"PYTHONPATH": "", "PATH": "/nowhere"}
+    assert "1 step." in call(rv, "venv/bin/python", "-c", inside, **alone).stdout
+    (package,) = rv.folder.glob("venv/lib/*/site-packages/runvitals")
+    assert (package / "py.typed").exists()
+    build_with_package(rv, package)
 
     call(rv, program, "record", sys.executable, JOBS / "small_training.py")
     summary = json.loads(call(rv, program, "summary", "--json").stdout)
