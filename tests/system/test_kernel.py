@@ -5,7 +5,7 @@ import csv
 import pytest
 from guest.machine import MEMORY_BYTES
 from guest.runs import RUNVITALS, Run, booted, needs_guest
-from harness import MIB, wait_until
+from harness import BUILD, MIB, PACKAGES, wait_until
 
 pytestmark = needs_guest
 
@@ -223,3 +223,23 @@ def test_attaching_to_a_process_that_hidepid_hides_says_so(hardened):
     refusal = hardened.guest.run(f"{AS_NOBODY} {RUNVITALS} attach 1 || echo status $?")
     assert "another user's, and /proc hides it" in refusal
     assert "status 1" in refusal
+
+
+def test_a_watch_under_hidepid_and_yama_reads_the_job_and_its_forks(hardened):
+    hardened.guest.run(f"""
+        mkdir -p /run/inside/{{bin,lib}}; cd /run/inside
+        cp -rL {PACKAGES}/runvitals .; cp {BUILD}/lib/librunvitals.so.1 lib; cp {RUNVITALS} bin
+    """)
+    job = """if True:
+        import os, time, runvitals
+        def parent(): os.wait()
+        def child(): runvitals.step(); time.sleep(2); os._exit(0)
+        with runvitals.watch("/run/tmp/watched", stack_rate=10):
+            parent() if os.fork() else child()
+    """
+    paths = "PYTHONPATH=/run/inside LD_LIBRARY_PATH=/run/inside/lib"
+    hardened.guest.run(f"{AS_NOBODY} env {paths} python3 -c '{job}'")
+    stacks = hardened.guest.run(f"{RUNVITALS} export /run/tmp/watched --format folded")
+    assert ";parent " in stacks
+    assert ";child " in stacks
+    assert "1 step." in hardened.guest.run(f"{RUNVITALS} summary /run/tmp/watched")

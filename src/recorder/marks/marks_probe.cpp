@@ -9,6 +9,8 @@
 namespace rv {
 
 std::uint64_t MarksProbe::add_sender(int pid, BoardReader board) {
+  // Phases cost nothing until now, but the first needs the last tick to count from.
+  if (senders_added_ == 0) phases_.close_tick(latest_, next_);
   senders_.emplace(++senders_added_, Sender{pid, std::move(board)});
   return senders_added_;
 }
@@ -125,7 +127,7 @@ void MarksProbe::sample(const Sample& sample) {
 void MarksProbe::finish_tick(const Sample& job) {
   latest_.take(job);
   for (const auto [metric, value] : job_steps_) latest_.job.readings.set_stored(metric, value);
-  phases_.close_tick(latest_, next_);
+  if (senders_added_ != 0) phases_.close_tick(latest_, next_);
   next_.sample(latest_.job);
 }
 

@@ -17,7 +17,7 @@ class PhaseLedger {
 
   // Call for each process. False if the job has too many names to take this one.
   bool add(const PhaseProgress& progress, Nanos now, RecordSink& sink);
-  // Call on every tick, once all its figures are in.
+  // Call on every tick from the one before the first phase, once all its figures are in.
   void close_tick(const LatestFigures& latest, RecordSink& sink);
 
  private:
