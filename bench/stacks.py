@@ -80,8 +80,8 @@ def torn_share(stacks: Sequence[tuple[str, int]]) -> float:
 
 
 def with_runvitals(shape: str, output: Path) -> Round:
-    # The resource samples cannot be turned off, and count against it.
-    options = ["--quiet", f"--stack-rate={RATE}", "--interval=1s"]
+    # The peers take no resource samples, and resources.py measures ours.
+    options = ["--quiet", f"--stack-rate={RATE}", "--interval=1m"]
     watched = watch([RUNVITALS, "record", *options, "-o", output], shape)
     folded = subprocess.check_output([RUNVITALS, "export", "--format=folded", output], text=True)
     samples = summary_of(output)["recorder"]["stack_samples"]

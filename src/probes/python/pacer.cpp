@@ -12,7 +12,7 @@ constexpr Nanos kYouth = 5 * kSecond;
 
 // Shares of one core.
 constexpr double kFirstBudget = 0.015;
-constexpr double kLastingBudget = 0.003;
+constexpr double kLastingBudget = 0.002;
 constexpr double kBudgetAtFixedRate = 0.25;
 
 // The sleep and the wake-up around a round, which a round cannot measure.

@@ -47,7 +47,7 @@ TEST(Pacer, ByDefaultAWeekIsCheapAndStillSampledEverySecond) {
 TEST(Pacer, CostlyRoundsLowerTheDefaultRate) {
   for (const Nanos cost : {kMillisecond, 5 * kMillisecond}) {
     EXPECT_LT(simulate({}, cost, 5 * kSecond).share_of_a_core, 0.04) << cost;
-    EXPECT_LT(simulate({}, cost, 3600 * kSecond).share_of_a_core, 0.0035) << cost;
+    EXPECT_LT(simulate({}, cost, 3600 * kSecond).share_of_a_core, 0.0025) << cost;
   }
 }
 
