@@ -9,7 +9,10 @@ int record_command(Arguments& arguments);
 int attach_command(Arguments& arguments);
 int summary_command(Arguments& arguments);
 int export_command(Arguments& arguments);
+int top_command(Arguments& arguments);
 int stacks_command(Arguments& arguments);
+int compare_command(Arguments& arguments);
+int check_command(Arguments& arguments);
 int doctor_command(Arguments& arguments);
 int metrics_command(Arguments& arguments);
 

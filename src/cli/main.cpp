@@ -33,8 +33,13 @@ constexpr auto kCommands = std::to_array<Command>({
     {"summary", "[OPTIONS] [RUN]", "Show what a run used, live or afterwards.", summary_command},
     {"export", "[OPTIONS] [RUN] --format FORMAT", "Write a run in another tool's format.",
      export_command},
+    {"top", "[OPTIONS] [RUN]", "Watch a run in the terminal as it goes.", top_command},
     {"stacks", "[OPTIONS] [RUN | --pid PID]", "Show what each Python thread is doing, or last did.",
      stacks_command},
+    {"compare", "[OPTIONS] RUN RUN", "Show what changed between two runs, and whether it is noise.",
+     compare_command},
+    {"check", "[OPTIONS] [RUN]", "Fail if a run broke a budget or has a finding, for CI.",
+     check_command},
     {"doctor", "", "Say what can and cannot be measured here, and how to fix it.", doctor_command},
     {"metrics", "", "List every figure, with its unit and meaning.", metrics_command},
 });

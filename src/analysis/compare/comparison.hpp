@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/summary.hpp"
+
+namespace rv {
+
+// One figure in two runs. docs/compare.md says how the noise is found.
+struct Change {
+  enum class Verdict { Unknown, WithinNoise, Lower, Higher };
+
+  std::optional<double> before;
+  std::optional<double> after;
+  std::optional<double> noise;  // The largest difference that would mean nothing.
+  Verdict verdict = Verdict::Unknown;
+
+  std::optional<double> difference() const;
+  bool exceeds_noise() const { return verdict == Verdict::Lower || verdict == Verdict::Higher; }
+};
+
+std::string_view name_of(Change::Verdict verdict);
+
+struct Comparison {
+  struct Figure {
+    std::string_view key;
+    std::string_view label;
+    Unit unit;
+    Change change;
+  };
+  struct Phase {
+    std::string name;
+    Change seconds;  // For each time that it was entered.
+  };
+  struct FunctionTime {
+    Function function;
+    int line = 0;
+    Change seconds;
+  };
+  // The worst finding with one id in each run. At least one is there.
+  struct FindingPair {
+    std::optional<Finding> before;
+    std::optional<Finding> after;
+
+    const Finding& latest() const { return after ? *after : *before; }
+  };
+
+  Summary before;
+  Summary after;
+  std::vector<Figure> figures;  // Every one, measured or not.
+  std::vector<Phase> phases;
+  std::vector<FunctionTime> functions;  // Those that changed most, the clearest first.
+  bool functions_are_per_step = false;  // As when the runs made different numbers of steps.
+  std::vector<FindingPair> findings;
+  std::vector<std::string> notes;  // What makes the comparison less than fair.
+};
+
+// Throws Error.
+Comparison compare(const Run& before, const Run& after);
+
+}  // namespace rv

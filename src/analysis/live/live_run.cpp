@@ -1,0 +1,75 @@
+#include "analysis/live/live_run.hpp"
+
+#include <algorithm>
+
+#include "os/clock.hpp"
+
+namespace rv {
+
+LiveHost::LiveHost(Recording recording)
+    : recording_(std::move(recording)),
+      reader_(recording_.path),
+      present_(recording_.window.end, fold_),
+      window_(recording_.window, present_),
+      taker_(window_) {}
+
+Window LiveHost::covered() const {
+  return {std::max(recording_.window.begin, outline().header.began),
+          std::min(recording_.window.end, outline().last_time)};
+}
+
+bool LiveHost::is_over() const {
+  return outline().ending && outline().last_time <= recording_.window.end;
+}
+
+LiveRun::LiveRun(RunQuery query) : query_(std::move(query)) {
+  open();
+  update();
+}
+
+void LiveRun::update() {
+  const auto listed = list_recordings(run_.directory);
+  // A file that was opened before its header was written gave no start time.
+  const bool has_late_header = std::ranges::any_of(hosts_, [](const LiveHost& host) {
+    return host.recording().origin == 0 && host.outline().header.began != 0;
+  });
+  if (!listed.empty() && (listed != listed_ || has_late_header)) open();
+
+  bool has_new_status = summary_.hosts.size() != hosts_.size();
+  bool is_running = false;
+  for (std::size_t i = 0; i < hosts_.size(); ++i) {
+    hosts_[i].update();
+    const RunStatus status = hosts_[i].outline().status();
+    has_new_status = has_new_status || status != summary_.hosts[i].status;
+    is_running |= status == RunStatus::Running;
+  }
+  if (has_new_status || (is_running && monotonic_now() >= summary_due_)) renew_summary();
+}
+
+void LiveRun::open() {
+  run_ = open_run(query_);
+  query_.run = run_.directory;
+  listed_ = run_.other_attempts;
+  // Summarising would read them all again, each time.
+  run_.other_attempts.clear();
+  hosts_.clear();
+  summary_ = {};
+  for (const Recording& recording : run_.recordings) {
+    hosts_.emplace_back(recording);
+    const auto later = std::ranges::upper_bound(listed_, run_.attempt, {}, &RecordingPath::attempt);
+    listed_.insert(later, recording.path);
+  }
+}
+
+void LiveRun::renew_summary() {
+  constexpr Nanos kRestPerWork = 100;
+  const Nanos began = thread_cpu_time();
+  std::vector<FoldedRecording> parts;
+  parts.reserve(hosts_.size());
+  for (const LiveHost& host : hosts_)
+    parts.push_back({host.recording(), host.outline(), host.fold()});
+  summary_ = summarize(run_, parts);
+  summary_due_ = monotonic_now() + kRestPerWork * (thread_cpu_time() - began);
+}
+
+}  // namespace rv

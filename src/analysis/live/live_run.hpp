@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+
+#include "analysis/live/present.hpp"
+#include "analysis/summary.hpp"
+
+namespace rv {
+
+// One host's recording, as far as it has been written.
+class LiveHost {
+ public:
+  explicit LiveHost(Recording recording);
+  LiveHost(const LiveHost&) = delete;
+  LiveHost& operator=(const LiveHost&) = delete;
+
+  // Throws Error.
+  void update() { taker_.read(reader_); }
+
+  const Recording& recording() const { return recording_; }
+  const Outline& outline() const { return taker_.outline(); }
+  const RecordingFold& fold() const { return fold_; }
+  const Present& present() const { return present_; }
+
+  // The stretch that has been read.
+  Window covered() const;
+  // Whether the recording ended within that stretch, which leaves no present to show.
+  bool is_over() const;
+
+ private:
+  Recording recording_;
+  RecordingReader reader_;
+  RecordingFold fold_;
+  Present present_;
+  TimeWindow window_;
+  OutlineTaker taker_;
+};
+
+// Follows a run as it grows, as hosts join it and, unless one was asked for, into new attempts.
+// Every call throws Error.
+class LiveRun {
+ public:
+  explicit LiveRun(RunQuery query);
+
+  void update();
+
+  const std::deque<LiveHost>& hosts() const { return hosts_; }
+  // On a long run it is renewed less often than the hosts, to stay cheap.
+  const Summary& summary() const { return summary_; }
+
+ private:
+  void open();
+  void renew_summary();
+
+  RunQuery query_;
+  Run run_;
+  std::vector<RecordingPath> listed_;
+  std::deque<LiveHost> hosts_;
+  Summary summary_;
+  Nanos summary_due_ = 0;
+};
+
+}  // namespace rv

@@ -1,0 +1,48 @@
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/reading_options.hpp"
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "outputs/json_comparison.hpp"
+#include "outputs/output_file.hpp"
+#include "outputs/text_comparison.hpp"
+
+namespace rv {
+namespace {
+
+// RUN@2 is the second attempt of RUN, unless a directory has that very name.
+Run open_operand(const std::string& operand, RunQuery query) {
+  if (operand.empty()) throw UsageError("a run's name is empty");
+  query.run = operand;
+  const std::size_t at = operand.rfind('@');
+  const bool exists = access(operand.c_str(), F_OK) == 0 ||
+                      !list_recordings(runs_directory() + '/' + operand).empty();
+  if (at != std::string::npos && !exists && parse_integer<int>(operand.substr(at + 1))) {
+    query.run = operand.substr(0, at);
+    query.attempt = parse_positive(operand.substr(at + 1), "an attempt's number");
+  }
+  return open_run(query);
+}
+
+}  // namespace
+
+int compare_command(Arguments& arguments) {
+  RunQuery query;
+  bool as_json = false;
+  arguments.flag("--json", "Print every change, for programs.", as_json);
+  add_reading_options(arguments, query);
+  arguments.examples(
+      "runvitals compare runs/baseline runs/new\n"
+      "runvitals compare runs/baseline runs/new --since 1m    # both without their start-up\n"
+      "runvitals compare runs/job@1 runs/job@2                # two attempts of one run");
+  const std::vector<std::string> operands = arguments.parse(2);
+  if (operands.size() < 2)
+    throw UsageError("name two runs, the earlier first, or two attempts as RUN@1 RUN@2");
+  const Run before = open_operand(operands[0], query);
+  const Comparison comparison = compare(before, open_operand(operands[1], query));
+  print(as_json ? comparison_as_json(comparison) : comparison_as_text(comparison));
+  return 0;
+}
+
+}  // namespace rv

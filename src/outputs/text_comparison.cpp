@@ -1,0 +1,118 @@
+#include "outputs/text_comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/format.hpp"
+#include "model/printable.hpp"
+#include "model/quantities.hpp"
+#include "model/text.hpp"
+#include "outputs/stack_labels.hpp"
+#include "outputs/text_layout.hpp"
+
+namespace rv {
+namespace {
+
+constexpr std::size_t kWidestName = 42;
+
+std::string run_lines(std::string_view lead, const Summary& summary) {
+  const std::string attempt =
+      summary.attempts.size() > 1 ? format("@{}", summary.attempt.number) : "";
+  return format("{:8}{}{}\n", lead, printable(summary.directory), attempt) +
+         paragraph("        ", shorten(show_command(summary.command), 2 * kPageWidth));
+}
+
+std::string show_size(double size, Unit unit) {
+  return unit == Unit::Percent ? format("{:.0f} points", size) : show_quantity(size, unit);
+}
+
+// "32% lower" or "4.1x lower".
+std::string show_verdict(const Change& change) {
+  if (!change.before) return "only after";
+  if (!change.after) return "only before";
+  const auto [smaller, larger] = std::minmax(*change.before, *change.after);
+  const std::string_view verdict = name_of(change.verdict);
+  if (!change.exceeds_noise() || larger > 1000 * smaller) return std::string(verdict);
+  if (larger >= 2 * smaller) return format("{:.1f}x {}", larger / smaller, verdict);
+  return format("{:.0f}% {}", 100 * (larger - smaller) / *change.before, verdict);
+}
+
+void add_row(Table& table, std::string_view name, const Change& change, Unit unit) {
+  const auto show = [unit](std::optional<double> value) {
+    return value ? show_quantity(*value, unit) : "-";
+  };
+  std::string difference;
+  if (const auto size = change.difference())
+    difference = (*size < 0 ? "-" : "+") + show_size(std::abs(*size), unit);
+  table.add({"  " + shorten(name, kWidestName), show(change.before), show(change.after), difference,
+             change.noise ? "±" + show_size(*change.noise, unit) : "", show_verdict(change)});
+}
+
+void add_phases(Table& table, std::vector<Comparison::Phase> phases) {
+  constexpr std::size_t kMostShown = 10;
+  if (phases.empty()) return;
+  table.add_heading("Phases, each time");
+  if (phases.size() > kMostShown)
+    std::ranges::stable_partition(phases,
+                                  [](const auto& one) { return one.seconds.exceeds_noise(); });
+  for (std::size_t i = 0; i < std::min(phases.size(), kMostShown); ++i)
+    add_row(table, phases[i].name, phases[i].seconds, Unit::Seconds);
+  if (phases.size() > kMostShown)
+    table.add_heading(format("  and {} more; --json lists them", phases.size() - kMostShown));
+}
+
+void add_functions(Table& table, const Comparison& comparison) {
+  constexpr std::size_t kFewestShown = 3;
+  constexpr std::size_t kMostShown = 8;
+  if (comparison.functions.empty()) return;
+  table.add_heading(format("Functions that gained or lost most{}",
+                           comparison.functions_are_per_step ? ", per step" : ""));
+  for (std::size_t i = 0; i < std::min(comparison.functions.size(), kMostShown); ++i) {
+    const auto& [function, line, seconds] = comparison.functions[i];
+    if (i >= kFewestShown && !seconds.exceeds_noise()) break;
+    const std::string name = shorten(function.name, 24);
+    const std::string file = shorten(function.file.substr(function.file.rfind('/') + 1),
+                                     kWidestName - 7 - display_width(name));
+    add_row(table, format("{}  {}", name, show_place(file, line)), seconds, Unit::Seconds);
+  }
+}
+
+std::string findings_of(const Comparison& comparison) {
+  std::string text;
+  std::vector<std::string> unchanged;
+  for (const auto& pair : comparison.findings) {
+    const Finding& finding = pair.latest();
+    std::string how = pair.after ? "New" : "Gone";
+    if (pair.before && pair.after) {
+      if (pair.before->severity == finding.severity) {
+        unchanged.push_back(finding.id);
+        continue;
+      }
+      how = finding.severity > pair.before->severity ? "Worse" : "Milder";
+    }
+    text += format("{}: {} ({})\n", how, finding.id, name_of(finding.severity)) +
+            paragraph("  ", finding.message);
+  }
+  return unchanged.empty() ? text : text + paragraph("Findings in both: ", join(unchanged, ", "));
+}
+
+}  // namespace
+
+std::string comparison_as_text(const Comparison& comparison) {
+  Table table("lrrrrl");
+  table.add({"The job", "before", "after", "change", "noise"});
+  for (const auto& [key, label, unit, change] : comparison.figures) {
+    if (change.before || change.after) add_row(table, label, change, unit);
+  }
+  add_phases(table, comparison.phases);
+  add_functions(table, comparison);
+  std::string notes;
+  for (const std::string& note : comparison.notes) notes += paragraph("Note: ", note);
+  std::vector<std::string> sections{
+      run_lines("Before:", comparison.before) + run_lines("After:", comparison.after), table.text(),
+      findings_of(comparison), notes};
+  std::erase(sections, "");
+  return join(sections, "\n");
+}
+
+}  // namespace rv

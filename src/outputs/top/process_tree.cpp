@@ -1,0 +1,204 @@
+#include "outputs/top/process_tree.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "model/format.hpp"
+#include "model/printable.hpp"
+#include "model/quantities.hpp"
+#include "outputs/stack_labels.hpp"
+#include "outputs/text_summary.hpp"
+
+namespace rv::top {
+namespace {
+
+using enum Metric;
+
+constexpr std::size_t kMostProcesses = 200;
+
+struct Row {
+  const SubjectRollup* process;
+  std::string name;  // With the branches that lead to it.
+};
+
+std::string_view base_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string show(std::optional<double> value, Unit unit) {
+  return value ? show_quantity(*value, unit) : "-";
+}
+
+class ProcessTable {
+ public:
+  ProcessTable(const LiveHost& host, const Look& look)
+      : host_(host),
+        look_(look),
+        total_(host.fold().total()),
+        roles_(find_roles(total_)),
+        code_(host.present().threads().table()) {
+    choose_processes();
+    add_rows(kNoSubject, "", 0);
+    choose_threads();
+    add_gpu_memory();
+  }
+
+  Lines lines() const {
+    if (rows_.empty()) return {};
+    const bool is_over = host_.is_over();
+    std::size_t names = 7;
+    for (const Row& row : rows_) names = std::max(names, display_width(row.name));
+    names = std::min(names, std::max<std::size_t>(look_.columns * (is_over ? 4 : 3) / 10, 7));
+
+    const auto begin = [&](const std::array<std::string, 5>& cells, Style style) {
+      const auto& [pid, cpu, memory, gpu, name] = cells;
+      Line line;
+      if (look_.columns >= 60) line.add_right(pid, 7, style);
+      if (look_.columns >= 30) line.add_right(cpu, is_over ? 8 : 5, style);
+      if (look_.columns >= 50) line.add_right(memory, 8, style);
+      if (look_.columns >= 80 && !gpu_memory_.empty()) line.add_right(gpu, 8, style);
+      return line.add_left(name, names, style);
+    };
+    Lines lines{begin({"pid", is_over ? "CPU time" : "cores", is_over ? "peak mem" : "memory",
+                       "on GPUs", "process"},
+                      Style::Faint)
+                    .add(is_over ? "ended with" : "now in", Style::Faint)};
+    for (const auto& [process, name] : rows_) {
+      const SubjectId id = process->subject.id;
+      const ProcessInfo& info = *process->subject.as<ProcessInfo>();
+      const auto gpu = gpu_memory_.find(id);
+      lines.push_back(begin({format("{}", info.pid),
+                             is_over ? show(process->growth(CpuTime), Unit::Seconds)
+                                     : show(host_.present().latest(id, CpuCores), Unit::Cores),
+                             show(memory_of(*process), Unit::Bytes),
+                             gpu == gpu_memory_.end() ? "-" : show_bytes(gpu->second), name},
+                            Style::Plain));
+      if (is_over) {
+        lines.back().add(process->subject.ended ? show_exit(info.exit) : "outlived the recording",
+                         info.exit.signal || info.exit.code > 0 ? Style::Warning : Style::Plain);
+      } else if (const auto thread = threads_.find(id); thread != threads_.end()) {
+        add_function(lines.back(), thread->second);
+      }
+    }
+    if (left_out_ > 0)
+      lines.emplace_back().add(format("and {} that used less CPU time", left_out_), Style::Faint);
+    return lines;
+  }
+
+ private:
+  const ProcessInfo* info_of(SubjectId id) const {
+    const SubjectRollup* found = total_.find(id);
+    return found == nullptr ? nullptr : found->subject.as<ProcessInfo>();
+  }
+
+  std::optional<double> memory_of(const SubjectRollup& one, Metric metric = MemoryBytes) const {
+    return host_.is_over() ? one.max(metric) : host_.present().latest(one.subject.id, metric);
+  }
+
+  void choose_processes() {
+    std::vector<std::pair<double, SubjectId>> all;
+    for (const auto& [id, one] : total_.subjects) {
+      if (one.subject.scope() == Scope::Process && (host_.is_over() || !one.subject.ended))
+        all.emplace_back(-one.growth(CpuTime).value_or(0), id);
+    }
+    std::ranges::sort(all);
+    std::set<SubjectId> shown;
+    for (std::size_t i = 0; i < std::min(all.size(), kMostProcesses); ++i)
+      shown.insert(all[i].second);
+    left_out_ = all.size() - shown.size();
+    for (const SubjectId id : shown) {
+      // Parents are seen first, which also rules out a cycle.
+      const SubjectId parent = info_of(id)->parent;
+      children_[parent < id && shown.contains(parent) ? parent : kNoSubject].push_back(id);
+    }
+  }
+
+  void add_rows(SubjectId parent, const std::string& stem, int depth) {
+    constexpr int kDeepestDrawn = 4;
+    constexpr std::array kLines{"├ ", "└ ", "│ "};
+    constexpr std::array kLetters{"|-", "`-", "| "};
+    const auto& [fork, corner, trunk] = look_.has_unicode ? kLines : kLetters;
+    const std::vector<SubjectId>& children = children_[parent];
+    for (const SubjectId id : children) {
+      const bool is_last = id == children.back();
+      const char* branch = is_last ? corner : fork;
+      rows_.push_back({total_.find(id), stem + (depth == 0 ? "" : branch) + describe(id)});
+      const bool indents = depth > 0 && depth < kDeepestDrawn;
+      add_rows(id, indents ? stem + (is_last ? "  " : trunk) : stem, depth + 1);
+    }
+  }
+
+  std::string describe(SubjectId id) const {
+    const ProcessInfo& info = *info_of(id);
+    const ProcessInfo* parent = info_of(info.parent);
+    const auto role = roles_.find(id);
+    if (role != roles_.end() && role->second == Role::LoaderWorker)
+      return std::string(name_of(role->second));
+    std::string text = info.name;
+    if (!info.command.empty() && (parent == nullptr || parent->command != info.command)) {
+      std::vector<std::string> words = info.command;
+      for (std::string& word : words) {
+        if (word.starts_with('/') && !word.ends_with('/')) word = std::string(base_name(word));
+      }
+      text = show_command(words);
+    }
+    const bool has_own_rank = info.rank && (parent == nullptr || parent->rank != info.rank);
+    return printable(has_own_rank ? format("rank {}: {}", *info.rank, text) : text);
+  }
+
+  // The main thread speaks for a process, unless it sleeps while another runs the user's code.
+  void choose_threads() {
+    std::map<SubjectId, int> claims;
+    for (const auto& [id, state] : host_.present().threads().states()) {
+      const SubjectRollup* found = total_.find(id);
+      const auto* thread = found == nullptr ? nullptr : found->subject.as<ThreadInfo>();
+      const ProcessInfo* process = thread == nullptr ? nullptr : info_of(thread->process);
+      if (process == nullptr || state.stack == kEmptyStack) continue;
+      const bool works =
+          state.run_state != RunState::Sleeping && code_.innermost(state.stack) != kEmptyStack;
+      const int claim = 1 + (works ? 2 : 0) + (thread->tid == process->pid ? 1 : 0);
+      if (claim <= claims[thread->process]) continue;
+      claims[thread->process] = claim;
+      threads_[thread->process] = state;
+    }
+  }
+
+  void add_gpu_memory() {
+    for (const auto& [id, one] : total_.subjects) {
+      const auto* share = one.subject.as<GpuProcessInfo>();
+      if (share == nullptr) continue;
+      if (const auto held = memory_of(one, GpuJobMemoryBytes)) gpu_memory_[share->process] += *held;
+    }
+  }
+
+  void add_function(Line& line, const ThreadState& state) const {
+    const StackTable& table = host_.present().threads().table();
+    const StackId caller = code_.responsible(state.stack);
+    const Frame& frame = table.frame(caller);
+    const Function& function = table.function(frame.function);
+    line.add(function.name, state.run_state == RunState::Sleeping ? Style::Plain : Style::Bold);
+    line.add(" " + show_place(base_name(function.file), frame.line));
+    if (state.run_state == RunState::WaitingForDisk) line.add(", waiting for disk", Style::Warning);
+    if (const std::string call = code_.call_below(caller, state.stack); !call.empty())
+      line.add(" in " + call, Style::Faint);
+  }
+
+  const LiveHost& host_;
+  const Look& look_;
+  const Rollup& total_;
+  std::map<SubjectId, Role> roles_;
+  UserCode code_;
+  std::map<SubjectId, std::vector<SubjectId>> children_;
+  std::size_t left_out_ = 0;
+  std::vector<Row> rows_;
+  std::map<SubjectId, ThreadState> threads_;  // Both by process.
+  std::map<SubjectId, double> gpu_memory_;
+};
+
+}  // namespace
+
+Lines process_lines(const LiveHost& host, const Look& look) {
+  return ProcessTable(host, look).lines();
+}
+
+}  // namespace rv::top

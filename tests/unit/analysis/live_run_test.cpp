@@ -1,0 +1,74 @@
+#include "analysis/live/live_run.hpp"
+
+#include <gtest/gtest.h>
+
+#include "support/made_run.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace rv {
+namespace {
+
+using enum Metric;
+using test::MadeRun;
+using test::readings_of;
+
+TEST(Trail, StaysSmallOverADayAndKeepsAnOldPeakAndRecentDetail) {
+  constexpr int kSeconds = 86'400;
+  Trail trail(/*keeps_peaks=*/true);
+  for (int second = 1; second <= kSeconds; ++second)
+    trail.add(second * kSecond, kSecond, second == 1000 ? 99 : second % 7);
+  EXPECT_LT(trail.size(), 2000U);
+  const auto whole = trail.slots({0, kSeconds * kSecond}, 4);
+  EXPECT_EQ(whole, (std::vector<std::optional<double>>{99, 6, 6, 6}));
+  const auto recent = trail.slots({(kSeconds - 2) * kSecond, (kSeconds + 1) * kSecond}, 3);
+  EXPECT_EQ(recent, (std::vector<std::optional<double>>{5, 6, std::nullopt}));
+}
+
+// Memory is the number of seconds that have passed, and there are two steps in each.
+void write_ramp(const std::string& directory, int seconds) {
+  MadeRun run(directory);
+  run.tick(readings_of({{Steps, 0}}), 0);
+  for (int second = 1; second <= seconds; ++second)
+    run.tick(readings_of({{MemoryBytes, second}, {Steps, 2 * second}}));
+  ASSERT_TRUE(run.finish());
+}
+
+TEST(LiveRun, DrawsTheMiddleOfALongRunFromRollups) {
+  const test::ScratchFolder folder;
+  write_ramp(folder.path(), 3600);
+  const LiveRun run({.run = folder.path()});
+  const LiveHost& host = run.hosts().front();
+  EXPECT_TRUE(host.is_over());
+  const Trail& memory = *host.present().trail(kJobSubject, MemoryBytes);
+  EXPECT_LT(memory.size(), 1000U);
+  EXPECT_EQ(memory.slots(host.covered(), 2), (std::vector<std::optional<double>>{1800, 3600}));
+  for (const auto& rate : host.present().trail(kJobSubject, Steps)->slots(host.covered(), 6))
+    EXPECT_NEAR(rate.value(), 2, 1e-9);
+}
+
+TEST(LiveRun, ShowsAnEarlierMomentInDetail) {
+  const test::ScratchFolder folder;
+  write_ramp(folder.path(), 1800);
+  const LiveRun run({.run = folder.path(), .until = 1510 * kSecond});
+  const LiveHost& host = run.hosts().front();
+  EXPECT_FALSE(host.is_over());
+  EXPECT_EQ(host.present().latest(kJobSubject, MemoryBytes), 1510);
+  const Nanos end = host.covered().end;
+  const Trail& memory = *host.present().trail(kJobSubject, MemoryBytes);
+  EXPECT_EQ(memory.slots({end - 100 * kSecond, end}, 100).front(), 1411);
+}
+
+TEST(LiveRun, MovesOnToANewAttemptUnlessOneWasAskedFor) {
+  const test::ScratchFolder folder;
+  write_ramp(folder.path(), 10);
+  LiveRun latest({.run = folder.path()});
+  LiveRun first({.run = folder.path(), .attempt = 1});
+  write_ramp(folder.path(), 20);
+  latest.update();
+  first.update();
+  EXPECT_EQ(latest.summary().duration_seconds, 20);
+  EXPECT_EQ(first.summary().duration_seconds, 10);
+}
+
+}  // namespace
+}  // namespace rv
