@@ -12,6 +12,7 @@ endforeach()
 runvitals_layer(recorder USES rv_store rv_channel rv_probes_linux rv_probes_nvidia rv_probes_python)
 runvitals_layer(analysis USES rv_store)
 runvitals_layer(outputs USES rv_analysis PRIVATE dep::json dep::zlib)
+runvitals_embed_report_page(rv_outputs)
 runvitals_layer(cli USES rv_recorder rv_outputs PRIVATE dep::cli11)
 
 add_executable(runvitals cli/main.cpp)

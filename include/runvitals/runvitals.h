@@ -78,7 +78,8 @@ runvitals_summary* runvitals_watch_summary(runvitals_watch* watch);
 
 /* Summarises any run; NULL or "" is the newest. It takes `attempt`, `since` and `until`. */
 runvitals_summary* runvitals_load(const char* run, const char* const* options);
-/* `form` is "json" or "text", or "csv" for the samples, which are read again. NULL on failure. */
+/* `form` is "json" or "text", or else "csv" for the samples or "html" for the report, which both
+ * read the run again. NULL on failure. */
 char* runvitals_summary_render(const runvitals_summary* summary, const char* form);
 void runvitals_summary_free(runvitals_summary* summary);
 

@@ -12,6 +12,7 @@ Example:
 from . import _native
 from ._gpus import report_gpu_memory
 from ._marks import phase, step
+from ._report import Report
 from ._summary import Summary, load
 from ._warnings import MonitoringWarning
 from ._watch import Watch, snapshot, watch
@@ -20,6 +21,7 @@ __version__ = _native.version()
 
 __all__ = [
     "MonitoringWarning",
+    "Report",
     "Summary",
     "Watch",
     "load",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native, _options
+from ._report import Report, save_report
 
 if TYPE_CHECKING:
     import pandas
@@ -42,6 +43,18 @@ class Summary(Mapping[str, Any]):
         if not table:
             return pandas.DataFrame()
         return pandas.read_csv(io.BytesIO(table), parse_dates=["time"], dtype={"host": str})
+
+    def report(self, path: _options.Path | None = None) -> Report:
+        """Writes the HTML report, as `runvitals report` does. A notebook shows the result inline.
+
+        Args:
+            path: The file to write. Default: report.html in the run's directory.
+
+        Raises:
+            OSError: The run cannot be read, or `path` cannot be written.
+        """
+        chosen = _options.path("path", path)
+        return save_report(self._render("html"), chosen, self.get("directory"))
 
     def summary(self) -> Summary:
         """Reads the run again, which gives newer figures while it is live."""

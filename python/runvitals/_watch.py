@@ -13,6 +13,7 @@ from . import _gpus, _marks, _native, _options, _torch
 from ._attendant import Attendant, Sample, SampleHandler
 from ._decorate import around_each_call
 from ._options import Duration, Path
+from ._report import Report
 from ._summary import Summary
 from ._warnings import warn
 
@@ -118,6 +119,10 @@ class Watch:
     def to_pandas(self) -> pandas.DataFrame:
         """The block's samples, one row each."""
         return self.summary().to_pandas()
+
+    def report(self, path: Path | None = None) -> Report:
+        """Writes the block's HTML report, to `path` or the run's directory. A notebook shows it."""
+        return self.summary().report(path)
 
     def _read(self, read: Callable[[_native.WatchHandle], Any]) -> Any:
         handle, attendant = self._handle, self._attendant

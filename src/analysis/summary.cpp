@@ -45,18 +45,21 @@ std::optional<int> pid_of(const Rollup& rollup, SubjectId id) {
   return process == nullptr ? std::nullopt : std::optional(process->pid);
 }
 
-Figures host_figures(const Rollup& rollup) {
-  Figures figures;
+HostSummary summarize_host(const std::string& name, RunStatus status, const Rollup& rollup) {
+  HostSummary host{name, status};
+  Figures& figures = host.figures;
   for (const SubjectId id : {kJobSubject, kHostSubject}) {
     if (const SubjectRollup* subject = rollup.find(id)) figures.take(*subject);
   }
   if (const SubjectRollup* job = rollup.find(kJobSubject)) figures.take_brief_rates(*job);
   for (const MetricInfo& info : catalogue()) {
     if (!info.describes(Scope::Cgroup)) continue;
-    if (const auto* cgroup = binding_cgroup(rollup, info.metric))
+    if (const auto* cgroup = binding_cgroup(rollup, info.metric)) {
       figures.take(*cgroup, info.metric);
+      host.cgroups[info.metric] = cgroup->subject.id;
+    }
   }
-  return figures;
+  return host;
 }
 
 class SummaryBuilder {
@@ -68,7 +71,7 @@ class SummaryBuilder {
     const std::string& host = part.recording.host;
     attempt_.add(part.outline);
     add_outline(part.recording, part.outline);
-    summary_.hosts.push_back({host, part.outline.status(), host_figures(rollup)});
+    summary_.hosts.push_back(summarize_host(host, part.outline.status(), rollup));
     std::ranges::move(summarize_gpus(host, rollup), std::back_inserter(summary_.gpus));
     add_processes(part.recording, rollup);
     add_steps(rollup, summary_.steps);
@@ -133,7 +136,8 @@ class SummaryBuilder {
       ProcessSummary process{.host = recording.host,
                              .info = *info,
                              .parent_pid = pid_of(rollup, info->parent),
-                             .start_seconds = recording.elapsed(subject.subject.began)};
+                             .start_seconds = recording.elapsed(subject.subject.began),
+                             .subject = id};
       if (const auto role = roles.find(id); role != roles.end()) process.role = role->second;
       if (const auto ended = subject.subject.ended) process.end_seconds = recording.elapsed(*ended);
       process.figures.take(subject);
@@ -194,7 +198,7 @@ std::vector<GpuSummary> summarize_gpus(const std::string& host, const Rollup& ro
     const auto* share = subject.subject.as<GpuProcessInfo>();
     if (share == nullptr || !by_id.contains(share->gpu)) continue;
     if (const auto pid = pid_of(rollup, share->process)) {
-      by_id[share->gpu].processes.emplace_back(GpuSummary::Process{*pid}).figures.take(subject);
+      by_id[share->gpu].processes.emplace_back(GpuSummary::Process{*pid, id}).figures.take(subject);
     }
   }
   std::vector<GpuSummary> gpus;

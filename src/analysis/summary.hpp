@@ -27,7 +27,8 @@ struct AttemptSummary {
 struct HostSummary {
   std::string name;
   RunStatus status = RunStatus::Interrupted;
-  Figures figures;  // Of the job, its binding cgroups and the host itself.
+  Figures figures;                      // Of the job, its binding cgroups and the host itself.
+  std::map<Metric, SubjectId> cgroups;  // Which cgroup each such figure is of.
 };
 
 struct ProcessSummary {
@@ -38,11 +39,13 @@ struct ProcessSummary {
   double start_seconds = 0;
   std::optional<double> end_seconds;  // Empty if it was alive at the last sample.
   Figures figures;
+  SubjectId subject = kNoSubject;
 };
 
 struct GpuSummary {
   struct Process {
     int pid = 0;
+    SubjectId subject = kNoSubject;
     Figures figures;
   };
 

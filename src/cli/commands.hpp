@@ -8,6 +8,7 @@ namespace rv {
 int record_command(Arguments& arguments);
 int attach_command(Arguments& arguments);
 int summary_command(Arguments& arguments);
+int report_command(Arguments& arguments);
 int export_command(Arguments& arguments);
 int top_command(Arguments& arguments);
 int stacks_command(Arguments& arguments);

@@ -31,6 +31,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"attach", "[OPTIONS] PID", "Record a process that is already running, and its descendants.",
      attach_command},
     {"summary", "[OPTIONS] [RUN]", "Show what a run used, live or afterwards.", summary_command},
+    {"report", "[OPTIONS] [RUN]", "Write one HTML file with findings, timelines and code.",
+     report_command},
     {"export", "[OPTIONS] [RUN] --format FORMAT", "Write a run in another tool's format.",
      export_command},
     {"top", "[OPTIONS] [RUN]", "Watch a run in the terminal as it goes.", top_command},

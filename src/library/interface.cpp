@@ -12,6 +12,7 @@
 #include "model/version.hpp"
 #include "outputs/csv.hpp"
 #include "outputs/json_summary.hpp"
+#include "outputs/report/report.hpp"
 #include "outputs/text_summary.hpp"
 #include "runvitals/runvitals.h"
 
@@ -175,7 +176,8 @@ char* runvitals_summary_render(const runvitals_summary* summary, const char* for
     if (name == "json") return copy_of(rv::summary_as_json(summary->figures));
     if (name == "text") return copy_of(rv::summary_as_text(summary->figures));
     if (name == "csv") return copy_of(samples_as_csv(summary->run));
-    throw rv::UsageError(rv::format("'{}' is not a form; give json, text or csv", name));
+    if (name == "html") return copy_of(rv::report_as_html(summary->run));
+    throw rv::UsageError(rv::format("'{}' is not a form; give json, text, csv or html", name));
   });
 }
 

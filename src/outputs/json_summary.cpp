@@ -9,6 +9,7 @@ namespace rv {
 namespace {
 
 using json::Json;
+using json::list_of;
 using json::or_null;
 using json::quantity;
 using json::seconds;
@@ -47,13 +48,6 @@ Json host_json(const HostSummary& host) {
           {"totals", json::totals(host.figures, describes_job_or_host)},
           {"limits", limits_json(host.figures)},
           {"metrics", json::gauges(host.figures, describes_job_or_host)}};
-}
-
-template <class Items, class Convert>
-Json list_of(const Items& items, Convert convert) {
-  Json list = Json::array();
-  for (const auto& item : items) list.push_back(convert(item));
-  return list;
 }
 
 Json gpu_process_json(const GpuSummary::Process& process) {

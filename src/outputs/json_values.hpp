@@ -17,6 +17,13 @@ Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
+template <class Items, class Convert>
+Json list_of(const Items& items, Convert convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
 // Whole bytes and counts are integers, and the rest is rounded to what was stored.
 inline Json quantity(std::optional<double> value, Unit unit) {
   if (!value) return nullptr;

@@ -34,35 +34,8 @@ std::string how_it_stands(const Summary& summary) {
 }
 
 std::string heading(const Summary& summary) {
-  std::string line = how_it_stands(summary);
-  line += summary.hosts.size() == 1 ? " on " + summary.hosts.front().name
-                                    : format(" on {} hosts", summary.hosts.size());
-  if (summary.attempts.size() > 1) {
-    line += format(" (attempt {} of {})", summary.attempt.number, summary.attempts.back().number);
-  }
-  line += '.';
-  if (summary.duration_seconds < summary.attempt.duration_seconds - 1e-3) {
-    line += format(" The figures cover {} to {}.", show_seconds(summary.start_seconds),
-                   show_seconds(summary.start_seconds + summary.duration_seconds));
-  }
   return shorten(printable("runvitals: " + show_command(summary.command)), kPageWidth) + '\n' +
-         paragraph("", line);
-}
-
-// One OOM kill is counted by the victim's cgroup, by its ancestors and by the host.
-std::vector<EventSummary> without_repeated_kills(const std::vector<EventSummary>& events) {
-  std::map<std::pair<std::string, SubjectId>, std::int64_t> counted;
-  std::map<std::string, std::int64_t> told;
-  std::vector<EventSummary> news;
-  for (const EventSummary& one : events) {
-    if (one.event.kind == EventKind::OomKill) {
-      const std::int64_t kills = counted[{one.host, one.event.subject}] += one.event.value;
-      if (kills <= told[one.host]) continue;
-      told[one.host] = kills;
-    }
-    news.push_back(one);
-  }
-  return news;
+         paragraph("", show_outcome(summary));
 }
 
 std::string events(const Summary& summary) {
@@ -192,6 +165,36 @@ std::string summary_as_text(const Summary& summary) {
                                     recorder(summary)};
   std::erase(sections, "");
   return join(sections, "\n");
+}
+
+std::string show_outcome(const Summary& summary) {
+  std::string line = how_it_stands(summary);
+  line += summary.hosts.size() == 1 ? " on " + summary.hosts.front().name
+                                    : format(" on {} hosts", summary.hosts.size());
+  if (summary.attempts.size() > 1) {
+    line += format(" (attempt {} of {})", summary.attempt.number, summary.attempts.back().number);
+  }
+  line += '.';
+  if (summary.duration_seconds < summary.attempt.duration_seconds - 1e-3) {
+    line += format(" The figures cover {} to {}.", show_seconds(summary.start_seconds),
+                   show_seconds(summary.start_seconds + summary.duration_seconds));
+  }
+  return line;
+}
+
+std::vector<EventSummary> without_repeated_kills(const std::vector<EventSummary>& events) {
+  std::map<std::pair<std::string, SubjectId>, std::int64_t> counted;
+  std::map<std::string, std::int64_t> told;
+  std::vector<EventSummary> news;
+  for (const EventSummary& one : events) {
+    if (one.event.kind == EventKind::OomKill) {
+      const std::int64_t kills = counted[{one.host, one.event.subject}] += one.event.value;
+      if (kills <= told[one.host]) continue;
+      told[one.host] = kills;
+    }
+    news.push_back(one);
+  }
+  return news;
 }
 
 std::string show_exit(const Exit& exit) {

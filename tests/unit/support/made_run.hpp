@@ -13,10 +13,11 @@ class MadeRun : public RecordingWriter {
   static constexpr Nanos kBegan = 1000 * kSecond;
   static constexpr Nanos kWallOffset = 1'700'000'000 * kSecond;
 
-  explicit MadeRun(const std::string& directory, std::int64_t max_size = 1 << 30)
-      : RecordingWriter({.writer = {.host = "node1"},
+  explicit MadeRun(const std::string& directory, std::int64_t max_size = 1 << 30,
+                   const std::string& host = "node1", Nanos interval = kSecond)
+      : RecordingWriter({.writer = {.host = host},
                          .command = {"python", "train.py"},
-                         .interval = kSecond,
+                         .interval = interval,
                          .began = kBegan,
                          .began_wall = kBegan + kWallOffset},
                         {{{directory}}, max_size, [](auto*) {}, [](auto&) {}},

@@ -1,0 +1,96 @@
+#include "analysis/history/series_fold.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace rv {
+
+SeriesFold::SeriesFold(const Recording& recording, std::span<const Sources> wanted,
+                       std::span<Series> series)
+    : origin_(recording.origin) {
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    for (const Source& source : wanted[i]) {
+      if (source.metric == Metric::StepTime) {
+        steps_ = &series[i];
+      } else if (source.metric == Metric::PhaseTime) {
+        phases_[source.phase] = &series[i];
+      } else if (source.host == recording.host) {
+        feeds_[source.subject].push_back({source.metric, &series[i]});
+      }
+    }
+  }
+}
+
+void SeriesFold::describe(const Subject& subject) {
+  const auto feed = [&](Metric metric, Series* series) {
+    feeds_.try_emplace(subject.id, std::vector<Feed>{{metric, series}});
+  };
+  if (subject.scope() == Scope::Stepper && steps_ != nullptr) feed(Metric::StepTime, steps_);
+  if (const auto* phase = subject.as<PhaseInfo>(); phase && phases_.contains(phase->name))
+    feed(Metric::PhaseTime, phases_[phase->name]);
+}
+
+void SeriesFold::rollup(const Rollup& rollup) {
+  for (const auto& [id, subject] : rollup.subjects) {
+    describe(subject.subject);
+    if (const auto feeds = feeds_.find(id); feeds != feeds_.end()) {
+      for (const Feed& feed : feeds->second) add_rollup(feed, subject);
+    }
+  }
+}
+
+void SeriesFold::add_rollup(const Feed& feed, const SubjectRollup& subject) const {
+  const Statistics* all = subject.find(feed.metric);
+  if (all == nullptr) return;
+  // Only gauges have a weight, and a phase's have the time in which it was open.
+  Nanos weight = all->weight;
+  if (feed.metric == Metric::PhaseTime) {
+    for (const auto& [metric, other] : subject.series) weight = std::max(weight, other.weight);
+  }
+  // With none, it is only the last chunk's final reading, repeated.
+  if (weight <= 0) return;
+  const auto base = [&](double stored) { return from_stored(feed.metric, stored); };
+  Nanos from = std::max(std::min(all->first_time, all->last_time - weight), chunk_start_);
+  if (feed.metric == Metric::StepTime) {
+    const double seconds = base(all->mean()) * (static_cast<double>(weight) / kMicrosecond);
+    from = all->last_time - std::min<Nanos>(std::llround(seconds * kSecond),
+                                            all->last_time - from + base(all->max) * kSecond);
+  }
+  add(feed, {from, all->last_time, base(all->min), base(all->mean()), base(all->max),
+             to_seconds(weight)});
+}
+
+void SeriesFold::sample(const Sample& sample) {
+  const auto feeds = feeds_.find(sample.subject);
+  if (feeds == feeds_.end()) return;
+  for (Feed& feed : feeds->second) {
+    if (const auto value = sample.readings.get(feed.metric)) add_sample(feed, sample, *value);
+  }
+}
+
+void SeriesFold::add_sample(Feed& feed, const Sample& sample, double value) const {
+  Nanos length = sample.span > 0 ? sample.span : interval_;
+  // After the recorder was stopped, one reading says nothing of all the time before it.
+  length = std::min(length, std::max(3 * interval_, 5 * kSecond));
+  Nanos weight = length;
+  if (feed.metric == Metric::PhaseTime) {
+    weight = sample.span;
+    length = std::max(sample.span, interval_);
+  } else if (feed.metric == Metric::StepTime) {
+    const Nanos step = std::llround(value * kSecond);
+    if (feed.steps_to == 0) feed.steps_to = sample.time - step;
+    if (sample.time > feed.steps_to) feed.steps_from = std::exchange(feed.steps_to, sample.time);
+    weight = sample.span;
+    length = std::clamp(sample.time - feed.steps_from, step, step + kSecond + interval_);
+  }
+  if (weight > 0)
+    add(feed, {sample.time - length, sample.time, value, value, value, to_seconds(weight)});
+}
+
+void SeriesFold::add(const Feed& feed, Series::Stretch stretch) const {
+  stretch.from -= origin_;
+  stretch.to -= origin_;
+  feed.series->add(stretch);
+}
+
+}  // namespace rv

@@ -1,0 +1,77 @@
+#include "analysis/history/stack_history.hpp"
+
+#include <numeric>
+
+namespace rv {
+namespace {
+
+bool is_idle_helper(const StackStay& stay) {
+  return !stay.place.is_main_thread && stay.place.state == RunState::Sleeping;
+}
+
+// The time such that `most` stays remain, if each shorter one is drawn with a chance of its own
+// time over this.
+Nanos threshold_for(const std::vector<StackStay>& stays, std::size_t most) {
+  std::vector<Nanos> times(stays.size());
+  std::ranges::transform(stays, times.begin(), &StackStay::time);
+  std::ranges::sort(times, std::greater());
+  Nanos rest = std::reduce(times.begin(), times.end());
+  auto places = static_cast<Nanos>(most);
+  for (const Nanos time : times) {
+    if (places == 1 || time <= rest / places) break;
+    rest -= time;
+    --places;
+  }
+  return (rest + places - 1) / places;
+}
+
+}  // namespace
+
+StackHistory::StackHistory(const TimeGrid& grid, std::size_t most_stays)
+    : slots_(grid.size()), most_per_slot_(std::max<std::size_t>(most_stays / grid.size(), 8)) {}
+
+void StackHistory::add(std::size_t slot, const std::vector<StackStay>& stays) {
+  std::vector<StackStay> all = slots_[slot];
+  all.insert(all.end(), stays.begin(), stays.end());
+  merge_equal_places(all);
+  if (all.size() > most_per_slot_) {
+    // Hundreds of sleeping threads must not crowd out the few that work.
+    std::vector<StackStay> idle;
+    std::ranges::copy_if(all, std::back_inserter(idle), is_idle_helper);
+    std::erase_if(all, is_idle_helper);
+    thin(idle, most_per_slot_ / 8);
+    thin(all, most_per_slot_ - idle.size());
+    all.insert(all.end(), idle.begin(), idle.end());
+    merge_equal_places(all);
+  }
+  slots_[slot].assign(all.begin(), all.end());
+}
+
+void StackHistory::thin(std::vector<StackStay>& stays, std::size_t most) {
+  if (stays.size() <= most) return;
+  is_thinned_ = true;
+  const Nanos threshold = threshold_for(stays, most);
+  auto gathered = static_cast<Nanos>(random_() % threshold);
+  for (StackStay& stay : stays) {
+    if (stay.time >= threshold) continue;
+    gathered += stay.time;
+    stay.time = gathered >= threshold ? threshold : 0;
+    gathered -= stay.time;
+  }
+  std::erase_if(stays, [](const StackStay& stay) { return stay.time == 0; });
+}
+
+void merge_equal_places(std::vector<StackStay>& stays) {
+  std::ranges::sort(stays, {}, &StackStay::place);
+  std::size_t kept = 0;
+  for (const StackStay& stay : stays) {
+    if (kept > 0 && stays[kept - 1].place == stay.place) {
+      stays[kept - 1].time += stay.time;
+    } else if (stay.time > 0) {
+      stays[kept++] = stay;
+    }
+  }
+  stays.resize(kept);
+}
+
+}  // namespace rv

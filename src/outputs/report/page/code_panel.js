@@ -1,0 +1,129 @@
+"use strict";
+// What the job's code did in the chosen time: the hot functions, then the flame graph or call tree.
+
+const ROLE_TITLES = {
+  trainer: "Trainers",
+  main: "Main process",
+  "loader worker": "Loader workers",
+  other: "Other processes",
+  launcher: "Launchers",
+};
+
+class CodePanel {
+  constructor() {
+    this.profile = new Profile(data.stacks);
+    const describe = (node) => this.describe(node);
+    this.flame = new FlameGraph(byId("flame"), describe);
+    this.tree = new CallTree(byId("tree"), describe);
+    this.listProcesses();
+
+    for (const id of ["processes", "threads", "fold"]) byId(id).addEventListener("change", () => this.update());
+    byId("search").addEventListener("input", () => this.showStacks());
+    byId("show-flame").addEventListener("click", () => this.switchTo("flame"));
+    byId("show-tree").addEventListener("click", () => this.switchTo("tree"));
+    onKeys(document, { "/": ({ target }) => target !== byId("search") && byId("search").focus() });
+    timeRange.listen(["view", "selection"], () => this.update());
+  }
+
+  // Each choice is a role, one group of processes, or all.
+  listProcesses() {
+    const { groups } = this.profile;
+    this.roles = Object.keys(ROLE_TITLES).flatMap((role) => {
+      const members = groups.filter((group) => group.role === role);
+      const isLoneTrainer = role === "trainer" && members.length === 1;
+      const label = isLoneTrainer ? "Trainer" : ROLE_TITLES[role];
+      return members.length > 0 ? [{ role, label, members }] : [];
+    });
+    const singles = this.roles.flatMap(({ members }) => (
+      members.length > 1 ? members.map((group) => ({ label: group.label, members: [group] })) : []
+    ));
+    const all = this.roles.length > 1 ? [{ label: "All processes", members: groups }] : [];
+    this.choices = [...this.roles, ...all, ...singles];
+    byId("processes").append(...this.choices.map(({ label }) => make("option", {}, label)));
+  }
+
+  chooseProcess({ host, pid }) {
+    const isIt = (group) => pid && group.pid === pid && (!host || group.host === host);
+    const index = this.choices.findIndex(({ members }) => members.length === 1 && isIt(members[0]));
+    byId("processes").selectedIndex = Math.max(index, 0);
+  }
+
+  sum({ members }) {
+    const taken = new Set(members);
+    return this.profile.sum(timeRange.chosen, (group) => taken.has(group), byId("threads").value);
+  }
+
+  update() {
+    const isPart = timeRange.selection !== null || timeRange.isZoomed;
+    const isWhole = !isPart && grid.begin === 0;
+    byId("range").textContent = isWhole ? "in the whole run" : `from ${showStretch(timeRange.chosen)}`;
+    byId("range").classList.toggle("chosen", isPart);
+    const choice = this.choices[byId("processes").selectedIndex];
+    this.showHot(choice);
+    this.root = this.profile.callTree(this.sum(choice), byId("fold").checked);
+    this.showStacks();
+  }
+
+  showHot(choice) {
+    // A single process that was chosen stands in for the others of its role.
+    const single = !choice.role && choice.members.length === 1 ? choice : null;
+    const lists = this.roles
+      .filter(({ role }) => role !== "launcher" || this.roles.length === 1)
+      .map((role) => (role.members.includes(single?.members[0]) ? single : role))
+      .map((who) => ({ who, hot: this.profile.hotFunctions(this.sum(who)) }))
+      .filter(({ hot }) => hot.length > 0 && hot[0].root.seconds > this.lengthChosen() / 100)
+      .slice(0, 3);
+    byId("hot").replaceChildren(...lists.flatMap(({ who, hot }, index) => [
+      make("h3", {}, who.label),
+      ...hot.slice(0, index === 0 ? 4 : 2).filter(({ share }) => share >= 0.005).map((node) =>
+        shareRow("button", {
+          class: classes({ plain: true, row: true, own: node.own }),
+          onclick: () => this.find(who, node),
+        }, node)),
+    ]));
+    if (lists.length === 0) byId("hot").append(make("p", { class: "quiet" }, "No such stacks in this time."));
+    const top = lists[0]?.hot[0];
+    byId("culprit").replaceChildren(...(top
+      ? [`${lists[0].who.label}: ${showShare(top.share)} in `, make("code", {}, top.code.name), `, ${top.shortPlace}`]
+      : []));
+  }
+
+  lengthChosen() {
+    return timeRange.chosen.to - timeRange.chosen.from;
+  }
+
+  find(who, node) {
+    byId("processes").selectedIndex = this.choices.indexOf(who);
+    byId("search").value = node.code.name;
+    this.flame.path = [];
+    this.update();
+    byId("search").focus({ preventScroll: true });
+  }
+
+  showStacks() {
+    const text = byId("search").value.trim().toLowerCase();
+    const matched = this.root.search(text);
+    const verdict = matched > 0 ? `${showShare(matched / this.root.seconds)} of the time` : "no match";
+    byId("matches").textContent = text ? verdict : "";
+    (byId("flame").hidden ? this.tree : this.flame).show(this.root);
+    this.describe(null);
+  }
+
+  switchTo(chosen) {
+    for (const name of ["flame", "tree"]) {
+      byId(name).hidden = name !== chosen;
+      byId(`show-${name}`).setAttribute("aria-pressed", name === chosen);
+    }
+    this.showStacks();
+  }
+
+  describe(node) {
+    if (!node) {
+      byId("frame").textContent = "Your own code is amber. Click a function, or use the arrows and Enter.";
+      return;
+    }
+    const figures = `${showShare(node.share)} · ${showSeconds(node.seconds)} of thread time, ` +
+      `${showShare(node.onCpu / node.seconds)} of it on a CPU`;
+    byId("frame").replaceChildren(figures, make("br"), make("code", {}, node.code.name), ` ${node.place}`);
+  }
+}

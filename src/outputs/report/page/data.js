@@ -1,0 +1,44 @@
+"use strict";
+// The run, as report.cpp wrote it.
+
+const data = JSON.parse(byId("data").textContent);
+const grid = data.grid;
+
+const slotAt = (time) => clamp(Math.floor((time - grid.begin) / grid.width + 1e-6), 0, grid.size - 1);
+const slotStart = (slot) => Math.min(grid.begin + slot * grid.width, grid.end);
+
+// The first slot that a stretch touches, and the one after its last.
+function slotsOf({ from, to }) {
+  const first = slotAt(from);
+  return [first, clamp(Math.ceil((to - grid.begin) / grid.width - 1e-6), first + 1, grid.size)];
+}
+
+// One line of a track. A gap is NaN.
+class Series {
+  // series_text.hpp describes `text`.
+  constructor(text) {
+    this.mean = new Float64Array(grid.size);
+    this.min = new Float64Array(grid.size);
+    this.max = new Float64Array(grid.size);
+    let values = [];
+    text.split(",").forEach((field, slot) => {
+      if (field !== "=") values = field.split(" ").map(parseFloat);
+      this.mean[slot] = values[0];
+      this.min[slot] = values[1] ?? values[0];
+      this.max[slot] = values[2] ?? values[0];
+    });
+  }
+
+  // Over the slots from `first` up to `end`.
+  over(first, end) {
+    let [min, max, sum, count] = [Infinity, -Infinity, 0, 0];
+    for (let slot = first; slot < end; ++slot) {
+      if (Number.isNaN(this.mean[slot])) continue;
+      min = Math.min(min, this.min[slot]);
+      max = Math.max(max, this.max[slot]);
+      sum += this.mean[slot];
+      ++count;
+    }
+    return count ? { min, mean: sum / count, max, count } : { min: NaN, mean: NaN, max: NaN, count };
+  }
+}

@@ -1,0 +1,162 @@
+"use strict";
+// Sums the stacks of a stretch of time. stack_text.hpp describes what it reads.
+
+const RUNNING = 1; // As RunState numbers them.
+const SLEEPING = 4;
+const UNKNOWN = 0;
+
+class Profile {
+  constructor({ groups, files, functions, frames, slots }) {
+    const numbers = (field) => (field ? field.split(" ").map(Number) : []);
+    this.groups = groups;
+    this.functions = functions.map(([name, file]) => ({ name, file: files[file] }));
+    this.frames = [{ own: false, hasOwn: false }];
+    for (const field of frames ? frames.split(",") : []) {
+      const [caller, code, line, depth, own] = numbers(field);
+      const frame = { caller, code: this.functions[code], line, own: own === 1 };
+      frame.hasOwn = frame.own || this.frames[caller].hasOwn;
+      frame.responsible = frame;
+      for (let up = 0; up < depth && frame.responsible.caller; ++up) {
+        frame.responsible = this.frames[frame.responsible.caller];
+      }
+      this.frames.push(frame);
+    }
+    this.slots = slots.split(",").map((field) => Int32Array.from(numbers(field)));
+  }
+
+  // As in the summary, sleep counts only in a main thread that does the job's work.
+  isWorking(group, isMain, state, frame) {
+    if (state !== SLEEPING && state !== UNKNOWN) return true;
+    return isMain && (group.role !== "other" || this.frames[frame].hasOwn);
+  }
+
+  // The seconds in each frame itself, and those of them on a CPU. `takes` chooses among groups.
+  sum(stretch, takes, threads) {
+    const [first, end] = slotsOf(stretch);
+    const taken = this.groups.map(takes);
+    const seconds = new Float64Array(this.frames.length);
+    const onCpu = new Float64Array(this.frames.length);
+    for (const stays of this.slots.slice(first, end)) {
+      for (let index = 0, who = 0, frame = 0; index < stays.length; index += 3) {
+        who += stays[index];
+        frame += stays[index + 1];
+        const [group, state] = [who >> 4, who & 7];
+        if (!taken[group] || (threads === "cpu" && state !== RUNNING)) continue;
+        if (threads === "working" && !this.isWorking(this.groups[group], who & 8, state, frame)) continue;
+        const time = (stays[index + 2] * grid.width) / 1e4;
+        seconds[frame] += time;
+        if (state === RUNNING) onCpu[frame] += time;
+      }
+    }
+    return { seconds, onCpu };
+  }
+
+  // The functions that answer for the time, longest first.
+  hotFunctions({ seconds }) {
+    const root = new CallNode(null, null);
+    seconds.forEach((time, number) => {
+      if (time === 0) return;
+      root.seconds += time;
+      const frame = this.frames[number].responsible;
+      if (frame) root.child(frame).add(frame.line, time, 0);
+    });
+    return root.sortedChildren();
+  }
+
+  // With `foldsLibraries`, only the outermost of a library's frames in a row is kept.
+  callTree(sums, foldsLibraries) {
+    const [seconds, onCpu] = [sums.seconds.slice(), sums.onCpu.slice()];
+    for (let number = this.frames.length - 1; number > 0; --number) {
+      seconds[this.frames[number].caller] += seconds[number];
+      onCpu[this.frames[number].caller] += onCpu[number];
+    }
+    const nodes = [new CallNode(null, { code: { name: "all", file: "" } })];
+    nodes[0].add(0, seconds[0], onCpu[0]);
+    this.frames.forEach((frame, number) => {
+      if (number === 0 || seconds[number] === 0) return;
+      const isFolded = foldsLibraries && !frame.own && frame.caller && !this.frames[frame.caller].own;
+      nodes[number] = isFolded ? nodes[frame.caller] : nodes[frame.caller].child(frame);
+      if (!isFolded) nodes[number].add(frame.line, seconds[number], onCpu[number]);
+    });
+    return nodes[0];
+  }
+}
+
+// One function under one chain of callers, whatever its line.
+class CallNode {
+  constructor(parent, frame) {
+    this.parent = parent;
+    this.code = frame?.code;
+    this.own = frame?.own ?? false;
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.root = parent?.root ?? this;
+    this.seconds = 0;
+    this.onCpu = 0;
+    this.lines = new Map();
+    this.children = new Map();
+  }
+
+  child(frame) {
+    if (!this.children.has(frame.code)) this.children.set(frame.code, new CallNode(this, frame));
+    return this.children.get(frame.code);
+  }
+
+  add(line, seconds, onCpu) {
+    this.seconds += seconds;
+    this.onCpu += onCpu;
+    this.lines.set(line, (this.lines.get(line) ?? 0) + seconds);
+  }
+
+  sortedChildren() {
+    return [...this.children.values()].sort((one, other) => other.seconds - one.seconds);
+  }
+
+  get share() {
+    return this.seconds / this.root.seconds;
+  }
+
+  // The line with most time.
+  get line() {
+    return [...this.lines].reduce((best, one) => (one[1] > best[1] ? one : best))[0];
+  }
+
+  get place() {
+    return this.code.file + (this.line ? `:${this.line}` : "");
+  }
+
+  get shortPlace() {
+    return this.own ? this.place.slice(this.place.lastIndexOf("/") + 1) : this.place;
+  }
+
+  // The functions that lead here. It names a node across trees.
+  get path() {
+    const path = [];
+    for (let node = this; node.parent; node = node.parent) path.push(node.code);
+    return path.reverse();
+  }
+
+  // The node at `path`, or the last that there is on the way.
+  follow(path) {
+    let node = this;
+    for (const code of path) {
+      if (!node.children.has(code)) break;
+      node = node.children.get(code);
+    }
+    return node;
+  }
+
+  // Sets `isMatch` and `leadsToMatch` throughout. Returns the seconds in or under a match.
+  search(text) {
+    const nodes = [this];
+    for (const node of nodes) nodes.push(...node.children.values());
+    const below = new Map();
+    for (const node of nodes.reverse()) {
+      const { name, file } = node.code;
+      node.isMatch = text !== "" && node.depth > 0 && `${name} ${file}`.toLowerCase().includes(text);
+      node.leadsToMatch = below.get(node) > 0;
+      const seconds = node.isMatch ? node.seconds : below.get(node) ?? 0;
+      below.set(node.parent, (below.get(node.parent) ?? 0) + seconds);
+    }
+    return below.get(null);
+  }
+}

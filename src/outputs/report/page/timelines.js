@@ -1,0 +1,85 @@
+"use strict";
+// Lays out the tracks under one axis. A track is built only once it is shown.
+
+class Timelines {
+  constructor() {
+    this.marks = new MarkLanes();
+    this.sections = data.sections.map(({ title, detail, open, tracks }) => ({
+      title,
+      tracks: tracks.map((track) => ({ track, holder: make("div"), view: null })),
+      element: make("details", { open: open ? "" : null, ontoggle: () => timeRange.announce("view") },
+        make("summary", {}, title, make("span", { class: "quiet" }, detail))),
+    }));
+    for (const { element, tracks } of this.sections) element.append(...tracks.map(({ holder }) => holder));
+    byId("tracks").append(this.marks.element, ...this.sections.map(({ element }) => element));
+
+    byId("all-figures").addEventListener("change", () => timeRange.announce("view"));
+    let width = byId("axis").clientWidth;
+    new ResizeObserver(() => {
+      if (width !== (width = byId("axis").clientWidth)) timeRange.announce("view");
+    }).observe(byId("axis"));
+    timeRange.listen(["view"], () => this.draw());
+    timeRange.listen(["view", "selection", "cursor"], () => this.follow());
+  }
+
+  open(title) {
+    const section = this.sections.find((one) => one.title === title);
+    if (section) section.element.open = true;
+  }
+
+  draw() {
+    this.shown = [this.marks];
+    for (const { element, tracks } of this.sections) {
+      for (const entry of tracks) {
+        entry.holder.hidden = !element.open || (entry.track.minor && !byId("all-figures").checked);
+        if (entry.holder.hidden) continue;
+        if (!entry.view) {
+          entry.view = new (entry.track.lines[0].style === "lane" ? PhaseLanes : Chart)(entry.track);
+          entry.holder.append(entry.view.element);
+        }
+        this.shown.push(entry.view);
+      }
+    }
+    const width = byId("axis").clientWidth;
+    if (width === 0) return; // As in a notebook's hidden tab.
+    for (const view of this.shown) view.draw();
+    byId("axis").replaceChildren(...timeTicks(timeRange.view, width).map(({ v, label }) =>
+      make("span", { style: `left: ${100 * timeRange.place(v)}%` }, label)));
+  }
+
+  follow() {
+    const { selection, cursor } = timeRange;
+    const percent = (time) => `${100 * timeRange.place(time)}%`;
+    byId("selection").hidden = !selection;
+    byId("cursor").hidden = cursor === null;
+    if (selection) {
+      byId("selection").style.left = percent(selection.from);
+      byId("selection").style.right = `calc(100% - ${percent(selection.to)})`;
+    }
+    if (cursor !== null) byId("cursor").style.left = `min(${percent(cursor)}, 100% - 1px)`;
+    byId("moment").textContent = cursor === null ? "" : this.describe(cursor);
+    byId("zoom-out").setAttribute("aria-disabled", !timeRange.isZoomed);
+    byId("whole-run").setAttribute("aria-disabled", !timeRange.isZoomed && !selection);
+    for (const view of this.shown) view.updateLegend();
+    this.explainResolution();
+  }
+
+  describe(time) {
+    const day = grid.end > 12 * 3600 ? { day: "numeric", month: "short" } : {};
+    const wall = data.run.started ? ` · ${showWallTime(data.run.started + 1000 * time, day)}` : "";
+    return showMoment(time, grid.width) + wall;
+  }
+
+  explainResolution() {
+    if (grid.width < 1.5 * grid.interval) return;
+    const { from, to } = timeRange.chosen;
+    const command = `runvitals report ${data.run.arguments} --since ${Math.floor(from)} ` +
+      `--until ${Math.ceil(to)} -o detail.html`;
+    const isPart = timeRange.selection || timeRange.isZoomed;
+    const parts = [`This file has a point for every ${showMoment(grid.width, grid.width)}; bands keep the extremes.`];
+    if (isPart) parts.push(" For more detail of this time: ", make("code", {}, command));
+    // Replacing the same text would undo a reader's selection of the command.
+    const fresh = make("span", {}, parts);
+    if (fresh.textContent !== byId("resolution").textContent) byId("resolution").replaceChildren(fresh);
+  }
+}

@@ -1,0 +1,271 @@
+#include "outputs/report/tracks.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "model/format.hpp"
+#include "outputs/report/labels.hpp"
+
+namespace rv::report {
+namespace {
+
+using enum Metric;
+
+constexpr std::size_t kMostHosts = 8;
+constexpr std::size_t kMostOpenGpus = 2;
+constexpr std::size_t kMostHolders = 4;
+constexpr std::size_t kMostLanes = 12;
+
+struct Wish {
+  const char* label;
+  Metric metric;
+  Style style = Style::Line;
+};
+
+// Adds the tracks of one host or GPU to its section.
+class Planner {
+ public:
+  using Locate = std::function<Source(Metric)>;
+
+  Planner(Section& section, const Figures& figures, Locate locate)
+      : section_(section), figures_(figures), locate_(std::move(locate)) {}
+
+  bool ever(Metric metric) const { return figures_.stat(metric, &Stats::max) > 0; }
+
+  // The first wish is drawn if it was measured, and the others if they ever left zero.
+  Track* add(const char* title, const std::vector<Wish>& wishes) {
+    Track track{title, find_metric(wishes.front().metric)->unit, {}, is_minor};
+    for (const Wish& wish : wishes) {
+      const bool is_first = &wish == &wishes.front();
+      if (is_first ? figures_.gauge(wish.metric) != nullptr : ever(wish.metric))
+        track.lines.push_back({wish.label, wish.style, {locate_(wish.metric)}});
+    }
+    const auto is_limit = [](const Line& line) { return line.style == Style::Limit; };
+    if (std::ranges::all_of(track.lines, is_limit)) return nullptr;
+    return &section_.tracks.emplace_back(std::move(track));
+  }
+
+  bool is_minor = false;
+
+ private:
+  Section& section_;
+  const Figures& figures_;
+  Locate locate_;
+};
+
+Source source_in(const HostSummary& host, Metric metric) {
+  if (const auto cgroup = host.cgroups.find(metric); cgroup != host.cgroups.end())
+    return {metric, host.name, cgroup->second};
+  const bool is_hosts = find_metric(metric)->describes(Scope::Host);
+  return {metric, host.name, is_hosts ? kHostSubject : kJobSubject};
+}
+
+bool has_finding(const Summary& summary, std::string_view id) {
+  return std::ranges::count(summary.findings, id, &Finding::id) > 0;
+}
+
+Section host_section(const Summary& summary, const HostSummary& host) {
+  const bool is_alone = summary.hosts.size() == 1;
+  Section section{is_alone ? "Job" : host.name, is_alone ? "" : "the job's processes", is_alone};
+  Planner plan(section, host.figures, [&](Metric metric) { return source_in(host, metric); });
+  plan.add("CPU", {{"in use", CpuCores},
+                   {"waiting for a CPU", CpuWaitCores},
+                   {"limit", CpuLimitCores, Style::Limit}});
+  if (plan.ever(MemoryLimitBytes)) {
+    plan.add("Memory", {{"held", MemoryBytes},
+                        {"mapped files", MappedFileBytes},
+                        {"held in the cgroup", CgroupMemoryHeldBytes},
+                        {"swapped", SwapBytes},
+                        {"limit", MemoryLimitBytes, Style::Limit}});
+  } else {
+    plan.add("Memory", {{"held", MemoryBytes},
+                        {"mapped files", MappedFileBytes},
+                        {"swapped", SwapBytes},
+                        {"host RAM", HostMemoryTotalBytes, Style::Limit}});
+  }
+  constexpr double kNotableRate = 1 << 20;
+  plan.is_minor = std::max(host.figures.stat(ReadRate, &Stats::max),
+                           host.figures.stat(WriteRate, &Stats::max)) < kNotableRate;
+  plan.add("Storage", {{"read", ReadRate}, {"written", WriteRate}});
+  plan.is_minor = !has_finding(summary, "cpu-throttled");
+  if (plan.ever(CpuThrottledPercent)) plan.add("CPU quota", {{"throttled", CpuThrottledPercent}});
+  plan.is_minor = !has_finding(summary, "descriptor-leak");
+  plan.add("Descriptors", {{"open", Descriptors}});
+  plan.is_minor = !has_finding(summary, "shm-full");
+  plan.add("/dev/shm", {{"used", DevShmUsedBytes}, {"size", DevShmTotalBytes, Style::Limit}});
+  plan.is_minor = true;
+  plan.add("Tasks", {{"processes", Processes}, {"threads", Threads}});
+  plan.add("Stalls in the cgroup", {{"for CPU", CpuPressurePercent},
+                                    {"for memory", MemoryPressurePercent},
+                                    {"for storage", IoPressurePercent}});
+  plan.add("Whole host's CPU", {{"busy", HostCpuPercent}, {"I/O wait", HostIowaitPercent}});
+  plan.add("Whole host's memory", {{"used", HostMemoryUsedBytes},
+                                   {"file cache", HostFileCacheBytes},
+                                   {"RAM", HostMemoryTotalBytes, Style::Limit}});
+  plan.add("Whole host's network",
+           {{"received", HostNetworkReceiveRate}, {"sent", HostNetworkSendRate}});
+  return section;
+}
+
+// The largest holders have a layer each, and the others share one.
+std::vector<Line> holder_layers(const Summary& summary, const GpuSummary& gpu) {
+  const auto peak = [](const GpuSummary::Process* one) {
+    return one->figures.stat(GpuJobMemoryBytes, &Stats::max);
+  };
+  std::vector<const GpuSummary::Process*> holders;
+  for (const GpuSummary::Process& holder : gpu.processes) {
+    if (peak(&holder) > 0) holders.push_back(&holder);
+  }
+  std::ranges::stable_sort(holders, std::greater(), peak);
+  std::vector<Line> layers;
+  for (const GpuSummary::Process* holder : holders) {
+    std::string label = process_label(summary, gpu.host, holder->pid);
+    auto layer = std::ranges::find(layers, label, &Line::label);
+    if (layer == layers.end()) {
+      if (layers.size() == kMostHolders) label = "the job's other processes";
+      if (layers.size() <= kMostHolders) layers.push_back({label, Style::Layer});
+      layer = layers.end() - 1;
+    }
+    layer->sources.push_back({GpuJobMemoryBytes, gpu.host, holder->subject});
+  }
+  return layers;
+}
+
+Section gpu_section(const Summary& summary, const GpuSummary& gpu) {
+  const bool is_shared = gpu.info.ownership == Ownership::Shared;
+  Section section{gpu_label(summary, gpu), gpu.info.name, summary.gpus.size() <= kMostOpenGpus};
+  if (is_shared) section.detail += ", shared with another job";
+  Planner plan(section, gpu.figures,
+               [&](Metric metric) { return Source{metric, gpu.host, gpu.subject}; });
+  std::vector<Wish> use{{is_shared ? "busy, by any job" : "busy", GpuUtilizationPercent},
+                        {"multiprocessors", GpuSmActivePercent},
+                        {"tensor cores", GpuTensorActivePercent}};
+  if (is_shared) use.insert(use.begin() + 1, {"by this job", GpuJobUtilizationPercent});
+  plan.add("GPU use", use);
+
+  if (gpu.figures.gauge(GpuMemoryUsedBytes) != nullptr) {
+    Track* memory = plan.add("GPU memory", {{"used", GpuMemoryUsedBytes, Style::Total},
+                                            {"other jobs", GpuOtherMemoryBytes, Style::Layer},
+                                            {"size", GpuMemoryTotalBytes, Style::Limit}});
+    const std::vector<Line> holders = holder_layers(summary, gpu);
+    memory->lines.insert(memory->lines.begin() + 1, holders.begin(), holders.end());
+    memory->lines.push_back({"unattributed", Style::Rest});
+  }
+  if (plan.ever(GpuAllocatedBytes) || plan.ever(GpuReservedBytes)) {
+    const bool knows_own = plan.ever(GpuJobMemoryBytes);
+    const Metric reported = plan.ever(GpuReservedBytes) ? GpuReservedBytes : GpuAllocatedBytes;
+    Track* split = plan.add("The job's GPU memory",
+                            {{"held", knows_own ? GpuJobMemoryBytes : reported, Style::Total},
+                             {"tensors", GpuAllocatedBytes, Style::Layer},
+                             {"allocator's cache", GpuAllocatorCacheBytes, Style::Layer},
+                             {"context and libraries", GpuContextBytes, Style::Layer}});
+    split->lines.push_back({"not reported", Style::Rest});
+  }
+  plan.is_minor = !has_finding(summary, "gpu-throttled");
+  plan.add("Power", {{"drawn", GpuPower}, {"limit", GpuPowerLimit, Style::Limit}});
+  plan.add("Temperature", {{"die", GpuTemperature}});
+  plan.add("Clock", {{"multiprocessors", GpuSmClock}});
+  plan.add("Throttling", {{"by power", GpuPowerThrottledPercent},
+                          {"by heat", GpuThermalThrottledPercent},
+                          {"by hardware", GpuHardwareThrottledPercent}});
+  return section;
+}
+
+Section progress_section(const Summary& summary) {
+  Section section{"Progress"};
+  std::vector<const PhaseSummary*> phases;
+  phases.reserve(summary.phases.size());
+  for (const PhaseSummary& phase : summary.phases) phases.push_back(&phase);
+  std::ranges::stable_sort(phases, std::greater(),
+                           [](const PhaseSummary* one) { return one->figures.total(PhaseTime); });
+  if (phases.size() > kMostLanes) {
+    section.detail = format("the {} longest of {} phases", kMostLanes, phases.size());
+    phases.resize(kMostLanes);
+  }
+  std::ranges::sort(phases);
+  if (!phases.empty()) section.tracks.push_back({"Phases", Unit::Percent});
+  for (const PhaseSummary* phase : phases) {
+    section.tracks.back().lines.push_back(
+        {phase->name, Style::Lane, {{.metric = PhaseTime, .phase = phase->name}}});
+  }
+  if (summary.steps.seconds) {
+    Track steps{"Steps", Unit::Seconds, {{"step time", Style::Line, {{StepTime}}}}};
+    if (const HostSummary& host = summary.hosts.front(); host.figures.gauge(StepNumber))
+      steps.lines.push_back({"step", Style::Readout, {source_in(host, StepNumber)}});
+    section.tracks.push_back(std::move(steps));
+  }
+  return section;
+}
+
+Section all_gpus_section(const Summary& summary) {
+  Section section{format("All {} GPUs", summary.gpus.size()), "the mean, the least and the most"};
+  for (const auto& [title, label, metric] : {std::tuple{"GPU use", "busy", GpuUtilizationPercent},
+                                             {"GPU memory", "used", GpuMemoryUsedBytes}}) {
+    Line line{label};
+    for (const GpuSummary& gpu : summary.gpus) {
+      if (gpu.figures.gauge(metric)) line.sources.push_back({metric, gpu.host, gpu.subject});
+    }
+    if (!line.sources.empty()) section.tracks.push_back({title, find_metric(metric)->unit, {line}});
+  }
+  return section;
+}
+
+Section all_hosts_section(const Summary& summary) {
+  Section section{format("All {} hosts", summary.hosts.size()), "the mean, the least and the most"};
+  if (summary.hosts.size() > kMostHosts) section.detail += format("; {} follow singly", kMostHosts);
+  for (const auto& [title, metric] : {std::pair{"CPU", CpuCores}, {"Memory", MemoryBytes}}) {
+    Line line{"on a host"};
+    for (const HostSummary& host : summary.hosts) {
+      if (host.figures.gauge(metric)) line.sources.push_back(source_in(host, metric));
+    }
+    if (!line.sources.empty()) section.tracks.push_back({title, find_metric(metric)->unit, {line}});
+  }
+  return section;
+}
+
+// Those that findings name come first.
+std::set<std::string> hosts_in_detail(const Summary& summary) {
+  std::set<std::string> hosts;
+  for (const Finding& finding : summary.findings) {
+    const auto* host = finding.evidence.find<std::string>("host");
+    if (host != nullptr && hosts.size() < kMostHosts) hosts.insert(*host);
+  }
+  for (const HostSummary& host : summary.hosts) {
+    if (hosts.size() < kMostHosts) hosts.insert(host.name);
+  }
+  return hosts;
+}
+
+}  // namespace
+
+std::vector<Section> plan_tracks(const Summary& summary) {
+  std::vector<Section> sections{progress_section(summary)};
+  if (summary.gpus.size() > kMostOpenGpus) sections.push_back(all_gpus_section(summary));
+  if (summary.hosts.size() > 1) sections.push_back(all_hosts_section(summary));
+  const std::set<std::string> detailed = hosts_in_detail(summary);
+  for (const HostSummary& host : summary.hosts) {
+    if (!detailed.contains(host.name)) continue;
+    const bool host_leads = summary.hosts.size() > 1;
+    if (host_leads) sections.push_back(host_section(summary, host));
+    for (const GpuSummary& gpu : summary.gpus) {
+      if (gpu.host == host.name) sections.push_back(gpu_section(summary, gpu));
+    }
+    if (!host_leads) sections.push_back(host_section(summary, host));
+  }
+  std::erase_if(sections, [](const Section& section) { return section.tracks.empty(); });
+  std::ranges::stable_sort(sections, std::greater(), &Section::is_open);
+  return sections;
+}
+
+std::vector<Sources> sources_of(const std::vector<Section>& sections) {
+  std::vector<Sources> all;
+  for (const Section& section : sections) {
+    for (const Track& track : section.tracks) {
+      for (const Line& line : track.lines) all.push_back(line.sources);
+    }
+  }
+  return all;
+}
+
+}  // namespace rv::report
