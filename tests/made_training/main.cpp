@@ -26,11 +26,12 @@ class Training {
   Training(const std::string& directory, int host, int gpus, Nanos interval)
       : run_(directory, std::int64_t{8} << 30, format("node{}", host + 1), interval),
         random_(host) {
+    const SubjectId launcher = add(ProcessInfo{.pid = 99, .name = "torchrun", .is_root = true});
     for (int index = 0; index < gpus; ++index) {
       const int pid = 100 + index;
       Rank& rank = ranks_.emplace_back();
-      rank.process = add(ProcessInfo{
-          pid, kNoSubject, "python", {"python", "train.py"}, true, host * gpus + index});
+      rank.process = add(
+          ProcessInfo{pid, launcher, "python", {"python", "train.py"}, false, host * gpus + index});
       rank.thread = add(ThreadInfo{rank.process, pid, "MainThread"});
       rank.gpu = add(GpuInfo{
           format("GPU-{}-{}", host, index), index, {}, "Made-up GPU", Ownership::Exclusive});

@@ -64,27 +64,33 @@ void SeriesFold::sample(const Sample& sample) {
   const auto feeds = feeds_.find(sample.subject);
   if (feeds == feeds_.end()) return;
   for (Feed& feed : feeds->second) {
-    if (const auto value = sample.readings.get(feed.metric)) add_sample(feed, sample, *value);
+    if (const auto value = sample.readings.get(feed.metric)) {
+      add_sample(feed, sample, *value);
+    } else {
+      feed.last_counted = sample.time;
+    }
   }
 }
 
 void SeriesFold::add_sample(Feed& feed, const Sample& sample, double value) const {
-  Nanos length = sample.span > 0 ? sample.span : interval_;
-  // After the recorder was stopped, one reading says nothing of all the time before it.
-  length = std::min(length, std::max(3 * interval_, 5 * kSecond));
-  Nanos weight = length;
+  const auto add_until = [&](Nanos end, Nanos length, Nanos weight) {
+    if (weight > 0) add(feed, {end - length, end, value, value, value, to_seconds(weight)});
+  };
   if (feed.metric == Metric::PhaseTime) {
-    weight = sample.span;
-    length = std::max(sample.span, interval_);
+    add_until(sample.time, std::max(sample.span, interval_), sample.span);
   } else if (feed.metric == Metric::StepTime) {
-    const Nanos step = std::llround(value * kSecond);
-    if (feed.steps_to == 0) feed.steps_to = sample.time - step;
-    if (sample.time > feed.steps_to) feed.steps_from = std::exchange(feed.steps_to, sample.time);
-    weight = sample.span;
-    length = std::clamp(sample.time - feed.steps_from, step, step + kSecond + interval_);
+    const Nanos step = std::max<Nanos>(std::llround(value * kSecond), 1);
+    const Nanos end = feed.last_counted > 0 ? feed.last_counted : sample.time;
+    if (feed.steps_to == 0) feed.steps_to = end - step;
+    if (end > feed.steps_to) feed.steps_from = std::exchange(feed.steps_to, end);
+    add_until(end, std::clamp(end - feed.steps_from, step, step + kSecond + interval_),
+              sample.span);
+  } else {
+    // After the recorder was stopped, one reading says nothing of all the time before it.
+    const Nanos longest = std::max(3 * interval_, 5 * kSecond);
+    const Nanos length = sample.span > 0 ? std::min(sample.span, longest) : interval_;
+    add_until(sample.time, length, length);
   }
-  if (weight > 0)
-    add(feed, {sample.time - length, sample.time, value, value, value, to_seconds(weight)});
 }
 
 void SeriesFold::add(const Feed& feed, Series::Stretch stretch) const {

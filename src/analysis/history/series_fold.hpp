@@ -38,7 +38,8 @@ class SeriesFold : public RecordingSink {
   struct Feed {
     Metric metric;
     Series* series;
-    // Steps are recorded about once a second, as several samples with one time.
+    // Steps are counted at once, but their times follow in a batch about once a second.
+    Nanos last_counted = 0;
     Nanos steps_from = 0;
     Nanos steps_to = 0;
   };

@@ -194,14 +194,19 @@ std::vector<Tile> make_tiles(const Summary& summary) {
   const Figures gpu = combine(own_gpus);
   add("Mean GPU use", stat(gpu, GpuUtilizationPercent, &Stats::mean), "on ",
       amount(own_gpus.size(), Unit::Count), own_gpus.size() == 1 ? " GPU" : " GPUs");
-  add("Peak GPU memory", stat(gpu, GpuMemoryUsedBytes, &Stats::max), "of ",
-      stat(gpu, GpuMemoryTotalBytes, &Stats::max));
+  const auto fullest = std::ranges::max_element(
+      own_gpus, {}, [](const Figures* one) { return one->stat(GpuMemoryUsedBytes, &Stats::max); });
+  if (fullest != own_gpus.end()) {
+    add(own_gpus.size() == 1 ? "Peak GPU memory" : "Peak memory of a GPU",
+        stat(**fullest, GpuMemoryUsedBytes, &Stats::max), "of ",
+        stat(**fullest, GpuMemoryTotalBytes, &Stats::max));
+  }
   add("Mean cores", stat(job, CpuCores, &Stats::mean), "of ",
       stat(job, CpuLimitCores, &Stats::final));
-  add("Peak memory", stat(job, MemoryBytes, &Stats::max), "of ",
-      stat(job, MemoryLimitBytes, &Stats::final));
+  add(summary.hosts.size() == 1 ? "Peak memory" : "Hosts' peak memory, summed",
+      stat(job, MemoryBytes, &Stats::max), "of ", stat(job, MemoryLimitBytes, &Stats::final));
   add("CPU time", total(job, CpuTime));
-  add("Read", total(job, ReadBytes), "", total(job, WrittenBytes), " written");
+  add("Read from storage", total(job, ReadBytes), "", total(job, WrittenBytes), " written");
   add("GPU energy", amount(summary.gpu_energy_joules, Unit::Joules));
   return tiles;
 }

@@ -87,7 +87,7 @@ class Chart {
       const isArea = style === "layer" || style === "rest";
       return [`line ${index}`, {
         color,
-        fillAlpha: isArea ? 0.55 : 0.22,
+        fillAlpha: isArea ? 0.55 : 0.36,
         strokeWidth: isArea ? 0 : style === "line" ? 1.4 : 1,
         strokePattern: style === "limit" ? [4, 3] : null,
       }];
@@ -98,7 +98,7 @@ class Chart {
   underlay(context, area, graph) {
     context.save();
     if (this.drawn[0].style === "line") {
-      context.fillStyle = `${seriesColor(0)}16`;
+      context.fillStyle = `${seriesColor(0)}14`;
       context.beginPath();
       for (let index = 0; index < this.rows.length; index += 2) {
         const [[from, cell], [to]] = [this.rows[index], this.rows[index + 1]];

@@ -33,7 +33,7 @@ class PhaseLanes {
       context.fillStyle = seriesColor(number);
       for (const [first, end] of binsInView(canvas.clientWidth, 1)) {
         const share = series.over(first, end).mean / 100;
-        context.globalAlpha = share > 0 ? 0.15 + 0.8 * share : 0;
+        context.globalAlpha = share > 0 ? Math.min(0.12 + share, 0.9) : 0;
         context.fillRect(pixelOf(first), 0, pixelOf(end) - pixelOf(first), 1);
       }
     });

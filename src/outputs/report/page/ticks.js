@@ -22,7 +22,7 @@ function timeTicks({ from, to }, pixels) {
 
 // From zero up to `top`.
 function valueTicks(top, unit) {
-  const least = top / 2.6;
+  const least = top / 3.6;
   let step = roundUp(least);
   if (unit.startsWith("bytes")) step = 2 ** Math.max(Math.ceil(Math.log2(least)), 0);
   if (unit === "count") step = Math.max(step, 1);

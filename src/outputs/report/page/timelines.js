@@ -76,8 +76,8 @@ class Timelines {
     const command = `runvitals report ${data.run.arguments} --since ${Math.floor(from)} ` +
       `--until ${Math.ceil(to)} -o detail.html`;
     const isPart = timeRange.selection || timeRange.isZoomed;
-    const parts = [`This file has a point for every ${showMoment(grid.width, grid.width)}; bands keep the extremes.`];
-    if (isPart) parts.push(" For more detail of this time: ", make("code", {}, command));
+    const parts = [`A point stands for ${showMoment(grid.width, grid.width)}, and bands keep the extremes.`];
+    if (isPart) parts.push(" For more detail of this time:", make("code", {}, command));
     // Replacing the same text would undo a reader's selection of the command.
     const fresh = make("span", {}, parts);
     if (fresh.textContent !== byId("resolution").textContent) byId("resolution").replaceChildren(fresh);
