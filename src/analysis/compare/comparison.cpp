@@ -19,9 +19,10 @@ enum class Kind { Size, Rate, Time };
 
 // What differs between runs of one job, yet holds steady within each: where threads and pages
 // land, caches, clock speeds. No single run can show it, so a fixed share is allowed for it.
-double allowed_share(Kind kind) {
-  return kind == Kind::Size ? 0.05 : 0.10;
-}
+constexpr double kAllowedInSizes = 0.05;
+constexpr double kAllowedInSpeed = 0.10;
+// On a crowded host, even the same work takes more or less CPU time from run to run.
+constexpr double kAllowedInCrowds = 0.30;
 
 struct FigureRule {
   std::string_view key;
@@ -81,7 +82,8 @@ class Comparer {
         after_(estimate(after, all_.after)) {
     const auto [least, most] =
         std::minmax(before_.share_lost_to_others, after_.share_lost_to_others);
-    crowding_ = (1 - least) / std::max(1 - most, 0.01) - 1;
+    const double slowed_by_others = (1 - least) / std::max(1 - most, 0.01);
+    allowed_in_speed_ = (1 + kAllowedInSpeed + kAllowedInCrowds * most) * slowed_by_others - 1;
   }
 
   Comparison finish() {
@@ -108,8 +110,8 @@ class Comparer {
     const double within_runs =
         std::hypot(before.noise.value_or(*before.value), after.noise.value_or(*after.value));
     const auto [smaller, larger] = std::minmax(*before.value, *after.value);
-    const double noise = within_runs + std::max(allowed_share(kind) * smaller, slack) +
-                         (kind == Kind::Size ? 0 : crowding_ * smaller);
+    const double allowed = kind == Kind::Size ? kAllowedInSizes : allowed_in_speed_;
+    const double noise = within_runs + std::max(allowed * smaller, slack);
     if (larger - smaller > noise) {
       change.verdict = *after.value > *before.value ? Higher : Lower;
     } else if (is_short || noise > std::max(larger, 2 * slack)) {
@@ -223,7 +225,7 @@ class Comparer {
     if (std::max(before_.share_lost_to_others, after_.share_lost_to_others) >= 0.1) {
       notes.push_back(
           format("Waiting for CPUs that other work had took about {:.0f}% of the first "
-                 "run and {:.0f}% of the second. The noise allows for the difference.",
+                 "run and {:.0f}% of the second. The noise allows for that.",
                  100 * before_.share_lost_to_others, 100 * after_.share_lost_to_others));
     }
   }
@@ -231,7 +233,7 @@ class Comparer {
   Comparison all_;
   Estimates before_;
   Estimates after_;
-  double crowding_ = 0;  // How much slower other work alone made one run than the other.
+  double allowed_in_speed_ = 0;
 };
 
 }  // namespace
