@@ -4,6 +4,26 @@
 
 namespace rv {
 
+void RecordingFold::rollup(const Rollup& rollup) {
+  total_.merge(rollup);
+  history_.rollup(rollup);
+}
+
+void RecordingFold::describe(const Subject& subject) {
+  total_.describe(subject);
+  history_.describe(subject);
+}
+
+void RecordingFold::sample(const Sample& sample) {
+  total_.sample(sample);
+  history_.sample(sample);
+}
+
+void RecordingFold::stacks(const StackRound& round) {
+  total_.stacks(round);
+  history_.stacks(round);
+}
+
 void RecordingFold::event(const Event& event) {
   constexpr std::size_t kMostKept = 1000;
   if (event.kind != EventKind::Notice) {

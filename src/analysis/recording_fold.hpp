@@ -3,27 +3,31 @@
 #include <string>
 #include <vector>
 
-#include "store/recording_reader.hpp"
+#include "analysis/findings/history.hpp"
 
 namespace rv {
 
-// Folds a recording into one rollup, from the rollups of its chunks where they exist.
+// Folds a recording into one rollup, from the rollups of its chunks where those will do.
 class RecordingFold : public RecordingSink {
  public:
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
-  void rollup(const Rollup& rollup) override { total_.merge(rollup); }
-  void describe(const Subject& subject) override { total_.describe(subject); }
-  void sample(const Sample& sample) override { total_.sample(sample); }
-  void stacks(const StackRound& round) override { total_.stacks(round); }
+  bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }
+  void header(const RunHeader& header) override { history_.header(header); }
+  void rollup(const Rollup& rollup) override;
+  void describe(const Subject& subject) override;
+  void sample(const Sample& sample) override;
+  void stacks(const StackRound& round) override;
   void event(const Event& event) override;
 
   const Rollup& total() const { return total_; }
+  const findings::History& history() const { return history_; }
   // Each notice is listed once, and of the other events the first thousand.
   const std::vector<std::string>& notices() const { return notices_; }
   const std::vector<Event>& events() const { return events_; }
 
  private:
   Rollup total_;
+  findings::History history_;
   std::vector<std::string> notices_;
   std::vector<Event> events_;
 };

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analysis/binding_cgroup.hpp"
+#include "analysis/findings/rules.hpp"
 #include "model/format.hpp"
 
 namespace rv {
@@ -72,7 +73,10 @@ class SummaryBuilder {
     attempt_.add(part.outline);
     add_outline(part.recording, part.outline);
     summary_.hosts.push_back(summarize_host(host, part.outline.status(), rollup));
-    std::ranges::move(summarize_gpus(host, rollup), std::back_inserter(summary_.gpus));
+    std::vector<GpuSummary> gpus = summarize_gpus(host, rollup);
+    std::ranges::move(findings::find_all(findings::Case(part, summary_.hosts.back().figures, gpus)),
+                      std::back_inserter(summary_.findings));
+    std::ranges::move(gpus, std::back_inserter(summary_.gpus));
     add_processes(part.recording, rollup);
     add_steps(rollup, summary_.steps);
     add_phases(rollup, summary_.phases);
@@ -108,6 +112,7 @@ class SummaryBuilder {
     }
     std::ranges::stable_sort(summary_.events, {}, &EventSummary::seconds);
     summary_.stacks = stacks_.finish();
+    findings::arrange(summary_.findings, run_.ignored_findings);
     return std::move(summary_);
   }
 

@@ -65,6 +65,16 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
                        throw UsageError(format("{} is too small; give at least 64KiB", text));
                      }
                    });
+  arguments.option("--hang-after", "TIME",
+                   "Call it a hang after this long with no progress. Default: 5m.",
+                   [this](Text text) {
+                     recorder.hang_after = parse_duration(text);
+                     if (recorder.hang_after < kSecond)
+                       throw UsageError(format("{} is too short; give at least 1s", text));
+                   });
+  arguments.option("--status-file", "PATH",
+                   "Keep a status of up to 4 KB there, such as /dev/termination-log.",
+                   outputs.status_file);
   arguments.option("--tensorboard", "DIR", "Write TensorBoard curves there while the job runs.",
                    outputs.tensorboard);
   arguments.option("--aggregate-csv", "PATH",

@@ -79,6 +79,12 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
      "below the host's RAM."},
     {CpuLimitCores, "cpu_limit_cores", Cores, Gauge, kJob,
      "The cores that the job can use: the least of its affinity and its cgroups' quotas."},
+    {DiskWaitProcesses, "processes_waiting_for_disk", Count, Gauge, kJob,
+     "Processes whose first thread was in uninterruptible sleep, as when it waits for storage."},
+    {AwaitsInput, "awaits_input", Count, Gauge, kProcess,
+     "1 while an idle process's first thread waits for its standard input or a connection."},
+    {AwaitsEvents, "awaits_events", Count, Gauge, kProcess,
+     "1 while an idle process's first thread waits in `poll`, `select` or `epoll`."},
 
     {RecorderCpuTime, "recorder_cpu_seconds", Seconds, Counter, kRecorder,
      "CPU time used by all of runvitals' own processes."},

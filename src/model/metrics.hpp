@@ -36,6 +36,9 @@ enum class Metric : std::uint16_t {
   SyscallWrittenBytes = 23,
   MemoryLimitBytes = 24,
   CpuLimitCores = 25,
+  DiskWaitProcesses = 26,
+  AwaitsInput = 27,
+  AwaitsEvents = 28,
 
   // The recorder itself.
   RecorderCpuTime = 30,

@@ -21,6 +21,8 @@ struct WriterIdentity {
   bool operator==(const WriterIdentity&) const = default;
 };
 
+inline constexpr Nanos kDefaultHangAfter = 300 * kSecond;
+
 // What a recorder knew when it began.
 struct RunHeader {
   WriterIdentity writer;
@@ -32,6 +34,7 @@ struct RunHeader {
   Nanos interval = 0;
   Nanos began = 0;
   Nanos began_wall = 0;
+  Nanos hang_after = kDefaultHangAfter;
 
   bool operator==(const RunHeader&) const = default;
 };

@@ -14,6 +14,7 @@
 #include "os/warn.hpp"
 #include "outputs/aggregate_csv.hpp"
 #include "outputs/event_file.hpp"
+#include "outputs/live_alerts.hpp"
 #include "outputs/output_file.hpp"
 #include "outputs/tensorboard.hpp"
 #include "outputs/text_summary.hpp"
@@ -91,6 +92,17 @@ class LiveAggregateCsv {
   bool has_warned_ = false;
 };
 
+// Returns whether the recording is closed.
+bool await_news(const Fd& recorder, Nanos deadline) {
+  // Urgent samples are announced as they are handed to the disk, which takes a moment.
+  constexpr Nanos kTimeToWrite = 5 * kMillisecond;
+  if (!wait_readable(recorder, deadline)) return false;
+  std::array<char, 256> announcements{};
+  if (read(recorder.get(), announcements.data(), announcements.size()) <= 0) return true;
+  wait_readable(recorder, monotonic_now() + kTimeToWrite);
+  return false;
+}
+
 }  // namespace
 
 void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& outputs) {
@@ -102,9 +114,11 @@ void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& ou
   OutlineTaker taker(fold);
   LiveTensorBoard board(recording, outputs);
   LiveAggregateCsv aggregates(path, outputs.aggregate_csv);
+  LiveAlerts alerts(run, outputs.status_file);
 
   for (bool is_last = false;;) {
     reader.read(taker);
+    alerts.update({recording, taker.outline(), fold}, is_last);
     const auto gpus = summarize_gpus(recording.host, fold.total());
     aggregates.update(gpus);
     board.update(is_last);
@@ -113,7 +127,8 @@ void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& ou
     const Nanos now = monotonic_now();
     const Nanos pause =
         board.is_wanted() || !gpus.empty() ? outputs.log_every : (now - recording.origin) / 2;
-    is_last = wait_readable(recorder, now + std::clamp(pause, kSecond / 2, kLongestPause));
+    const Nanos longest = std::min(kLongestPause, taker.outline().header.hang_after / 4);
+    is_last = await_news(recorder, now + std::max(std::min(pause, longest), kSecond / 2));
   }
   if (outputs.prints_summary && taker.outline().ending) {
     write_all(STDERR_FILENO,

@@ -12,6 +12,7 @@ namespace rv {
 struct LiveOutputs {
   std::string tensorboard;    // A directory, or empty for none.
   std::string aggregate_csv;  // Empty for the usual place in the run's directory.
+  std::string status_file;    // Empty for none.
   Nanos log_every = kSecond;
   TensorBoardAxis axis = TensorBoardAxis::Time;
   bool prints_summary = true;

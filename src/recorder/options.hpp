@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "model/time.hpp"
+#include "model/run.hpp"
 #include "os/file.hpp"
 #include "probes/nvidia/gpu_selection.hpp"
 #include "probes/python/stack_probe.hpp"
@@ -24,10 +24,11 @@ struct RecorderOptions {
   GpuSelection gpus;
   std::optional<double> stack_rate;  // Empty for the adaptive default, and 0 for no stacks.
   std::int64_t max_size = std::int64_t{2} << 30;
+  Nanos hang_after = kDefaultHangAfter;
 };
 
 // The main function of the follower process. `recorder` reaches its end of file when the recording
-// is closed or its writer dies.
+// is closed or its writer dies. Before that, a byte on it says that there is urgent news.
 using FollowerMain = std::function<void(const RecordingPath& recording, const Fd& recorder)>;
 
 }  // namespace rv

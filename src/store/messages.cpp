@@ -31,6 +31,7 @@ void each_field(Is<RunHeader> auto& header, auto&& field) {
   field(12, header.interval);
   field(13, header.began);
   field(14, header.began_wall);
+  field(15, header.hang_after);
 }
 
 void each_field(Is<ClockPair> auto& clocks, auto&& field) {

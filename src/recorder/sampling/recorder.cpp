@@ -1,5 +1,6 @@
 #include "recorder/sampling/recorder.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ namespace {
 // Readers take 30 s of silence for a dead recorder.
 constexpr Nanos kHeartbeat = 10 * kSecond;
 constexpr Nanos kDiskPatience = kSecond;
+constexpr char kUrgentNews = '!';
 // How long past its due time a flush may wait to share a sample's wake-up.
 constexpr Nanos kFlushSlack = 150 * kMillisecond;
 
@@ -29,6 +31,11 @@ DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options
     write_all(follower, format("{} {} {}", path->attempt, path->host, path->directory) + '\0');
   };
   return {run_locations(header, options.output), options.max_size, announce, warn};
+}
+
+RunHeader with_hang_after(RunHeader header, const RecorderOptions& options) {
+  header.hang_after = options.hang_after;
+  return header;
 }
 
 void allow_many_descriptors() {
@@ -43,13 +50,16 @@ void allow_many_descriptors() {
 Recorder::Recorder(const Target& target, const RunHeader& header, const RecorderOptions& options,
                    const Fd& follower)
     : is_wrapped_(target.is_wrapped),
+      follower_(follower.get()),
       interval_(options.interval),
       last_moment_(options.duration ? header.began + *options.duration : kForever),
       next_sample_(header.began + options.interval),
-      writer_(header, disk_options(header, options, follower.get(), place_), wall_now),
+      writer_(with_hang_after(header, options),
+              disk_options(header, options, follower.get(), place_), wall_now),
       sampler_(target, header, options, writer_),
       requests_(target, header, sampler_, writer_, place_) {
   allow_many_descriptors();
+  fcntl(follower_, F_SETFL, O_NONBLOCK);
 }
 
 bool Recorder::run(const EndWatch& end_watch) {
@@ -61,12 +71,23 @@ bool Recorder::run(const EndWatch& end_watch) {
   requests_.catch_up();
   ending.time = monotonic_now();
   const bool job_has_ended = ending.reason == RunEnding::Reason::JobEnded;
+  if (job_has_ended) let_children_follow(ending.time);
   sampler_.sample(ending.time, job_has_ended ? Sampler::Depth::JobEnded : Sampler::Depth::Closing);
   requests_.publish();
   if (!is_wrapped_) ending.exit = sampler_.tree().root_exit();
   if (writer_.close(ending, kDiskPatience)) return true;
   warn("the disk did not take the end of the recording, so it is incomplete.");
   return false;
+}
+
+// Helpers and workers often end just after their parent, and would otherwise seem to survive it.
+void Recorder::let_children_follow(Nanos job_ended) {
+  constexpr Nanos kGrace = 200 * kMillisecond;
+  ProcessTree& tree = sampler_.tree();
+  while (tree.has_living() && monotonic_now() < job_ended + kGrace &&
+         wait_readable(tree.exits(), job_ended + kGrace)) {
+    tree.note_exits(job_ended);
+  }
 }
 
 RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
@@ -105,7 +126,10 @@ void Recorder::do_due_work(Nanos now) {
     requests_.publish();
     has_unwritten_ = true;
     // An OOM kill may take the recorder with the job, and these are the samples that explain it.
-    if (sampler_.near_memory_limit()) writer_.flush(now);
+    if (sampler_.near_memory_limit()) {
+      writer_.flush(now);
+      write_all(follower_, {&kUrgentNews, 1});
+    }
   } else if (now >= sampler_.own_cost_sampled() + kHeartbeat) {
     sampler_.sample_own_cost(now);
     has_unwritten_ = true;
@@ -119,10 +143,9 @@ Nanos Recorder::next_work() const {
 
 std::optional<RecordingPath> receive_recording_path(const Fd& recorder) {
   std::string message;
-  for (std::array<char, 512> piece{}; !message.ends_with('\0');) {
-    const ssize_t size = read(recorder.get(), piece.data(), piece.size());
-    if (size <= 0) return std::nullopt;
-    message.append(piece.data(), size);
+  for (char byte = 0; !message.ends_with('\0');) {
+    if (read(recorder.get(), &byte, 1) <= 0) return std::nullopt;
+    if (!message.empty() || byte != kUrgentNews) message += byte;
   }
   std::string_view rest = message;
   const int attempt = parse_integer<int>(take_until(rest, ' ')).value_or(1);

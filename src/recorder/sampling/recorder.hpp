@@ -27,10 +27,12 @@ class Recorder {
 
  private:
   RunEnding sample_until_end(const EndWatch& end_watch);
+  void let_children_follow(Nanos job_ended);
   void do_due_work(Nanos now);
   Nanos next_work() const;
 
   bool is_wrapped_;
+  int follower_;
   Nanos interval_;
   Nanos last_moment_;
   Nanos next_sample_;

@@ -129,6 +129,7 @@ void JobProbe::set_levels(Readings& readings) const {
   std::optional<std::int64_t> swap;
   std::optional<int> descriptors;
   int threads = 0;
+  int in_disk_wait = 0;
   double waiting = 0;
   for (const auto& process : tree_.processes()) {
     if (process->has_ended()) continue;
@@ -138,6 +139,7 @@ void JobProbe::set_levels(Readings& readings) const {
     }
     add_to(descriptors, process->descriptors());
     threads += process->stat().threads;
+    in_disk_wait += process->stat().state == 'D' ? 1 : 0;
     waiting += process->threads().waiting_threads();
   }
   if (!memory_counters_.empty()) {
@@ -151,6 +153,7 @@ void JobProbe::set_levels(Readings& readings) const {
   if (allowed_cpus_ > 0) readings.set(AllowedCpus, allowed_cpus_);
   readings.set(Processes, living_.size());
   readings.set(Threads, threads);
+  readings.set(DiskWaitProcesses, in_disk_wait);
   readings.set(Descriptors, descriptors);
 }
 

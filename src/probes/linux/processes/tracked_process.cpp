@@ -83,6 +83,8 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
     read_memory();
   }
 
+  read_blocking_call(now, everything);
+
   // Young processes are looked at more often, and those with many threads less.
   const Nanos pause =
       std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
@@ -173,6 +175,21 @@ void TrackedProcess::read_descriptors() {
   }
 }
 
+// It is read once a process has come to rest, and forgotten when the process has worked again.
+void TrackedProcess::read_blocking_call(Nanos now, bool everything) {
+  constexpr Nanos kWork = 20 * kMillisecond;
+  const bool has_worked = call_read_.cpu_time < 0 || cpu_time_ - call_read_.cpu_time >= kWork;
+  const auto before = awaited_;
+  if (has_worked) awaited_.reset();
+  const bool is_due = has_worked ? !has_run_ && now - call_read_.time >= kSecond / 2
+                                 : everything && cpu_time_ != call_read_.cpu_time;
+  if (is_due) {
+    call_read_ = {now, cpu_time_};
+    awaited_ = parse_blocking_call(read_file(proc_path(pid_, "syscall")).value_or(""));
+  }
+  has_news_ |= awaited_ != before;
+}
+
 void TrackedProcess::check_existence() {
   if (!gone_ && !settled_ && !process_cpu_time(pid_)) read_counters(monotonic_now());
 }
@@ -246,6 +263,10 @@ Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_
   readings.set(Threads, stat_.threads);
   readings.set(Descriptors, descriptors_);
   readings.set(DescriptorLimit, descriptor_limit_);
+  if (awaited_) {
+    readings.set(AwaitsInput, awaited_ == Awaited::Input ? 1 : 0);
+    readings.set(AwaitsEvents, awaited_ == Awaited::Events ? 1 : 0);
+  }
   return readings;
 }
 

@@ -6,6 +6,7 @@
 
 #include "model/records.hpp"
 #include "os/process_stat.hpp"
+#include "probes/linux/processes/blocking_call.hpp"
 #include "probes/linux/processes/proc_file.hpp"
 #include "probes/linux/processes/rate_window.hpp"
 #include "probes/linux/processes/thread_survey.hpp"
@@ -73,6 +74,7 @@ class TrackedProcess {
   void read_memory();
   void read_identity();
   void read_descriptors();
+  void read_blocking_call(Nanos now, bool everything);
   void note_end(Nanos now, std::optional<int> wait_status);
   void note_gone(Nanos now);
   Readings readings(Nanos now, std::optional<std::int64_t> memory_share);
@@ -107,6 +109,8 @@ class TrackedProcess {
   };
   Visit counters_read_;
   Visit details_read_;
+  Visit call_read_;
+  std::optional<Awaited> awaited_;
   Nanos all_read_ = 0;
 
   RateWindow cpu_rate_;

@@ -1,0 +1,175 @@
+#include "analysis/findings/activity.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "analysis/findings/stack_patterns.hpp"
+
+namespace rv::findings {
+namespace {
+
+using enum Metric;
+
+constexpr std::array kProgressCounters{Steps, SyscallReadBytes, SyscallWrittenBytes, ReadBytes,
+                                       WrittenBytes};
+// A long native computation touches new memory, and a wait that spins does not.
+constexpr double kBusyFaultRate = 200;
+constexpr double kBusyCores = 0.05;
+constexpr double kWorkingCpuSeconds = 0.3;
+
+}  // namespace
+
+void Activity::describe(const Subject& subject) {
+  if (subject.ended) {
+    processes_.erase(subject.id);
+    threads_.erase(subject.id);
+    if (subject.scope() == Scope::Process)
+      last_progress_ = std::max(last_progress_, *subject.ended);
+  } else if (const auto* process = subject.as<ProcessInfo>()) {
+    processes_[subject.id].pid = process->pid;
+    processes_[subject.id].parent = process->parent;
+  } else if (const auto* info = subject.as<ThreadInfo>()) {
+    const auto owner = processes_.find(info->process);
+    Thread& thread = threads_[subject.id];
+    thread.process = info->process;
+    thread.is_main = owner != processes_.end() && owner->second.pid == info->tid;
+    if (thread.is_main) owner->second.main_thread = subject.id;
+  }
+}
+
+void Activity::sample(const Sample& sample) {
+  if (sample.subject == kJobSubject) return sample_job(sample);
+  const auto found = processes_.find(sample.subject);
+  if (found == processes_.end()) return;
+  Process& process = found->second;
+  process.cpu_seconds = sample.readings.get(CpuTime).value_or(0);
+  process.awaits_input = sample.readings.get(AwaitsInput) > 0;
+  process.awaits_events = sample.readings.get(AwaitsEvents) > 0;
+  if (main_thread_of(process) == nullptr && sample.readings.get(CpuCores) > kBusyCores) {
+    last_progress_ = std::max(last_progress_, sample.time);
+  }
+}
+
+void Activity::sample_job(const Sample& sample) {
+  const auto growth = [&](Metric metric) {
+    return sample.readings.get(metric).value_or(0) - job_.get(metric).value_or(0);
+  };
+  const bool has_grown =
+      std::ranges::any_of(kProgressCounters, [&](Metric metric) { return growth(metric) > 0; });
+  if (job_.empty() || has_grown ||
+      growth(MinorFaults) > kBusyFaultRate * std::max(to_seconds(sample.span), 0.1)) {
+    last_progress_ = std::max(last_progress_, sample.time);
+  }
+  job_ = sample.readings;
+}
+
+void Activity::stacks(const StackRound& round) {
+  ++rounds_;
+  bool has_moved = false;
+  const std::vector<SubjectId> were_away = std::exchange(away_from_home_, {});
+  for (ThreadState state : round.changed) {
+    const auto found = threads_.find(state.thread);
+    if (found == threads_.end()) continue;
+    Thread& thread = found->second;
+    state.stack = copier_.copy(*round.table, state.stack, table_);
+    thread.state = state;
+    if (state.stack == kEmptyStack) continue;
+    if (thread.is_main) {
+      StackId& last = last_stacks_[thread.process];
+      if (last == kEmptyStack || runs_the_program(table_, state.stack) ||
+          !runs_the_program(table_, last))
+        last = state.stack;
+    }
+    if (state.stack == thread.home) {
+      thread.sleeps_at_home |= state.run_state == RunState::Sleeping;
+    } else if (moves_on(thread)) {
+      has_moved = true;
+    } else {
+      away_from_home_.push_back(state.thread);
+    }
+  }
+  for (const SubjectId id : were_away) {
+    const auto thread = threads_.find(id);
+    if (thread == threads_.end() || thread->second.state.stack == thread->second.home) continue;
+    thread->second.sleeps_at_home = false;
+    has_moved |= moves_on(thread->second);
+  }
+  if (has_moved) last_progress_ = std::max(last_progress_, round.time);
+}
+
+// Rare outings of a single round are a poll's wake-ups. Anything more gives the thread a new home.
+bool Activity::moves_on(Thread& thread) const {
+  constexpr double kMemoryPerRound = 0.95;
+  constexpr double kTooManyOutings = 2.5;
+  const std::int64_t rounds_at_home = rounds_ - std::exchange(thread.last_outing, rounds_);
+  thread.recent_outings = 1 + thread.recent_outings * std::pow(kMemoryPerRound, rounds_at_home);
+  if (thread.sleeps_at_home && thread.recent_outings < kTooManyOutings) return false;
+  thread.home = thread.state.stack;
+  thread.sleeps_at_home = thread.state.run_state == RunState::Sleeping;
+  return true;
+}
+
+void Activity::skip(const Rollup& chunk) {
+  for (const auto& [id, one] : chunk.subjects) describe(one.subject);
+  last_progress_ = std::max(last_progress_, chunk.last_time);
+}
+
+const Activity::Thread* Activity::main_thread_of(const Process& process) const {
+  const auto thread = threads_.find(process.main_thread);
+  return thread == threads_.end() || thread->second.state.stack == kEmptyStack ? nullptr
+                                                                               : &thread->second;
+}
+
+std::map<SubjectId, Activity::Process>::const_iterator Activity::busiest() const {
+  return std::ranges::max_element(processes_, {},
+                                  [](const auto& one) { return one.second.cpu_seconds; });
+}
+
+bool Activity::has_worked() const {
+  return !processes_.empty() && (job_.get(Steps) > 0 || job_.get(CpuTime) >= kWorkingCpuSeconds ||
+                                 busiest()->second.cpu_seconds >= kWorkingCpuSeconds);
+}
+
+// Helpers such as `tee` and loggers always wait for input, so only the process that has done most
+// of the work is asked, and the Python programs that started it.
+bool Activity::awaits_input() const {
+  const auto lead = busiest();
+  auto process = lead;
+  for (std::size_t steps = 0; process != processes_.end() && steps < processes_.size(); ++steps) {
+    const Thread* thread = main_thread_of(process->second);
+    if (thread != nullptr &&
+        (process->second.awaits_input || awaits_requests(table_, thread->state.stack)))
+      return true;
+    if (thread == nullptr && process == lead &&
+        (lead->second.awaits_input || lead->second.awaits_events))
+      return true;
+    process = processes_.find(process->second.parent);
+  }
+  return false;
+}
+
+std::map<SubjectId, ThreadState> Activity::main_threads() const {
+  std::map<SubjectId, ThreadState> states;
+  for (const auto& [id, process] : processes_) {
+    if (const Thread* thread = main_thread_of(process)) states[id] = thread->state;
+  }
+  return states;
+}
+
+bool shows_progress(const Rollup& chunk) {
+  constexpr std::size_t kStacksOfAStuckThread = 3;
+  const SubjectRollup* job = chunk.find(kJobSubject);
+  if (job == nullptr) return false;
+  if (std::ranges::any_of(kProgressCounters,
+                          [&](Metric metric) { return job->growth(metric) > 0; }))
+    return true;
+  std::map<SubjectId, std::size_t> stacks;
+  for (const auto& [state, weight] : chunk.profile.entries()) {
+    if (++stacks[state.thread] > kStacksOfAStuckThread) return true;
+  }
+  return stacks.empty() && job->mean(CpuCores) > kBusyCores;
+}
+
+}  // namespace rv::findings

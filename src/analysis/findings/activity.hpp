@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "model/rollup.hpp"
+
+namespace rv::findings {
+
+// What each process is doing, and when the job last got anywhere.
+class Activity : public RecordSink {
+ public:
+  void describe(const Subject& subject) override;
+  void sample(const Sample& sample) override;
+  void stacks(const StackRound& round) override;
+  // For a chunk whose records are not replayed, in which the job made progress.
+  void skip(const Rollup& chunk);
+
+  // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
+  Nanos last_progress() const { return last_progress_; }
+  bool has_worked() const;
+  // Whether the job is a notebook, a server or a prompt with nothing to do.
+  bool awaits_input() const;
+
+  // The ids are those of table().
+  const StackTable& table() const { return table_; }
+  // The main thread of each living process.
+  std::map<SubjectId, ThreadState> main_threads() const;
+  // Of each process's main thread, before the interpreter began to shut down.
+  const std::map<SubjectId, StackId>& last_stacks() const { return last_stacks_; }
+
+ private:
+  struct Process {
+    int pid = 0;
+    SubjectId parent = kNoSubject;
+    SubjectId main_thread = kNoSubject;
+    double cpu_seconds = 0;
+    bool awaits_input = false;
+    bool awaits_events = false;
+  };
+
+  struct Thread {
+    SubjectId process = kNoSubject;
+    bool is_main = false;
+    ThreadState state;
+    // Where it has been staying. A thread that polls leaves that place for moments only.
+    StackId home = kEmptyStack;
+    bool sleeps_at_home = false;
+    double recent_outings = 0;
+    std::int64_t last_outing = 0;
+  };
+
+  void sample_job(const Sample& sample);
+  bool moves_on(Thread& thread) const;
+  const Thread* main_thread_of(const Process& process) const;
+  std::map<SubjectId, Process>::const_iterator busiest() const;
+
+  std::map<SubjectId, Process> processes_;
+  std::map<SubjectId, Thread> threads_;
+  std::vector<SubjectId> away_from_home_;
+  std::map<SubjectId, StackId> last_stacks_;
+  StackTable table_;
+  StackCopier copier_;
+  std::int64_t rounds_ = 0;
+  Readings job_;
+  Nanos last_progress_ = 0;
+};
+
+// Whether the chunk shows progress without a look at its records.
+bool shows_progress(const Rollup& chunk);
+
+}  // namespace rv::findings

@@ -1,0 +1,48 @@
+#include "analysis/findings/rules.hpp"
+#include "model/text.hpp"
+
+namespace rv::findings {
+
+void find_gpu_unused(const Case& run, Findings& found) {
+  constexpr double kWorkingPercent = 1;
+  // A job that has not finished its work may simply not have come to the GPU yet.
+  const bool is_whole = run.has_job_ended() && !run.has_job_failed() &&
+                        !run.outline.header.attached && run.recording.window.begin == 0;
+  if (run.end - run.begin < (is_whole ? 2 : 300) * kSecond || run.history.activity().awaits_input())
+    return;
+  const bool was_given_gpus = run.variable("CUDA_VISIBLE_DEVICES") ||
+                              run.variable("SLURM_JOB_GPUS") || run.variable("SLURM_STEP_GPUS") ||
+                              run.variable("NVIDIA_VISIBLE_DEVICES");
+
+  std::vector<const GpuSummary*> unused;
+  std::vector<std::string> labels;
+  for (const GpuSummary& gpu : run.gpus) {
+    const auto busiest = gpu.figures.stat(Metric::GpuUtilizationPercent, &Stats::max);
+    if (!busiest || *busiest > kWorkingPercent || gpu.info.ownership == Ownership::Shared) continue;
+    // Where process ids cannot be matched, every visible GPU is listed, though none may be the
+    // job's.
+    if (gpu.info.ownership == Ownership::Unknown && !was_given_gpus) continue;
+    unused.push_back(&gpu);
+    labels.push_back(label_of(gpu.info));
+  }
+  if (unused.empty()) return;
+
+  Finding one = run.finding("gpu-unused", Severity::Warning, run.begin, run.end);
+  const std::size_t used = run.gpus.size() - unused.size();
+  one.message = format("{} ran nothing in {}", join(labels, ", "),
+                       show_seconds(to_seconds(run.end - run.begin)));
+  one.message +=
+      used > 0 ? format("; the job used {} of its {} GPUs.", used, run.gpus.size()) : ".";
+  one.advice = used > 0 ? format(
+                              "Ask for {} GPU{}, or start one process for each, as `torchrun "
+                              "--nproc-per-node {}` does.",
+                              used, used == 1 ? "" : "s", run.gpus.size())
+                        : "Check that the model is moved to the GPU and that "
+                          "`torch.cuda.is_available()` is true, or ask for no GPU.";
+  one.evidence.set("gpu", unused.front()->info.index);
+  one.evidence.set("unused_gpus", unused.size());
+  one.evidence.set("used_gpus", used);
+  found.push_back(std::move(one));
+}
+
+}  // namespace rv::findings

@@ -1,0 +1,77 @@
+#include <algorithm>
+
+#include "analysis/findings/rules.hpp"
+#include "analysis/findings/stack_patterns.hpp"
+
+namespace rv::findings {
+namespace {
+
+// The process to look at first. A trainer that waits for data is stuck because its worker is, and
+// of several trainers, the one that is somewhere else is holding the others up.
+const Process* most_telling(const Case& run, const Stall& stall) {
+  const auto stack_of = [&](const Process* process) {
+    const auto found = stall.main_threads.find(process->id());
+    return found == stall.main_threads.end() ? kEmptyStack : run.own_stack(found->second.stack);
+  };
+  std::vector<const Process*> leaders = run.leaders();
+  std::erase_if(leaders,
+                [&](const Process* one) { return one->ended().value_or(kForever) < stall.end; });
+  if (leaders.empty()) return nullptr;
+  const Process* odd = *std::ranges::min_element(leaders, {}, [&](const Process* one) {
+    return std::ranges::count(leaders, stack_of(one), stack_of);
+  });
+  if (data_wait_in(run.table(), stack_of(odd)) == DataWait::None) return odd;
+  for (const Process* worker : run.children_of(*odd)) {
+    if (stack_of(worker) != kEmptyStack && !awaits_work(run.table(), stack_of(worker)))
+      return worker;
+  }
+  return odd;
+}
+
+const char* doing(RunState state) {
+  if (state == RunState::WaitingForDisk) return "waiting for storage";
+  return state == RunState::Sleeping ? "asleep" : "using a CPU";
+}
+
+Finding describe(const Case& run, const Stall& stall) {
+  // The last moments of a hung job that is stopped look like progress.
+  const bool lasted_to_end =
+      !stall.is_over || (run.has_job_failed() && run.end - stall.end < 45 * kSecond);
+  Finding one = run.finding("hang", lasted_to_end ? Severity::Critical : Severity::Warning,
+                            stall.begin, stall.end);
+  one.active = lasted_to_end;
+  one.message =
+      format("The job {} no progress for {}: no new step, stack or I/O since {} into the run.",
+             stall.is_over || run.has_job_ended() ? "made" : "has made",
+             show_seconds(to_seconds(stall.end - stall.begin)),
+             show_seconds(run.recording.elapsed(stall.begin)));
+  one.advice =
+      "`runvitals stacks` shows every thread. If such a pause is normal for this job, raise "
+      "--hang-after.";
+  one.evidence.set("share", run.share_of_run(stall.end - stall.begin));
+  if (!stall.is_over) one.evidence.set("last_step", run.last_step());
+  const Process* process = most_telling(run, stall);
+  if (process == nullptr) return one;
+  identify(one.evidence, *process);
+  if (const auto thread = stall.main_threads.find(process->id());
+      thread != stall.main_threads.end()) {
+    const StackId stack = run.own_stack(thread->second.stack);
+    one.message += format(" {} was {} in {}.", capitalized(show(*process)),
+                          doing(thread->second.run_state), run.show(stack));
+    run.add_stack(one.evidence, stack);
+  }
+  return one;
+}
+
+}  // namespace
+
+void find_hang(const Case& run, Findings& found) {
+  const std::vector<Stall>& stalls = run.history.stalls();
+  if (stalls.empty()) return;
+  found.push_back(describe(run, stalls.back()));
+  const auto longest =
+      std::ranges::max_element(stalls, {}, [](const Stall& one) { return one.end - one.begin; });
+  if (&*longest != &stalls.back()) found.push_back(describe(run, *longest));
+}
+
+}  // namespace rv::findings

@@ -1,0 +1,74 @@
+#include "analysis/findings/history.hpp"
+
+#include <algorithm>
+
+namespace rv::findings {
+namespace {
+
+constexpr std::size_t kMostStalls = 8;
+constexpr std::uint64_t kChunksReadInFull = 30;
+
+bool has_died(const SubjectRollup& one) {
+  const auto* process = one.subject.as<ProcessInfo>();
+  if (process == nullptr || !one.subject.ended) return false;
+  return process->is_root || process->exit.signal || process->exit.code.value_or(0) != 0;
+}
+
+}  // namespace
+
+void History::describe(const Subject& subject) {
+  timeline_.describe(subject);
+  activity_.describe(subject);
+  idleness_.describe(subject);
+}
+
+void History::sample(const Sample& sample) {
+  timeline_.sample(sample);
+  activity_.sample(sample);
+  if (sample.subject == kJobSubject) {
+    idleness_.excuse(idleness_.is_idle() && activity_.awaits_input());
+    watch_for_stall(sample.time);
+  }
+  idleness_.sample(sample);
+}
+
+void History::stacks(const StackRound& round) {
+  activity_.stacks(round);
+  idleness_.stacks(round);
+}
+
+void History::rollup(const Rollup& chunk) {
+  timeline_.add(chunk);
+  activity_.skip(chunk);
+  for (const auto& [id, one] : chunk.subjects) idleness_.describe(one.subject);
+  if (!stalls_.empty()) stalls_.back().is_over = true;
+}
+
+bool History::wants_records_of(const Rollup& chunk) {
+  // Multiples of the golden ratio spread evenly, and fall in step with no period of the job's.
+  const std::uint64_t spread = ++chunks_offered_ * 0x9e3779b97f4a7c15ULL;
+  if (spread / kChunksReadInFull <= UINT64_MAX / chunks_offered_) return true;
+  const auto explains_a_death = [](const auto& one) {
+    return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
+  };
+  return std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk);
+}
+
+void History::watch_for_stall(Nanos now) {
+  const Nanos quiet_since = std::max(activity_.last_progress(), excused_until_);
+  if (!stalls_.empty() && !stalls_.back().is_over) {
+    Stall& stall = stalls_.back();
+    stall.is_over = quiet_since > stall.begin;
+    if (!stall.is_over) stall.end = now;
+    return;
+  }
+  if (now - quiet_since < hang_after_ || !activity_.has_worked()) return;
+  if (activity_.awaits_input()) {
+    excused_until_ = now;
+    return;
+  }
+  if (stalls_.size() == kMostStalls) stalls_.erase(stalls_.begin());
+  stalls_.push_back({.begin = quiet_since, .end = now, .main_threads = activity_.main_threads()});
+}
+
+}  // namespace rv::findings

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/findings/activity.hpp"
+#include "analysis/findings/gpu_idleness.hpp"
+#include "analysis/findings/timeline.hpp"
+#include "store/recording_reader.hpp"
+
+namespace rv::findings {
+
+// A time in which a job that had been working made no progress.
+struct Stall {
+  Nanos begin = 0;
+  Nanos end = 0;
+  bool is_over = false;
+  std::map<SubjectId, ThreadState> main_threads;  // By process; the stacks are Activity's.
+};
+
+// What the rules need beyond a run's totals: the order in which things happened.
+class History : public RecordingSink {
+ public:
+  void header(const RunHeader& header) override { hang_after_ = header.hang_after; }
+  void describe(const Subject& subject) override;
+  void sample(const Sample& sample) override;
+  void stacks(const StackRound& round) override;
+  void rollup(const Rollup& chunk) override;
+  // Yes for every chunk of a short run, an ever thinner sample of a long one, and chunks in which
+  // something died or may have hung.
+  bool wants_records_of(const Rollup& chunk) override;
+
+  const Timeline& timeline() const { return timeline_; }
+  const Activity& activity() const { return activity_; }
+  const GpuIdleness& idleness() const { return idleness_; }
+  // The latest few, oldest first.
+  const std::vector<Stall>& stalls() const { return stalls_; }
+
+ private:
+  void watch_for_stall(Nanos now);
+
+  Timeline timeline_;
+  Activity activity_;
+  GpuIdleness idleness_;
+  Nanos hang_after_ = kDefaultHangAfter;
+  std::vector<Stall> stalls_;
+  Nanos excused_until_ = 0;
+  std::uint64_t chunks_offered_ = 0;
+};
+
+}  // namespace rv::findings

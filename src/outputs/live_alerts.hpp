@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/summary.hpp"
+#include "os/file.hpp"
+
+namespace rv {
+
+// What must be said before the job ends, because there may be no later chance: a hang, and memory
+// near its limit. It goes to standard error, and with the findings to the status file.
+class LiveAlerts {
+ public:
+  // `status_path` is empty for no status file.
+  LiveAlerts(const Run& run, const std::string& status_path);
+
+  void update(const FoldedRecording& part, bool is_last);
+
+ private:
+  void write_status(const Summary& summary, const std::string& memory_alert);
+
+  const Run& run_;
+  std::string status_path_;
+  Fd status_;
+  Nanos status_due_ = 0;
+  Nanos told_stall_ = 0;
+  Nanos memory_line_due_ = 0;
+  double told_memory_share_ = 0;
+};
+
+}  // namespace rv

@@ -1,0 +1,32 @@
+#include "probes/linux/processes/blocking_call.hpp"
+
+#include <sys/syscall.h>
+
+#include "model/text.hpp"
+
+namespace rv {
+
+std::optional<Awaited> parse_blocking_call(std::string_view text) {
+  const auto call = parse_integer<long>(take_word(text));
+  if (!call) return std::nullopt;
+  const bool first_argument_is_zero = take_word(text) == "0x0";
+  switch (*call) {
+    case SYS_read:
+    case SYS_readv: return first_argument_is_zero ? Awaited::Input : Awaited::Other;
+    case SYS_accept:
+    case SYS_accept4: return Awaited::Input;
+#ifdef SYS_poll  // Newer architectures have only the calls below these.
+    case SYS_poll:
+    case SYS_select:
+    case SYS_epoll_wait:
+#endif
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_epoll_pwait:
+      // With no descriptors, these are only a way to sleep.
+      return first_argument_is_zero ? Awaited::Other : Awaited::Events;
+    default: return Awaited::Other;
+  }
+}
+
+}  // namespace rv

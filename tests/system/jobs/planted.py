@@ -1,0 +1,268 @@
+"""Usage: planted.py SHAPE [ARGUMENT...]
+
+Jobs with a known fault, and their healthy near misses. Most go on until their input ends.
+"""
+
+import itertools
+import mmap
+import multiprocessing
+import os
+import resource
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+MIB = 1 << 20
+
+
+def ticks(seconds):
+    """Counts, at an even pace, until the test closes standard input."""
+    began = time.monotonic()
+    for tick in itertools.count():
+        pause = max(began + tick * seconds - time.monotonic(), 0)
+        if select.select([sys.stdin], [], [], pause)[0]:
+            return
+        yield tick
+
+
+def compute(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        pass
+
+
+def fork(body):
+    pid = os.fork()
+    if pid == 0:
+        body()
+        os._exit(0)
+    return pid
+
+
+def rest():
+    for _ in ticks(1000):
+        pass
+
+
+# Growth
+
+
+def keep_history(history, size=200_000):
+    history.append(b"x" * size)
+    compute(0.001)
+
+
+def leak():
+    history = []
+    for _ in ticks(0.1):
+        keep_history(history)
+
+
+def leak_in_a_child():
+    steady = b"x" * (64 * MIB)
+    child = fork(leak)
+    print(child)
+    os.waitpid(child, 0)
+    return steady
+
+
+def warm_up():
+    history = []
+    for tick in ticks(0.1):
+        if tick < 150:
+            keep_history(history)
+
+
+def sawtooth(period):
+    history = []
+    for tick in ticks(0.1):
+        if tick % int(period) == 0:
+            history.clear()
+        keep_history(history)
+
+
+def fill_the_file_cache():
+    with open("data", "wb", buffering=0) as data:
+        for _ in ticks(0.1):
+            data.write(bytes(200_000))
+
+
+def open_files(kept):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    descriptors = []
+    for _ in ticks(0.05):
+        descriptors.append(os.open(os.devnull, os.O_RDONLY))
+        if len(descriptors) > int(kept):
+            os.close(descriptors.pop())
+
+
+# Hangs
+
+
+def wait_for_peer():
+    one, _other = socket.socketpair()
+    one.recv(1)
+
+
+def hang():
+    compute(0.4)
+    wait_for_peer()
+
+
+def pause_and_go_on():
+    compute(0.4)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    signal.sigwait([signal.SIGUSR1])
+    for _ in ticks(0.1):
+        print("step")
+
+
+def hang_while_polling():
+    compute(0.4)
+    while True:
+        time.sleep(0.5)
+
+
+def alternate_quietly():
+    compute(0.4)
+    for _ in ticks(0.5):
+        compute(0.05)
+
+
+def prompt():
+    compute(0.4)
+    sys.stdin.read()
+
+
+def serve():
+    import asyncio
+
+    async def wait_for_requests():
+        async with await asyncio.start_server(print, "127.0.0.1", 0) as server:
+            await server.serve_forever()
+
+    compute(0.4)
+    asyncio.run(wait_for_requests())
+
+
+# Deaths
+
+
+def wait_to_die():
+    print(os.getpid())
+    signal.pause()
+
+
+def ranks():
+    """A launcher that, like torchrun, kills the other ranks once one has died."""
+    command = [sys.executable, "-u", __file__, "rank"]
+    ranks = [
+        subprocess.Popen(command, env={**os.environ, "RANK": str(rank), "WORLD_SIZE": "3"})
+        for rank in range(3)
+    ]
+    os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    sys.stdin.read()
+    for one in ranks:
+        one.kill()
+        one.wait()
+    sys.exit(1)
+
+
+def rank():
+    signal.signal(signal.SIGUSR1, lambda *_: os._exit(3))
+    wait_to_die()
+
+
+def check_batch():
+    sys.stdin.read()
+    raise ValueError("bad batch")
+
+
+def fail_beside_harmless_deaths():
+    worker = multiprocessing.get_context("fork").Process(target=signal.pause, daemon=True)
+    worker.start()
+    subprocess.run(["sh", "-c", "read line; exit 128"], check=False)
+    check_batch()
+
+
+def kill_a_child_on_purpose():
+    child = fork(signal.pause)
+    sys.stdin.read()
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+
+
+# Slowness
+
+
+def read_blocks():
+    with open("data", "wb") as data:
+        data.write(bytes(8 * MIB))
+        os.fsync(data.fileno())
+    direct = os.open("data", os.O_RDONLY | os.O_DIRECT)
+    block = mmap.mmap(-1, 8 * MIB)
+    for _ in ticks(0):
+        os.preadv(direct, [block], 0)
+
+
+def spinners(count):
+    for child in [fork(lambda: [compute(0.01) for _ in ticks(0)]) for _ in range(int(count))]:
+        os.waitpid(child, 0)
+
+
+def hand_out_tasks():
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        for _ in zip(ticks(0), pool.imap(time.sleep, [0.1] * 1000)):
+            pass
+
+
+# GPUs
+
+
+def simulated_gpu(index=0):
+    from gpu_sim import GpuSim
+
+    return GpuSim.inherited().gpu(index)
+
+
+def train_on(gpu, seconds):
+    gpu.set(utilization=95)
+    time.sleep(seconds)
+
+
+def save_checkpoint(gpu, seconds):
+    gpu.set(utilization=0)
+    time.sleep(seconds)  # Saving.
+
+
+def checkpoints(seconds):
+    gpu = simulated_gpu()
+    gpu.hold(os.getpid(), 1024 * MIB, 50)
+    for _ in ticks(0):
+        train_on(gpu, 1.2)
+        save_checkpoint(gpu, float(seconds))
+
+
+def idle_notebook():
+    gpu = simulated_gpu()
+    gpu.hold(os.getpid(), 1024 * MIB, 50)
+    train_on(gpu, 1)
+    gpu.set(utilization=0)
+    prompt()
+
+
+def leak_on_the_gpu(period):
+    gpu = simulated_gpu()
+    for tick in ticks(0.1):
+        gpu.hold(os.getpid(), (1000 + 10 * (tick % int(period))) * MIB)
+
+
+def fail_when_told():
+    print(os.getpid())
+    check_batch()
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
