@@ -8,6 +8,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 option(RUNVITALS_TESTS "Build the tests and benchmarks" OFF)
+option(RUNVITALS_UNITY "Compile each folder as one file; turn it off for quicker rebuilds" ON)
 option(RUNVITALS_STRICT "Treat warnings as errors" ${RUNVITALS_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +26,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections)
+# gcc takes a source in a folder's one file for a header, hence -Wsubobject-linkage.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(RUNVITALS_STRICT)
   # gcc 12's -Wrestrict misfires inside std::string, and -Wmaybe-uninitialized inside std::optional.

@@ -1,3 +1,14 @@
+# Compiles the sources of each folder as one file, which makes the build and clang-tidy several times
+# faster. In return, a name in an unnamed namespace must be unique within its folder.
+function(runvitals_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${RUNVITALS_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(folder "${source}" DIRECTORY)
+    get_filename_component(folder "${folder}" NAME)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
+  endforeach()
+endfunction()
+
 # runvitals_layer(probes/linux USES rv_model) makes the static library rv_probes_linux from the
 # sources in src/probes/linux. Its headers are reached through an include folder that holds a link
 # to that folder alone, so including a layer that is not under USES fails to compile.
@@ -14,6 +25,7 @@ function(runvitals_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${source_dir}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${target} STATIC ${sources})
+  runvitals_compile_by_folder(${target} ${sources})
   target_include_directories(${target} PUBLIC "${include_dir}")
   target_link_libraries(${target} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
 endfunction()

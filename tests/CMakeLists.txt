@@ -12,6 +12,7 @@ foreach(suite IN LISTS suites)
   file(GLOB sources CONFIGURE_DEPENDS "unit/${suite}/*.cpp")
   if(sources)
     add_executable(test_${suite} ${sources})
+    runvitals_compile_by_folder(test_${suite} ${sources})
     target_link_libraries(test_${suite} PRIVATE rv_${suite} rv_test_support)
     # Optimising test code would double the build's time and gain nothing.
     target_compile_options(test_${suite} PRIVATE -O0)

@@ -35,7 +35,7 @@ void close_all_in_child() {
   }
 }
 
-[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, close_all_in_child);
+[[maybe_unused]] const int kClosesAfterFork = pthread_atfork(nullptr, nullptr, close_all_in_child);
 
 }  // namespace
 

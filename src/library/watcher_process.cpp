@@ -43,7 +43,7 @@ void allow_newest_reader() {
 }
 
 // The right is not inherited, and a job's workers are mostly forks.
-[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, allow_newest_reader);
+[[maybe_unused]] const int kAllowsAfterFork = pthread_atfork(nullptr, nullptr, allow_newest_reader);
 
 void withdraw_reader(int pid) {
   if (std::count(readers.begin(), readers.end(), pid) == 0) return;

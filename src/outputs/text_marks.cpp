@@ -23,7 +23,7 @@ std::string steps(const StepsSummary& steps) {
   return text + ".\n";
 }
 
-struct Column {
+struct PhaseColumn {
   const char* title;
   Metric metric;
   double Stats::* statistic;  // Null for a total.
@@ -34,7 +34,7 @@ struct Column {
   }
 };
 
-constexpr auto kColumns = std::to_array<Column>({
+constexpr auto kColumns = std::to_array<PhaseColumn>({
     {"count", PhaseCount, nullptr},
     {"time", PhaseTime, nullptr},
     {"CPU cores", CpuCores, &Stats::mean},
@@ -56,7 +56,7 @@ std::string phases(std::vector<PhaseSummary> phases) {
   for (const PhaseSummary& phase : phases)
     rows.push_back({"  " + shorten(printable(phase.name), 24)});
 
-  for (const Column& column : kColumns) {
+  for (const PhaseColumn& column : kColumns) {
     if (std::ranges::none_of(phases, [&](const auto& one) { return column.of(one).has_value(); })) {
       continue;
     }

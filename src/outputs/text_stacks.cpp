@@ -66,7 +66,7 @@ std::string condition_of(const Thread& thread, std::optional<double> latest) {
 }
 
 // Such as "rank 3" or "pids 71, 72".
-std::string list_of(std::string_view what, std::vector<std::string> items) {
+std::string first_few_of(std::string_view what, std::vector<std::string> items) {
   items.erase(std::ranges::unique(items).begin(), items.end());
   return format("{}{} {}", what, items.size() == 1 ? "" : "s", join(items, ", "));
 }
@@ -80,10 +80,11 @@ struct Alike {
   std::vector<std::string> pids;
 
   std::string text() const {
-    const std::string kinds = ranks.empty() ? kind : format("{}, {}", kind, list_of("rank", ranks));
+    const std::string kinds =
+        ranks.empty() ? kind : format("{}, {}", kind, first_few_of("rank", ranks));
     const std::string count = pids.size() == 1 ? "" : format("{} x ", pids.size());
     return paragraph(
-        "", format("{} ({}), {}{}: {}", kinds, list_of("pid", pids), count, name, condition));
+        "", format("{} ({}), {}{}: {}", kinds, first_few_of("pid", pids), count, name, condition));
   }
 };
 

@@ -11,7 +11,7 @@ namespace {
 // 4 and 5 hold the stack table.
 enum RollupField : std::uint32_t {
   kLastTime = 1,
-  kSubject = 2,
+  kRolledUpSubject = 2,
   kSeries = 3,  // Of the subject before it.
   kProfile = 6,
 };
@@ -82,7 +82,7 @@ std::string encode(const Rollup& rollup) {
   protozero::pbf_writer message(bytes);
   message.add_sint64(kLastTime, wire::to_micros(rollup.last_time));
   for (const auto& [id, subject] : rollup.subjects) {
-    message.add_bytes(kSubject, encode(subject.subject));
+    message.add_bytes(kRolledUpSubject, encode(subject.subject));
     for (const auto& [metric, series] : subject.series) {
       message.add_bytes(kSeries, encode_series(metric, series, rollup.last_time));
     }
@@ -106,7 +106,7 @@ Rollup decode_rollup(std::string_view message) {
   for (wire::Fields fields(message); fields.next();) {
     switch (fields.number()) {
       case kLastTime: rollup.last_time = wire::from_micros(fields.integer()); break;
-      case kSubject: {
+      case kRolledUpSubject: {
         auto subject = decode_subject(fields.bytes());
         current = subject ? &rollup.subjects[subject->id] : nullptr;
         if (subject) current->subject = std::move(*subject);

@@ -99,8 +99,10 @@ bool Case::is_recent(Nanos time) const {
 
 std::optional<std::int64_t> Case::last_step() const {
   const SubjectRollup* job = rollup.find(kJobSubject);
-  const Statistics* numbers = job == nullptr ? nullptr : job->find(Metric::StepNumber);
-  return numbers == nullptr ? std::nullopt : std::optional(numbers->last);
+  if (job == nullptr) return std::nullopt;
+  if (const Statistics* numbers = job->find(Metric::StepNumber)) return numbers->last;
+  const Statistics* steps = job->find(Metric::Steps);
+  return steps != nullptr && steps->last > 0 ? std::optional(steps->last) : std::nullopt;
 }
 
 std::optional<std::string> Case::variable(const std::string& name) const {

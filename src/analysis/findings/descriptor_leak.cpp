@@ -7,7 +7,6 @@ namespace rv::findings {
 namespace {
 
 constexpr double kFewest = 40;
-constexpr Nanos kShortestLeak = 16 * kSecond;
 // A low limit is reached sooner than that, and being near it is evidence too.
 constexpr double kNearLimit = 0.6;
 constexpr Nanos kShortestNearLimit = 3 * kSecond;

@@ -8,8 +8,8 @@ namespace rv::findings {
 namespace {
 
 constexpr Nanos kShortestIdleness = 2 * kSecond;
-constexpr double kNotableShare = 0.15;
-constexpr double kWarningShare = 0.25;
+constexpr double kNotableIdleShare = 0.15;
+constexpr double kWarningIdleShare = 0.25;
 constexpr std::size_t kMostCauses = 3;
 
 Nanos all_its_time(StackId /*stack*/, const StackTime& spent) {
@@ -96,7 +96,7 @@ void find_gpu_idle(const Case& run, Findings& found) {
     // A GPU that the job took late was not idle for the time before.
     const double share = share_of(tally->second) *
                          run.share_of_run(run.end - run.rollup.find(gpu.subject)->subject.began);
-    if (tally->second.idle < kShortestIdleness || share < kNotableShare) continue;
+    if (tally->second.idle < kShortestIdleness || share < kNotableIdleShare) continue;
     labels.push_back(label_of(gpu.info));
     sum += share;
     is_unsure |= gpu.info.ownership == Ownership::Unknown;
@@ -107,8 +107,9 @@ void find_gpu_idle(const Case& run, Findings& found) {
   if (idlest == nullptr) return;
 
   const double share = sum / labels.size();
-  Finding one = run.finding("gpu-idle", share >= kWarningShare ? Severity::Warning : Severity::Info,
-                            worst->longest_begin, worst->longest_end);
+  Finding one =
+      run.finding("gpu-idle", share >= kWarningIdleShare ? Severity::Warning : Severity::Info,
+                  worst->longest_begin, worst->longest_end);
   one.active = run.is_recent(worst->last_idle);
   one.message =
       format("{} idle for {} of the run",

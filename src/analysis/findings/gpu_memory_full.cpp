@@ -11,7 +11,7 @@ using enum Metric;
 
 constexpr double kNearlyFull = 0.92;
 constexpr double kFull = 0.97;
-constexpr double kNotableShare = 0.05;
+constexpr double kCrowdingShare = 0.05;
 
 // JAX, TensorFlow and inference servers take most of a GPU at once, on purpose.
 bool fills_a_pool(const Case& run, const GpuSummary& gpu) {
@@ -68,7 +68,7 @@ void find_gpu_memory_full(const Case& run, Findings& found) {
     const auto death = find_death(run);
     const bool is_fatal = death && death->exit.code && death->time - full.end < 5 * kSecond;
     const bool is_crowded =
-        gpu.figures.stat(GpuOtherMemoryBytes, &Stats::max) >= kNotableShare * *size;
+        gpu.figures.stat(GpuOtherMemoryBytes, &Stats::max) >= kCrowdingShare * *size;
     if (!is_fatal && *used < (is_crowded ? kNearlyFull : kFull) * *size) continue;
     if (!is_crowded && fills_a_pool(run, gpu)) continue;
 

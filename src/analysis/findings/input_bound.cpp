@@ -8,7 +8,7 @@ namespace rv::findings {
 namespace {
 
 constexpr Nanos kShortestWait = 1500 * kMillisecond;
-constexpr double kNotableShare = 0.2;
+constexpr double kNotableWaitShare = 0.2;
 constexpr double kWarningShare = 0.3;
 // With no GPU, loading in the trainer takes turns with training on the same CPUs anyway.
 constexpr double kWarningShareOnCpuAlone = 0.5;
@@ -164,7 +164,7 @@ void find_input_bound(const Case& run, Findings& found) {
   const double stalled = run.history.stalls().empty()
                              ? 0
                              : run.history.stalls().back().end - run.history.stalls().back().begin;
-  if (share < kNotableShare || stalled * trainers.size() > consumer.waiting / 2.0) return;
+  if (share < kNotableWaitShare || stalled * trainers.size() > consumer.waiting / 2.0) return;
 
   Producers producers = workers_of(run, trainers);
   const bool loads_itself = 2 * consumer.loading_itself > consumer.waiting;

@@ -4,8 +4,8 @@
 namespace rv::findings {
 namespace {
 
-constexpr Nanos kShortestWait = 2 * kSecond;
-constexpr double kWarningShare = 0.3;
+constexpr Nanos kShortestDiskWait = 2 * kSecond;
+constexpr double kWarningDiskShare = 0.3;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void find_io_bound(const Case& run, Findings& found) {
     waited = static_cast<Nanos>(std::min(stretch.mean, 1.0) * stretch.time);
   }
   const double share = run.share_of_run(waited);
-  if (waited < kShortestWait || share < kWarningShare) return;
+  if (waited < kShortestDiskWait || share < kWarningDiskShare) return;
 
   Finding one =
       run.finding("io-bound", Severity::Warning, stretch.time > 0 ? stretch.begin : run.begin,

@@ -8,8 +8,6 @@ namespace {
 
 using enum Metric;
 
-constexpr Nanos kShortestLeak = 16 * kSecond;
-
 bool is_notable(const std::optional<SteadyGrowth>& growth) {
   constexpr double kSmallest = 16 << 20;
   return growth && growth->to - growth->from >= std::max(kSmallest, 0.03 * growth->from);

@@ -6,6 +6,9 @@
 
 namespace rv::findings {
 
+// Twenty seconds of growth must be enough, though its ends are blurred.
+inline constexpr Nanos kShortestLeak = 16 * kSecond;
+
 struct SteadyGrowth {
   Nanos begin = 0;
   Nanos end = 0;

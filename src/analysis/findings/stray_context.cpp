@@ -19,10 +19,11 @@ struct Holding {
 std::map<int, std::vector<Holding>> holdings_by_pid(const Case& run) {
   std::map<int, std::vector<Holding>> holdings;
   for (const GpuSummary& gpu : run.gpus) {
-    for (const auto& [pid, figures] : gpu.processes) {
+    for (const GpuSummary::Process& process : gpu.processes) {
+      const Figures& figures = process.figures;
       const auto bytes = figures.stat(Metric::GpuJobMemoryBytes, &Stats::max);
       if (bytes)
-        holdings[pid].push_back(
+        holdings[process.pid].push_back(
             {&gpu, *bytes,
              figures.stat(Metric::GpuJobUtilizationPercent, &Stats::mean).value_or(0)});
     }

@@ -12,7 +12,6 @@ using nvml::Code;
 using nvml::kSuccess;
 
 // Far beyond any device, and far below the all-ones that drivers write for "not available".
-constexpr double kMostWatts = 10'000;
 constexpr double kMostCelsius = 200;
 constexpr double kMostHertz = 50e9;
 constexpr double kMostJoules = 1e13;

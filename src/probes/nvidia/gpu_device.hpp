@@ -7,6 +7,9 @@
 
 namespace rv {
 
+// A reading above this is nonsense.
+inline constexpr double kMostWatts = 10'000;
+
 using Environment = std::map<std::string, std::string>;
 
 // A GPU, or one slice of a GPU that is divided with MIG.

@@ -10,7 +10,6 @@ namespace {
 
 using enum Metric;
 
-constexpr double kMostWatts = 10'000;
 constexpr double kMostErrorsPerSecond = 1e9;
 
 // From NVIDIA's catalogue of Xid errors.

@@ -6,7 +6,7 @@
 namespace rv::python {
 namespace {
 
-constexpr int kMostAttempts = 3;
+constexpr int kMostHeapAttempts = 3;
 constexpr int kSightingsToTrust = 16;
 
 // The frames are scattered, so copying them takes longer than many calls last. What helps is that
@@ -28,7 +28,7 @@ class HeapFrameReader : public StackReader {
   bool read(RawStack& stack, Excerpt* along) override {
     recent_.begin_read();
     bool is_rooted = false;
-    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    for (int attempt = 0; attempt < kMostHeapAttempts; ++attempt) {
       if (!copy(attempt == 0 ? along : nullptr)) return false;
       is_rooted = follow_chain();
       if (!missed_) break;

@@ -6,7 +6,7 @@
 namespace rv::memory {
 namespace {
 
-constexpr Page kBlockPages = 15;
+constexpr Page kObjectBlockPages = 15;
 constexpr Page kSharedMemoryStrata = 192;
 constexpr Page kFileStrata = 128;
 // The most that one process is asked for, however often it maps the same object.
@@ -149,7 +149,8 @@ std::vector<std::optional<Overlap>> sample_objects(std::span<const int> pids, Ob
   const Page strata = kind == ObjectKind::SharedMemory ? kSharedMemoryStrata : kFileStrata;
   std::vector<Place> places;
   std::size_t sampled = 0;
-  for (const Block& block : draw_sample(extents.offsets, strata, kBlockPages, random).blocks) {
+  for (const Block& block :
+       draw_sample(extents.offsets, strata, kObjectBlockPages, random).blocks) {
     places.push_back({extents.objects[block.range], block.pages, sampled});
     sampled += block.pages.size();
   }
