@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -49,6 +50,17 @@ class Round:
         return 1e6 * self.watched.cost.cores / self.samples_a_second
 
 
+def await_output(monitor: subprocess.Popen[bytes]) -> None:
+    # py-spy can wait for ever on a job that dies while it is paused. Ctrl-C makes it write.
+    for next_step in (signal.SIGINT, signal.SIGKILL):
+        try:
+            monitor.wait(timeout=5)
+            return
+        except subprocess.TimeoutExpired:
+            monitor.send_signal(next_step)
+    raise TimeoutError(f"{monitor.args!r} did not end with its job. Run the benchmark again.")
+
+
 def watch(wrapper: Sequence[str | Path], shape: str) -> Watched:
     command = [sys.executable, str(SCRIPT), str(LONGEST_JOB_SECONDS), shape]
     began = time.monotonic()
@@ -61,7 +73,9 @@ def watch(wrapper: Sequence[str | Path], shape: str) -> Watched:
         cost = measure(monitor.pid, job.pid, MEASURED_SECONDS)
         pauses = job.num_ctx_switches().voluntary - pauses
         job.kill()
-    return Watched(cost, time.monotonic() - began, pauses)
+        seconds = time.monotonic() - began
+        await_output(monitor)
+    return Watched(cost, seconds, pauses)
 
 
 def is_torn(stack: str) -> bool:
