@@ -111,6 +111,8 @@ class Summary {
   std::string json() const { return render("json"); }
   // The samples, which are read again.
   std::string csv() const { return render("csv"); }
+  // The page that `runvitals report` writes.
+  std::string html() const { return render("html"); }
 
  private:
   std::string render(const char* form) const {

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import html
 import os
 import pathlib
 
@@ -24,11 +23,12 @@ class Report:
     def _repr_html_(self) -> str | None:
         if not self.html:
             return None
+        quoted = self.html.replace("&", "&amp;").replace('"', "&quot;").replace("<", "&lt;")
         # Without allow-same-origin, neither the report nor the notebook can reach into the other.
         return (
             '<iframe title="runvitals report" sandbox="allow-scripts" '
             'style="width: 100%; height: 860px; border: 0; resize: vertical" '
-            f'srcdoc="{html.escape(self.html)}"></iframe>'
+            f'srcdoc="{quoted}"></iframe>'
         )
 
     def __repr__(self) -> str:

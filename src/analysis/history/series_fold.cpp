@@ -67,6 +67,7 @@ void SeriesFold::sample(const Sample& sample) {
     if (const auto value = sample.readings.get(feed.metric)) {
       add_sample(feed, sample, *value);
     } else {
+      if (std::exchange(feed.has_times, false)) feed.first_counted = sample.time;
       feed.last_counted = sample.time;
     }
   }
@@ -79,12 +80,10 @@ void SeriesFold::add_sample(Feed& feed, const Sample& sample, double value) cons
   if (feed.metric == Metric::PhaseTime) {
     add_until(sample.time, std::max(sample.span, interval_), sample.span);
   } else if (feed.metric == Metric::StepTime) {
-    const Nanos step = std::max<Nanos>(std::llround(value * kSecond), 1);
-    const Nanos end = feed.last_counted > 0 ? feed.last_counted : sample.time;
-    if (feed.steps_to == 0) feed.steps_to = end - step;
-    if (end > feed.steps_to) feed.steps_from = std::exchange(feed.steps_to, end);
-    add_until(end, std::clamp(end - feed.steps_from, step, step + kSecond + interval_),
-              sample.span);
+    if (feed.last_counted == 0) feed.first_counted = feed.last_counted = sample.time;
+    feed.has_times = true;
+    const Nanos step = std::max<Nanos>(std::llround(value * kSecond), interval_);
+    add_until(feed.last_counted, feed.last_counted - feed.first_counted + step, sample.span);
   } else {
     // After the recorder was stopped, one reading says nothing of all the time before it.
     const Nanos longest = std::max(3 * interval_, 5 * kSecond);

@@ -39,9 +39,9 @@ class SeriesFold : public RecordingSink {
     Metric metric;
     Series* series;
     // Steps are counted at once, but their times follow in a batch about once a second.
+    Nanos first_counted = 0;
     Nanos last_counted = 0;
-    Nanos steps_from = 0;
-    Nanos steps_to = 0;
+    bool has_times = true;
   };
 
   void add_rollup(const Feed& feed, const SubjectRollup& subject) const;

@@ -25,7 +25,10 @@ class Chart {
   constructor(track) {
     this.unit = track.unit;
     this.lines = track.lines
-      .map(({ label, style, values }) => ({ label, style, series: new Series(values) }))
+      .map(({ label, style, values }) => {
+        const isHarmonic = track.unit === "seconds" && style === "line";
+        return { label, style, series: new Series(values, { isHarmonic }) };
+      })
       .filter(({ style, series }) => style !== "rest" || series.over(0, grid.size).max > 0);
     this.drawn = this.lines.filter(({ style }) => style !== "readout");
     const entries = this.lines.map((line) => {
@@ -134,7 +137,7 @@ class Chart {
       axisLineColor: themeValue("--grid"),
       axes: {
         x: { drawAxis: false, ticker: () => timeTicks(timeRange.view, width - GUTTER - EDGE) },
-        y: { axisLabelWidth: GUTTER - 8, valueRange: [0, top], ticker: () => valueTicks(top, this.unit) },
+        y: { axisLabelWidth: GUTTER - 8, valueRange: [-0.02 * top, top], ticker: () => valueTicks(top, this.unit) },
       },
     };
     if (this.graph && this.width === width) return this.graph.updateOptions({ ...options, file: this.rows });

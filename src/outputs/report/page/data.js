@@ -15,8 +15,10 @@ function slotsOf({ from, to }) {
 
 // One line of a track. A gap is NaN.
 class Series {
-  // series_text.hpp describes `text`.
-  constructor(text) {
+  // series_text.hpp describes `text`. A long step fills many slots and must still count once, so
+  // step times take the harmonic mean.
+  constructor(text, { isHarmonic = false } = {}) {
+    this.scale = isHarmonic ? (value) => 1 / value : (value) => value;
     this.mean = new Float64Array(grid.size);
     this.min = new Float64Array(grid.size);
     this.max = new Float64Array(grid.size);
@@ -36,9 +38,10 @@ class Series {
       if (Number.isNaN(this.mean[slot])) continue;
       min = Math.min(min, this.min[slot]);
       max = Math.max(max, this.max[slot]);
-      sum += this.mean[slot];
+      sum += this.scale(this.mean[slot]);
       ++count;
     }
-    return count ? { min, mean: sum / count, max, count } : { min: NaN, mean: NaN, max: NaN, count };
+    if (count === 0) return { min: NaN, mean: NaN, max: NaN, count };
+    return { min, mean: this.scale(sum / count), max, count };
   }
 }
