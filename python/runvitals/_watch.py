@@ -193,7 +193,7 @@ def watch(
         TypeError, ValueError: An argument is wrong. Any other failure is a MonitoringWarning.
     """
     if callable(output):
-        return watch()(output)  # type: ignore[return-value]
+        return watch()(output)  # Used as a decorator without parentheses.
     if not enabled:
         return Watch(None, False, None)
     if on_sample is not None and not callable(on_sample):

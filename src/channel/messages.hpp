@@ -11,11 +11,11 @@ namespace rv::channel {
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
 
-enum class Kind : std::uint32_t { Marks = 1, Request = 2, Answer = 3, Verdict = 4, Cue = 5 };
+enum class Kind : std::uint32_t { None, Marks, Request, Answer, Verdict, Cue };
 
 struct Header {
   std::uint32_t version = kProtocolVersion;
-  Kind kind{};
+  Kind kind = Kind::None;
 };
 
 // Comes with a process's board.

@@ -12,6 +12,7 @@ from harness import BUILD, JOBS, ROOT
 # The same compiler calls as the tests' own build, so that ccache already has their results.
 REUSE_THE_BUILD = {
     "CCACHE_BASEDIR": str(ROOT),
+    "CXX": "c++",  # pip would choose g++, which ccache takes for another compiler.
     "CMAKE_ARGS": "-DRUNVITALS_STRICT=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
 }
 pytestmark = pytest.mark.timeout(900)

@@ -71,10 +71,11 @@ def test_workers_marks_count_even_if_they_live_between_two_samples(rv, method):
     )
     code = f"""
         import multiprocessing, worker
+        multiprocessing.set_start_method({method!r})
         with runvitals.watch(interval="1h") as run, runvitals.phase("parent"):
             worker.work(2)
             for steps in (3, 7, 5):
-                child = multiprocessing.get_context({method!r}).Process(None, worker.work, args=[steps])
+                child = multiprocessing.Process(None, worker.work, args=[steps])
                 child.start()
                 child.join()
         tell(run.summary())
