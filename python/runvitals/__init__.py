@@ -10,6 +10,7 @@ Example:
 """
 
 from . import _native
+from ._aggregate_csv import read_aggregate_csv
 from ._gpus import report_gpu_memory
 from ._marks import phase, step
 from ._report import Report
@@ -26,6 +27,7 @@ __all__ = [
     "Watch",
     "load",
     "phase",
+    "read_aggregate_csv",
     "report_gpu_memory",
     "snapshot",
     "step",
