@@ -78,8 +78,9 @@ runvitals_summary* runvitals_watch_summary(runvitals_watch* watch);
 
 /* Summarises any run; NULL or "" is the newest. It takes `attempt`, `since` and `until`. */
 runvitals_summary* runvitals_load(const char* run, const char* const* options);
-/* `form` is "json" or "text", or else "csv" for the samples or "html" for the report, which both
- * read the run again. NULL on failure. */
+/* `form` is "json" or "text", or one that reads the run again: "csv" for the samples, "html" for
+ * the report, or "thread-profile" for the calling thread's stacks in speedscope's format. NULL on
+ * failure. */
 char* runvitals_summary_render(const runvitals_summary* summary, const char* form);
 void runvitals_summary_free(runvitals_summary* summary);
 

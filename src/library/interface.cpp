@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -13,6 +15,7 @@
 #include "outputs/csv.hpp"
 #include "outputs/json_summary.hpp"
 #include "outputs/report/report.hpp"
+#include "outputs/speedscope.hpp"
 #include "outputs/text_summary.hpp"
 #include "runvitals/runvitals.h"
 
@@ -79,6 +82,14 @@ RunQuery query_for(const char* run, const Options& options) {
 std::string samples_as_csv(const Run& run) {
   OutputFile out = OutputFile::in_memory();
   write_csv(run, out);
+  return out.take_bytes();
+}
+
+std::string profile_of_this_thread(const Run& run) {
+  const StackSelection selection{.processes = {std::to_string(getpid())},
+                                 .threads = {std::to_string(gettid())}};
+  OutputFile out = OutputFile::in_memory();
+  write_speedscope(read_profile(run, selection), out);
   return out.take_bytes();
 }
 
@@ -177,7 +188,9 @@ char* runvitals_summary_render(const runvitals_summary* summary, const char* for
     if (name == "text") return copy_of(rv::summary_as_text(summary->figures));
     if (name == "csv") return copy_of(samples_as_csv(summary->run));
     if (name == "html") return copy_of(rv::report_as_html(summary->run));
-    throw rv::UsageError(rv::format("'{}' is not a form; give json, text, csv or html", name));
+    if (name == "thread-profile") return copy_of(profile_of_this_thread(summary->run));
+    throw rv::UsageError(
+        rv::format("'{}' is not a form; give json, text, csv, html or thread-profile", name));
   });
 }
 
