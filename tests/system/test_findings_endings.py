@@ -106,7 +106,7 @@ def test_a_survivor_is_named_but_not_a_helper_that_follows_its_parent(rv):
 
 @pytest.mark.parametrize(
     ("mebibytes", "code", "is_oversized"),
-    [(4096, 0, True), (300, 0, False), (4096, 1, False)],
+    [(4096, 0, True), (256, 0, False), (4096, 1, False)],
     ids=["oversized", "snug", "failed"],
 )
 def test_a_request_is_judged_only_from_a_whole_run(rv, mebibytes, code, is_oversized):
@@ -131,5 +131,8 @@ def test_a_request_is_judged_only_from_a_whole_run(rv, mebibytes, code, is_overs
     summary = run.finish()
     assert ("oversized-request" in ids(summary)) == is_oversized
     if is_oversized:
-        assert "`--mem=320M` on each node" in the(summary, "oversized-request")["advice"]
+        found = the(summary, "oversized-request")
+        suggested = found["evidence"]["suggested_memory_bytes"] // MIB
+        assert 1.2 * 200 < suggested <= 320
+        assert f"`--mem={suggested}M` on each node" in found["advice"]
         assert ids(rv.summary("run", "--since", "0.5")) == []

@@ -7,6 +7,7 @@ import venv
 
 import pytest
 from cpp_project import build_with_package
+from findings import ids, the
 from harness import BUILD, JOBS, ROOT
 
 # The same compiler calls as the tests' own build, so that ccache already has their results.
@@ -51,13 +52,29 @@ def test_the_wheel_installs_the_native_program_and_records_pytorch(rv):
     call(rv, program, "record", sys.executable, JOBS / "small_training.py")
     summary = json.loads(call(rv, program, "summary", "--json").stdout)
     roles = [process["role"] for process in summary["processes"] if process["role"]]
+    assert ids(summary, "warning") == []
     assert roles == ["trainer", "loader worker", "loader worker"]
     assert summary["metrics"]["memory_bytes"]["max"] < summary["metrics"]["rss_bytes"]["max"] / 2
 
 
-def test_the_demo_trains_and_is_summarised(rv):
-    runs = str(rv.folder / "runvitals-runs")
-    done = call(rv, ROOT / "scripts/demo", "--steps=200", RUNVITALS_DIR=runs, **REUSE_THE_BUILD)
-    assert "step 200: accuracy" in done.stdout
-    assert "Ended with exit code 0" in done.stderr
-    assert rv.summary()["metrics"]["processes"]["max"] == 3
+@pytest.mark.alone
+def test_the_demo_finds_its_fault_and_the_advice_helps(rv):
+    def demo(*options):
+        runs = str(rv.folder / "runvitals-runs")
+        return call(
+            rv,
+            ROOT / "scripts/demo",
+            "--steps=300",
+            *options,
+            RUNVITALS_DIR=runs,
+            **REUSE_THE_BUILD,
+        )
+
+    done = demo()
+    assert "step 300: accuracy" in done.stdout
+    assert "warning: input-bound" in done.stderr
+    assert the(rv.summary(), "input-bound")["evidence"]["function"] == "blur_with_loops"
+    assert (rv.folder / "runvitals-runs/demo/report.html").exists()
+    assert "blur_with_loops" in demo("--vectorized").stdout
+    cpu_seconds = [rv.summary(run)["totals"]["cpu_seconds"] for run in ("demo", "demo-vectorized")]
+    assert cpu_seconds[1] < cpu_seconds[0]

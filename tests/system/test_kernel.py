@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+from findings import ids, the
 from guest.machine import MEMORY_BYTES
 from guest.runs import RUNVITALS, Run, booted, needs_guest
 from harness import BUILD, MIB, PACKAGES, wait_until
@@ -69,6 +70,8 @@ def test_limits_and_throttling_are_found_at_either_level(run, level):
     run.record("spin", cgroups=make_cgroups(run, **levels))
     run.wait_until(lambda live: peak(live, "cpu_throttled_percent") > 80)
     run.wait_until(lambda live: abs(live["metrics"]["cgroup_cpu_cores"]["final"] - 0.3) < 0.05)
+    live = run.wait_until(lambda live: "cpu-throttled" in ids(live))
+    assert the(live, "cpu-throttled")["evidence"]["limit_cores"] == 0.3
     ending = run.finish()
     assert ending.status == 0
     for shown in ("of 0.3 available", "CPU throttled", "of the 200 MiB limit"):
@@ -80,6 +83,11 @@ def test_limits_and_throttling_are_found_at_either_level(run, level):
     last_row = list(csv.DictReader(run.read("export", "--format", "csv").splitlines()))[-1]
     assert last_row["cgroup_memory_limit_bytes"] == str(200 * MIB)
     assert last_row["cgroup_cpu_limit_cores"] == "0.3"
+
+
+def test_a_quota_that_is_only_just_used_up_is_no_finding(run):
+    run.record("spin", cgroups=make_cgroups(run, leaf=["cpu.max=100000 100000"]))
+    assert ids(run.wait_until(lambda live: live["duration_seconds"] > 3)) == []
 
 
 def test_file_cache_reaches_the_limit_without_counting_as_held(run):
@@ -96,6 +104,8 @@ def test_file_cache_reaches_the_limit_without_counting_as_held(run):
     ending = run.finish()
     assert ending.status == 0
     assert "File cache" in ending.output
+    assert "Memory is at" not in ending.output
+    assert ids(live) == []
     final = {name: figure["final"] for name, figure in live["metrics"].items() if figure}
     assert final["cgroup_memory_charged_bytes"] > 90 * MIB
     assert final["cgroup_memory_held_bytes"] < 48 * MIB
@@ -113,18 +123,74 @@ def test_an_oom_kill_is_recorded_and_passed_on(run):
     assert (summary["state"], summary["exit"]) == ("finished", {"code": None, "signal": 9})
     assert summary["totals"]["oom_kills"] == 1
     assert summary["totals"]["host_oom_kills"] == 1
+    assert ids(summary) == ["oom-kill"]
+    evidence = the(summary, "oom-kill")["evidence"]
+    assert (evidence["limit_bytes"], evidence["probable"]) == (64 * MIB, False)
+    assert evidence["pid"] == summary["processes"][0]["pid"]
 
 
-def test_a_recording_opens_after_its_whole_cgroup_is_killed(run):
+GROWS = """python3 -IS -c '
+import time
+def grow(kept):
+    while True:
+        kept.append(b"x" * (1 << 20))
+        time.sleep(0.05)
+grow([])'"""
+
+
+def test_an_oom_kill_that_the_job_outlives_names_the_victim_and_its_stack(run):
+    run.start(
+        f"hold; {GROWS} || hold", cgroups=make_cgroups(run, parent=["memory.max=40M"])
+    ).attach()
+    run.wait_until(lambda live: live["processes"])
+    run.guest.run(f"echo >{run.folder}/gate")
+    live = run.wait_until(lambda live: "oom-kill" in ids(live))
+    evidence = the(live, "oom-kill")["evidence"]
+    assert (evidence["process"], evidence["function"]) == ("python3", "grow")
+    assert evidence["growth_bytes_per_second"] > 0
+
+
+def test_a_kill_beside_a_neighbours_oom_kill_is_no_oom_kill(run):
+    run.record("hold", cgroups=make_cgroups(run, parent=["memory.max=200M"]))
+    run.wait_until(lambda live: live["processes"])
+    with Run(run.guest) as neighbour:
+        neighbour.start("exhaust_memory", cgroups=make_cgroups(neighbour, leaf=["memory.max=16M"]))
+    run.wait_until(lambda live: live["totals"]["host_oom_kills"] == 1)
+    run.guest.run(f"kill -KILL $(<{run.folder}/job-pid)")
+    run.wait()
+    assert ids(run.summary()) == ["killed"]
+
+
+@pytest.mark.parametrize(("mebibytes", "found"), [(12, ["shm-full"]), (6, [])])
+def test_a_full_dev_shm_is_blamed_for_a_bus_error(run, mebibytes, found):
+    job = f"""exec python3 -IS -c '
+import mmap
+batch = open("/dev/shm/batch", "w+b")
+batch.truncate({mebibytes} << 20)
+pages = mmap.mmap(batch.fileno(), 0)
+for _ in range({mebibytes}):
+    pages.write(bytes(1 << 20))'"""
+    container = "unshare --mount sh -ec 'mount -t tmpfs -o size=8M shm /dev/shm; exec \"$@\"' -"
+    run.record(job, before=container).wait()
+    summary = run.summary()
+    assert ids(summary, "critical") == found
+    assert [one["evidence"]["limit_bytes"] for one in summary["findings"]] == [8 * MIB] * len(found)
+
+
+def test_the_story_is_told_though_the_whole_cgroup_is_killed(run):
     cgroup = make_cgroups(run, leaf=["memory.max=64M", "memory.oom.group=1"])
     run.recording = f"/run/disk/{run.name}"
-    run.record("hold_memory 32M; exhaust_memory", cgroups=cgroup)
-    run.wait_until(lambda live: peak(live, "cgroup_memory_held_bytes") > 32 * MIB)
-    assert run.finish().status == 128 + 9
+    run.record(f"exec {GROWS}", cgroups=cgroup, options="--status-file status-file")
+    ending = run.wait()
+    assert ending.status == 128 + 9
+    assert 1 <= ending.output.count("of the 64.0 MiB limit") <= 3
+    assert "probably killed" in " ".join(run.guest.run(f"cat {run.folder}/status-file").split())
     summary = run.summary()
     assert summary["state"] == "interrupted"
     assert summary["limits"]["memory_bytes"] == 64 * MIB
     assert peak(summary, "memory_bytes") > 32 * MIB
+    evidence = the(summary, "oom-kill")["evidence"]
+    assert (evidence["probable"], evidence["function"]) == (True, "grow")
 
 
 def test_a_container_sees_the_limit_on_its_namespaces_root(run):

@@ -173,7 +173,7 @@ std::vector<Place> Case::places(
 
 std::optional<Place> Case::busiest_place(const StackTimes& stacks) const {
   const auto found = places(stacks, [&](StackId stack, const StackTime& spent) {
-    return is_importing(table_, stack) ? 0 : spent.awake();
+    return is_importing(table_, stack) ? 0 : spent.on_cpu;
   });
   return found.empty() ? std::nullopt : std::optional(found.front());
 }

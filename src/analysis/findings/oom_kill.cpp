@@ -58,8 +58,7 @@ Finding describe(const Case& run, const SubjectRollup* cgroup, const Process* vi
   Finding one = run.finding("oom-kill", Severity::Critical, growth ? growth->since : time, time);
   const auto limit = cgroup == nullptr ? std::nullopt : cgroup->last(CgroupMemoryLimitBytes);
   const auto held = cgroup == nullptr ? std::nullopt : cgroup->max(CgroupMemoryHeldBytes);
-  const bool hit_limit =
-      limit && (!held || *held > 0.5 * *limit || run.figures.total(HostOomKills) != 0);
+
   const std::string who = victim == nullptr ? "a process in the job's cgroup" : show(*victim);
   if (is_probable) {
     one.message = format(
@@ -73,8 +72,8 @@ Finding describe(const Case& run, const SubjectRollup* cgroup, const Process* vi
     const auto ram = run.figures.stat(HostMemoryTotalBytes, &Stats::final);
     one.message =
         format("The kernel killed {} for lack of memory, {}.", who,
-               hit_limit ? format("at the {} limit", show_bytes(*limit))
-                         : format("on a host with {}", ram ? show_bytes(*ram) : "too little"));
+               limit ? format("under a limit of {}", show_bytes(*limit))
+                     : format("on a host with {}", ram ? show_bytes(*ram) : "too little"));
   }
   if (victim != nullptr) one.message += last_seen(run, *victim, one.evidence);
   if (growth) {
@@ -95,7 +94,7 @@ Finding describe(const Case& run, const SubjectRollup* cgroup, const Process* vi
   }
   one.evidence.set("probable", is_probable);
   one.evidence.set("limit_bytes",
-                   hit_limit ? limit : run.figures.stat(HostMemoryTotalBytes, &Stats::final));
+                   limit ? limit : run.figures.stat(HostMemoryTotalBytes, &Stats::final));
   one.evidence.set("held_bytes", held);
   one.evidence.set("shared_memory_bytes", shared);
   one.evidence.set("peak_memory_bytes", run.figures.stat(MemoryBytes, &Stats::max));
@@ -129,6 +128,9 @@ void find_oom_kill(const Case& run, Findings& found) {
     if (event.kind != EventKind::OomKill) continue;
     const SubjectRollup* where = run.rollup.find(event.subject);
     const bool is_limited = where != nullptr && where->find(CgroupMemoryLimitBytes) != nullptr;
+    // Where the job's cgroups count their own kills, one that only the host counts is a
+    // neighbour's.
+    if (event.subject == kHostSubject && run.figures.total(OomKills) == 0) continue;
     const Process* victim = victim_of(run, event, is_limited);
     // A process may be killed before any sample has seen it.
     const bool fells_job = is_limited && run.has_job_failed() && run.end - event.time <= kCountLag;

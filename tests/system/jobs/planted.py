@@ -42,17 +42,12 @@ def fork(body):
     return pid
 
 
-def rest():
-    for _ in ticks(1000):
-        pass
-
-
 # Growth
 
 
 def keep_history(history, size=200_000):
     history.append(b"x" * size)
-    compute(0.001)
+    compute(0.005)
 
 
 def leak():
@@ -102,18 +97,24 @@ def open_files(kept):
 # Hangs
 
 
+def work():
+    with open(os.devnull, "wb", buffering=0) as log:
+        while time.process_time() < 0.35:
+            log.write(b"step")
+
+
 def wait_for_peer():
     one, _other = socket.socketpair()
     one.recv(1)
 
 
 def hang():
-    compute(0.4)
+    work()
     wait_for_peer()
 
 
 def pause_and_go_on():
-    compute(0.4)
+    work()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     signal.sigwait([signal.SIGUSR1])
     for _ in ticks(0.1):
@@ -121,19 +122,19 @@ def pause_and_go_on():
 
 
 def hang_while_polling():
-    compute(0.4)
+    work()
     while True:
         time.sleep(0.5)
 
 
 def alternate_quietly():
-    compute(0.4)
+    work()
     for _ in ticks(0.5):
         compute(0.05)
 
 
 def prompt():
-    compute(0.4)
+    work()
     sys.stdin.read()
 
 
@@ -144,7 +145,7 @@ def serve():
         async with await asyncio.start_server(print, "127.0.0.1", 0) as server:
             await server.serve_forever()
 
-    compute(0.4)
+    work()
     asyncio.run(wait_for_requests())
 
 
@@ -251,7 +252,7 @@ def idle_notebook():
     gpu.hold(os.getpid(), 1024 * MIB, 50)
     train_on(gpu, 1)
     gpu.set(utilization=0)
-    prompt()
+    sys.stdin.read()
 
 
 def leak_on_the_gpu(period):

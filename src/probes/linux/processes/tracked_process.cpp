@@ -83,7 +83,7 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
     read_memory();
   }
 
-  read_blocking_call(now, everything);
+  read_blocking_call(now);
 
   // Young processes are looked at more often, and those with many threads less.
   const Nanos pause =
@@ -175,16 +175,19 @@ void TrackedProcess::read_descriptors() {
   }
 }
 
-// It is read once a process has come to rest, and forgotten when the process has worked again.
-void TrackedProcess::read_blocking_call(Nanos now, bool everything) {
+// It is read when a process has come to rest, and ever more rarely if it only wakes for moments.
+void TrackedProcess::read_blocking_call(Nanos now) {
   constexpr Nanos kWork = 20 * kMillisecond;
-  const bool has_worked = call_read_.cpu_time < 0 || cpu_time_ - call_read_.cpu_time >= kWork;
+  constexpr Nanos kShortestPause = 500 * kMillisecond;
   const auto before = awaited_;
-  if (has_worked) awaited_.reset();
-  const bool is_due = has_worked ? !has_run_ && now - call_read_.time >= kSecond / 2
-                                 : everything && cpu_time_ != call_read_.cpu_time;
-  if (is_due) {
+  if (cpu_time_ - call_read_.cpu_time >= kWork) {
+    awaited_.reset();
+    call_pause_ = 0;
+  }
+  const bool has_come_to_rest = !has_run_ && cpu_time_ != call_read_.cpu_time;
+  if (has_come_to_rest && now - call_read_.time >= std::max(call_pause_, kShortestPause)) {
     call_read_ = {now, cpu_time_};
+    call_pause_ = std::clamp(2 * call_pause_, kShortestPause, kFullRefresh);
     awaited_ = parse_blocking_call(read_file(proc_path(pid_, "syscall")).value_or(""));
   }
   has_news_ |= awaited_ != before;

@@ -74,7 +74,7 @@ class TrackedProcess {
   void read_memory();
   void read_identity();
   void read_descriptors();
-  void read_blocking_call(Nanos now, bool everything);
+  void read_blocking_call(Nanos now);
   void note_end(Nanos now, std::optional<int> wait_status);
   void note_gone(Nanos now);
   Readings readings(Nanos now, std::optional<std::int64_t> memory_share);
@@ -110,6 +110,7 @@ class TrackedProcess {
   Visit counters_read_;
   Visit details_read_;
   Visit call_read_;
+  Nanos call_pause_ = 0;
   std::optional<Awaited> awaited_;
   Nanos all_read_ = 0;
 
