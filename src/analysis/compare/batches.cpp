@@ -77,7 +77,8 @@ class BatchReader {
 
   void add(const std::string& host, std::size_t number, const Rollup& batch) {
     const SubjectRollup* job = batch.find(kJobSubject);
-    sum_into(all_.cpu_cores[number], rate_in(job, CpuTime));
+    const BatchMean cores = rate_in(job, CpuTime);
+    sum_into(all_.cpu_cores[number], cores.weight > 0 ? cores : gauge_in(job, CpuCores));
     sum_into(all_.cpu_wait_cores[number], gauge_in(job, CpuWaitCores));
     average_into(all_.share_lost_to_others[number], share_lost_to_others(batch));
     sum_into(all_.peak_memory[number], peak_in(job, MemoryBytes));

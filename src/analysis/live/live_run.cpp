@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/quantities.hpp"
 #include "os/clock.hpp"
 
 namespace rv {
@@ -25,6 +28,13 @@ bool LiveHost::is_over() const {
 LiveRun::LiveRun(RunQuery query) : query_(std::move(query)) {
   open();
   update();
+  const bool is_past_the_end = std::ranges::all_of(hosts_, [](const LiveHost& host) {
+    return host.recording().window.begin > host.outline().last_time;
+  });
+  if (is_past_the_end) {
+    throw Error(format("--since is past the end of the recording, which covers {}",
+                       show_seconds(summary_.attempt.duration_seconds)));
+  }
 }
 
 void LiveRun::update() {
@@ -36,14 +46,14 @@ void LiveRun::update() {
   if (!listed.empty() && (listed != listed_ || has_late_header)) open();
 
   bool has_new_status = summary_.hosts.size() != hosts_.size();
-  bool is_running = false;
   for (std::size_t i = 0; i < hosts_.size(); ++i) {
+    const Nanos read_to = hosts_[i].covered().end;
     hosts_[i].update();
+    summary_is_old_ |= hosts_[i].covered().end != read_to;
     const RunStatus status = hosts_[i].outline().status();
     has_new_status = has_new_status || status != summary_.hosts[i].status;
-    is_running |= status == RunStatus::Running;
   }
-  if (has_new_status || (is_running && monotonic_now() >= summary_due_)) renew_summary();
+  if (has_new_status || (summary_is_old_ && monotonic_now() >= summary_due_)) renew_summary();
 }
 
 void LiveRun::open() {
@@ -69,6 +79,7 @@ void LiveRun::renew_summary() {
   for (const LiveHost& host : hosts_)
     parts.push_back({host.recording(), host.outline(), host.fold()});
   summary_ = summarize(run_, parts);
+  summary_is_old_ = false;
   summary_due_ = monotonic_now() + kRestPerWork * (thread_cpu_time() - began);
 }
 

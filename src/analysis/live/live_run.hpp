@@ -57,6 +57,7 @@ class LiveRun {
   std::vector<RecordingPath> listed_;
   std::deque<LiveHost> hosts_;
   Summary summary_;
+  bool summary_is_old_ = false;
   Nanos summary_due_ = 0;
 };
 

@@ -92,8 +92,7 @@ Lines advice_and_notes(const Summary& summary, const Look& look) {
   for (const Finding& finding : summary.findings) {
     const bool leads = &finding == &summary.findings.front();
     add_wrapped(lines, name_of_finding(finding),
-                leads ? finding.advice : format("{} {}", finding.message, finding.advice),
-                kMostLines, look);
+                format("{} -> {}", leads ? "" : finding.message, finding.advice), kMostLines, look);
   }
   for (const std::string& notice : summary.recorder.notices)
     add_wrapped(lines, Line().add("Note:", Style::Faint), notice, kMostLines, look, Style::Faint);

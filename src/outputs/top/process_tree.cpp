@@ -48,7 +48,8 @@ class ProcessTable {
     const bool is_over = host_.is_over();
     std::size_t names = 7;
     for (const Row& row : rows_) names = std::max(names, display_width(row.name));
-    names = std::min(names, std::max<std::size_t>(look_.columns * (is_over ? 4 : 3) / 10, 7));
+    names = std::min(names, std::max<std::size_t>(
+                                look_.columns * (is_over && look_.columns >= 80 ? 4 : 3) / 10, 7));
 
     const auto begin = [&](const std::array<std::string, 5>& cells, Style style) {
       const auto& [pid, cpu, memory, gpu, name] = cells;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "analysis/subject_fold.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -33,16 +34,17 @@ void write_ramp(const std::string& directory, int seconds) {
   ASSERT_TRUE(run.finish());
 }
 
-TEST(LiveRun, DrawsTheMiddleOfALongRunFromRollups) {
+TEST(Present, DrawsTheMiddleOfALongRunFromRollups) {
   const test::ScratchFolder folder;
   write_ramp(folder.path(), 3600);
-  const LiveRun run({.run = folder.path()});
-  const LiveHost& host = run.hosts().front();
-  EXPECT_TRUE(host.is_over());
-  const Trail& memory = *host.present().trail(kJobSubject, MemoryBytes);
+  SubjectFold fold;
+  Present present(kForever, fold);
+  read_recording(open_run({.run = folder.path()}).recordings.front(), present);
+  const Window whole{MadeRun::kBegan, MadeRun::kBegan + 3600 * kSecond};
+  const Trail& memory = *present.trail(kJobSubject, MemoryBytes);
   EXPECT_LT(memory.size(), 1000U);
-  EXPECT_EQ(memory.slots(host.covered(), 2), (std::vector<std::optional<double>>{1800, 3600}));
-  for (const auto& rate : host.present().trail(kJobSubject, Steps)->slots(host.covered(), 6))
+  EXPECT_EQ(memory.slots(whole, 2), (std::vector<std::optional<double>>{1800, 3600}));
+  for (const auto& rate : present.trail(kJobSubject, Steps)->slots(whole, 6))
     EXPECT_NEAR(rate.value(), 2, 1e-9);
 }
 
