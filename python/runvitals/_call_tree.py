@@ -16,6 +16,7 @@ _OPEN_SHARE = 0.2
 # Browsers flatten what is nested some hundreds deep.
 _DEEPEST = 120
 _PACKAGE = os.path.dirname(__file__)
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 _STYLE = """<style>
 .runvitals-calls { font: 0.85rem/1.7 monospace; overflow-x: auto; white-space: nowrap }
@@ -65,10 +66,11 @@ def grow(root: Call, callers: list[Place], speedscope: dict[str, Any]) -> None:
 
 
 def as_html(root: Call) -> str:
-    return f'{_STYLE}<div class="runvitals-calls">{_branch(root, root.seconds)}</div>'
+    tree = _branch(root, root.seconds, is_root=True)
+    return f'{_STYLE}<div class="runvitals-calls">{tree}</div>'
 
 
-def _branch(call: Call, whole: float) -> str:
+def _branch(call: Call, whole: float, *, is_root: bool = False) -> str:
     share, (file, line) = call.seconds / whole, call.place
     row = (
         f'<b style="background: rgba(255, 110, 60, {0.45 * share:.2f})">{call.seconds:.3f} s</b> '
@@ -79,6 +81,6 @@ def _branch(call: Call, whole: float) -> str:
     below = "".join(_branch(one, whole) for one in callees if one.seconds >= _SHOWN_SHARE * whole)
     if not below:
         return f'<div class="leaf">{row}</div>'
-    # A library's insides stay folded.
-    is_open = share >= _OPEN_SHARE and "-packages/" not in file
+    is_library = "-packages/" in file or file.startswith(_STANDARD_LIBRARY)
+    is_open = is_root or (share >= _OPEN_SHARE and not is_library)
     return f"<details{' open' * is_open}><summary>{row}</summary>{below}</details>"

@@ -142,7 +142,7 @@ def _draw_gpus(sample: Sample) -> None:
             "field": "part",
             "type": "nominal",
             "scale": {"domain": list(_COLOURS), "range": list(_COLOURS.values())},
-            "legend": {"orient": "bottom", "title": None, "columnPadding": 6},
+            "legend": {"orient": "bottom", "title": None, "columns": 2},
         }
         encoding = {
             "y": {"field": "GPU", "type": "nominal", "title": None, "sort": None},
@@ -151,5 +151,5 @@ def _draw_gpus(sample: Sample) -> None:
             "order": {"field": "order", "type": "quantitative"},
             "tooltip": [{"field": "GPU"}, {"field": "part"}, {"field": "GiB"}],
         }
-        height = 110 + 30 * len({row["GPU"] for row in rows})
+        height = 170 + 26 * len({row["GPU"] for row in rows})
         st.vega_lite_chart(rows, {"mark": "bar", "encoding": encoding, "height": height})

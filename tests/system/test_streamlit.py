@@ -80,6 +80,9 @@ def test_each_gpu_is_a_stacked_bar(pages):
     occupied, free = drawn["GPU0", "occupied"][1], drawn["GPU0", "free"][1]
     assert free["x"] == pytest.approx(occupied["x"] + occupied["width"], abs=1)
     assert free["width"] == pytest.approx(2 * occupied["width"], abs=2)
+    chart = pages["ann"].get_by_test_id("stVegaLiteChart")
+    for part in ("overhead", "occupied", "free"):
+        expect(chart.get_by_text(part, exact=True)).to_be_in_viewport(ratio=0.9)
 
 
 def test_two_viewers_at_once_each_see_their_own_calls(pages):
@@ -88,7 +91,7 @@ def test_two_viewers_at_once_each_see_their_own_calls(pages):
         text = calls.text_content()
         assert re.findall("work_of_(ann|bob)", text) == [viewer]
         assert re.match(r"[\d.]+ s <module> 100% · streamlit_app.py", text)
-        assert "__enter__ " not in text.replace("Condition.__enter__", "")
+        assert "_watch.py" not in text
     assert "<img src=x>.py" in trees["ann"].text_content()
     assert trees["ann"].locator("img").count() == 0
 
