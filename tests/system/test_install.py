@@ -8,7 +8,8 @@ import venv
 import pytest
 from cpp_project import build_with_package
 from findings import ids, the
-from harness import BUILD, JOBS, ROOT
+from harness import BUILD, JOBS, ROOT, Workspace
+from migration import CHECKS, Examples
 
 # The same compiler calls as the tests' own build, so that ccache already has their results.
 REUSE_THE_BUILD = {
@@ -32,20 +33,27 @@ def test_cmake_installs_the_program(rv):
     assert "exit code 0" in call(rv, "prefix/bin/runvitals", "record", "true").stderr
 
 
-def test_the_wheel_installs_the_native_program_and_records_pytorch(rv):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A virtual environment that holds the wheel and nothing else."""
+    rv = Workspace(tmp_path_factory.mktemp("wheel"))
     build = ("-m", "pip", "wheel", "--no-build-isolation", "-Cbuild-dir=build/wheel", ROOT)
     call(rv, sys.executable, *build, **REUSE_THE_BUILD)
     (wheel,) = rv.folder.glob("*.whl")
     assert "-cp39-abi3-" in wheel.name
     venv.create(rv.folder / "venv")
     call(rv, sys.executable, "-m", "pip", "--python", "venv", "install", "--no-index", wheel)
-    program = rv.folder / "venv/bin/runvitals"
+    return rv.folder / "venv"
+
+
+def test_the_wheel_installs_the_native_program_and_records_pytorch(rv, installed):
+    program = installed / "bin/runvitals"
     assert program.read_bytes().startswith(b"\x7fELF")
 
     inside = "import runvitals as r; run = r.watch().start(); r.step(); print(run.summary())"
     alone = {"PYTHONPATH": "", "PATH": "/nowhere"}
-    assert "1 step." in call(rv, "venv/bin/python", "-c", inside, **alone).stdout
-    (package,) = rv.folder.glob("venv/lib/*/site-packages/runvitals")
+    assert "1 step." in call(rv, installed / "bin/python", "-c", inside, **alone).stdout
+    (package,) = installed.glob("lib/*/site-packages/runvitals")
     assert (package / "py.typed").exists()
     build_with_package(rv, package)
 
@@ -55,6 +63,12 @@ def test_the_wheel_installs_the_native_program_and_records_pytorch(rv):
     assert ids(summary, "warning") == []
     assert roles == ["trainer", "loader worker", "loader worker"]
     assert summary["metrics"]["memory_bytes"]["max"] < summary["metrics"]["rss_bytes"]["max"] / 2
+
+
+@pytest.mark.parametrize("has_gpus", [False, True], ids=["no GPU", "GPUs"])
+@pytest.mark.parametrize("check", CHECKS)
+def test_the_example_runs_from_the_wheel(rv, installed, check, has_gpus):
+    check(Examples(rv, installed / "bin/python", has_gpus))
 
 
 @pytest.mark.alone
