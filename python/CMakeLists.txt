@@ -14,7 +14,7 @@ if(NOT EXISTS "${headers}/Python.h")
 endif()
 
 set(package "${PROJECT_BINARY_DIR}/python/runvitals")
-add_library(runvitals_python MODULE native.c)
+add_library(runvitals_python MODULE marks.c native.c)
 add_dependencies(runvitals_python runvitals)
 target_include_directories(runvitals_python SYSTEM PRIVATE ${headers})
 target_link_libraries(runvitals_python PRIVATE runvitals::runvitals)
@@ -27,7 +27,8 @@ else()
   set(suffix .abi3.so)
   target_compile_definitions(runvitals_python PRIVATE Py_LIMITED_API=0x03090000)
 endif()
-set_target_properties(runvitals_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX "${suffix}"
+set_target_properties(runvitals_python PROPERTIES C_VISIBILITY_PRESET hidden
+                      PREFIX "" OUTPUT_NAME _native SUFFIX "${suffix}"
                       LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
 
 if(SKBUILD)

@@ -1,7 +1,6 @@
 /* runvitals._native: the C interface, one to one. Text crosses as bytes. Calls that may wait
  * release the GIL, and marks never do. */
-#include <Python.h>
-#include <time.h>
+#include "native.h"
 
 #include "runvitals/runvitals.h"
 
@@ -9,26 +8,6 @@ enum { kMostOptions = 32 };
 
 static const char kWatch[] = "runvitals.watch";
 static const char kSummary[] = "runvitals.summary";
-
-/* Called from a mark, about once a second, while the process is recorded. */
-static PyObject* heartbeat;
-static _Atomic time_t last_heartbeat;
-
-static int beat(void) {
-  const time_t now = time(NULL);
-  if (now == last_heartbeat || heartbeat == NULL) return 0;
-  last_heartbeat = now;
-  if (!runvitals_is_recorded()) return 0;
-  PyObject* result = PyObject_CallObject(heartbeat, NULL);
-  Py_XDECREF(result);
-  return result == NULL ? -1 : 0;
-}
-
-static PyObject* none(void) {
-  /* Newer headers' Py_RETURN_NONE takes None to be immortal, which before 3.12 it is not. */
-  Py_IncRef(Py_None);
-  return Py_None;
-}
 
 /* For a NULL result: None if there simply was none, and otherwise an exception. */
 static PyObject* absent(void) {
@@ -75,35 +54,6 @@ static int read_texts(PyObject* tuple, const char* texts[kMostOptions + 1]) {
     PyEval_RestoreThread(thread);                \
   } while (0)
 #define FUNCTION(name) static PyObject* name(PyObject* Py_UNUSED(module), PyObject* argument)
-
-FUNCTION(set_heartbeat) {
-  Py_IncRef(argument);
-  heartbeat = argument;
-  return none();
-}
-
-FUNCTION(step) {
-  const long long number = argument == Py_None ? -1 : PyLong_AsLongLong(argument);
-  if (argument != Py_None && number < 0) {
-    if (!PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "a step's number cannot be negative");
-    return NULL;
-  }
-  runvitals_step_numbered(number);
-  return beat() < 0 ? NULL : none();
-}
-
-FUNCTION(phase_begin) {
-  const char* name = PyBytes_AsString(argument);
-  if (name == NULL || beat() < 0) return NULL;
-  return PyLong_FromUnsignedLongLong(runvitals_phase_begin(name));
-}
-
-FUNCTION(phase_end) {
-  const unsigned long long phase = PyLong_AsUnsignedLongLong(argument);
-  if (PyErr_Occurred()) return NULL;
-  runvitals_phase_end(phase);
-  return none();
-}
 
 FUNCTION(report_gpu_memory) {
   const char* device = NULL;
@@ -214,10 +164,6 @@ FUNCTION(watch_next) {
 #define METHOD(name, flags) {#name, name, flags, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(set_heartbeat, METH_O),
-    METHOD(step, METH_O),
-    METHOD(phase_begin, METH_O),
-    METHOD(phase_end, METH_O),
     METHOD(report_gpu_memory, METH_VARARGS),
     METHOD(is_recorded, METH_NOARGS),
     METHOD(version, METH_NOARGS),
@@ -240,6 +186,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "runvitals._native", NUL
 
 PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python chooses the name. */
   PyObject* module = PyModule_Create(&definition);
+  if (module != NULL && add_marks(module) < 0) Py_CLEAR(module);
 #ifdef Py_GIL_DISABLED
   if (module != NULL) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif

@@ -26,8 +26,8 @@ def calls() -> dict[str, float]:
 
 
 def work() -> None:
-    end = time.perf_counter() + 0.001
-    while time.perf_counter() < end:
+    end = time.thread_time() + 0.001
+    while time.thread_time() < end:
         pass
 
 
@@ -38,10 +38,9 @@ def marked() -> None:
 
 
 def training() -> float:
-    """5,000 steps of 1 ms with marks over as many without, in alternate blocks of 50."""
-    return statistics.median(
-        timeit.timeit(marked, number=50) / timeit.timeit(work, number=50) for _ in range(100)
-    )
+    """The CPU time of 5,000 steps of 1 ms with marks over as many without, in turns of 50."""
+    with_marks, without = (timeit.Timer(step, timer=time.thread_time) for step in (marked, work))
+    return statistics.median(with_marks.timeit(50) / without.timeit(50) for _ in range(100))
 
 
 def flood() -> float:

@@ -113,6 +113,3 @@ def keep_reporting() -> None:
             _thread.start_new_thread(_report_while_recorded, ())
         except RuntimeError as error:
             _give_up("start a thread for PyTorch's allocator", error)
-
-
-_native.set_heartbeat(keep_reporting)

@@ -164,6 +164,8 @@ def watch(
     stack_rate: float | None = None,
     duration: Duration | None = None,
     max_size: int | str | None = None,
+    hang_after: Duration | None = None,
+    status_file: Path | None = None,
 ) -> Watch:
     """Records a block: use it in `with`, as a decorator, or through `start()` and `stop()`.
 
@@ -188,6 +190,8 @@ def watch(
         stack_rate: Python stack samples a second; 0 turns them off. Default: adaptive.
         duration: Stop recording after this long.
         max_size: Past this size, the oldest part keeps only its statistics. Default: "2GiB".
+        hang_after: How long the job may make no progress before that is reported as a hang.
+        status_file: A file in which to keep the job's state, for a watchdog to read.
 
     Raises:
         TypeError, ValueError: An argument is wrong. Any other failure is a MonitoringWarning.
@@ -210,6 +214,8 @@ def watch(
         stack_rate=_options.quantity("stack_rate", stack_rate),
         duration=_options.quantity("duration", duration),
         max_size=_options.quantity("max_size", max_size),
+        hang_after=_options.quantity("hang_after", hang_after),
+        status_file=_options.path("status_file", status_file),
     )
     _native.check(*options)
     return Watch(options, sync, on_sample)

@@ -283,6 +283,7 @@ def test_wrong_arguments_raise_at_once(rv):
         "watch(pid=-1)": "ValueError",
         "watch(gpus=1.5)": "TypeError: 1.5 does not name a GPU",
         "watch(gpus='cuda:99')": "ValueError: there is no GPU 'cuda:99'",
+        "watch(hang_after='x')": "ValueError: hang_after",
         "watch(on_sample=3)": "TypeError: on_sample",
         "watch(tensorboard_axis='x')": "ValueError: tensorboard_axis",
         "snapshot(pid=2**22)": "ValueError: there is no process",
@@ -348,13 +349,15 @@ def test_a_block_becomes_a_data_frame_and_pickles(rv):
             with runvitals.watch() as run:
                 samples = [run.sample() for _ in range(3)]
         table = run.to_pandas()
-        copy, figures = pickle.loads(pickle.dumps([run, run.summary()]))
+        originals = [run, run.summary(), runvitals.phase(name="a", sync=True)]
+        copy, figures, phase = pickle.loads(pickle.dumps(originals))
         tell(list(table.memory_bytes), [sample["memory_bytes"] for sample in samples],
-             table.time.dtype.kind, copy.latest(), figures == run.summary().to_dict())
+             table.time.dtype.kind, copy.latest(), figures == run.summary().to_dict(),
+             phase.name, phase.sync)
     """
     column, sampled, *rest = ask(rv, code)
     assert column[:-1] == sampled
-    assert rest == ["M", {}, True]
+    assert rest == ["M", {}, True, "a", True]
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.12", "3.15"])
