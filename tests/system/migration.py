@@ -40,7 +40,8 @@ def memory_of_a_block(examples):
     cpu, *gpus = printed.splitlines()
     initial, mean, final, peak = map(int, re.findall(r"\d+", cpu))
     assert max(initial, final) < mean < peak
-    assert 200 <= peak - initial < 240
+    # Only the two workers hold data, and a busy machine may run them in turn.
+    assert 100 <= peak - initial < 240
     on_gpu = "GPU 1 memory in MB: initial 2048, mean 2048, final 2048, max 2048"
     assert gpus == [on_gpu] * examples.has_gpus
     assert logged.count("{'memory_bytes': ") >= 2

@@ -84,6 +84,12 @@ def test_lightnings_other_package_takes_the_callback_and_a_failure_ends_the_run(
     assert (summary["state"], summary["steps"]["count"]) == ("finished", 3)
 
 
+def test_lightning_with_manual_optimization_and_then_a_test_and_a_prediction(play):
+    fit, test, predict = play("lightning_by_hand")
+    assert (fit["steps"]["count"], counts(fit)) == (24, {"data": 24, "training step": 24})
+    assert (counts(test), counts(predict)) == ({"test": 1}, {"predict": 1})
+
+
 def test_transformers_marks_steps_and_phases_and_reaches_its_loggers(play):
     summary, curves, history, returned = play("transformers_train")
     assert summary["steps"]["count"] == 12

@@ -166,6 +166,26 @@ def lightning_that_fails():
         return repr(error), runvitals.load("a")
 
 
+def lightning_by_hand():
+    import lightning
+
+    model, loader, options = lightning_parts(lightning)
+
+    def training_step(batch, batch_idx):
+        model.manual_backward(model.layer(batch).sum())
+        model.optimizers().step()
+
+    model.automatic_optimization, model.training_step = False, training_step
+    model.test_step, model.forward = lambda *_: None, model.layer.forward
+    callback = lightning_callback()
+    trainer = lightning.Trainer(callbacks=[callback], logger=False, limit_val_batches=0, **options)
+    summaries = []
+    for call in (trainer.fit, trainer.test, trainer.predict):
+        call(model, loader)
+        summaries.append(callback.run.summary())
+    return summaries
+
+
 def transformers_train():
     import transformers
     from runvitals.transformers import RunvitalsCallback
