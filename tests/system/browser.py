@@ -64,13 +64,8 @@ class ReportPage:
 
     def legend(self, title):
         """Such as {"busy": "90%", "peak": "95%"}."""
-        return dict(
-            self.track(title)
-            .locator(".legend > span:has(b)")
-            .evaluate_all(
-                "(all) => all.map(({ lastChild: b }) => [b.previousSibling.data.trim(), b.innerText])"
-            )
-        )
+        pairs = "(all) => all.map((b) => [b.previousSibling.data.trim(), b.innerText])"
+        return dict(self.track(title).locator(".legend b").evaluate_all(pairs))
 
     def drag(self, title, start, end):
         self.point_at(title, start)

@@ -87,6 +87,19 @@ def test_dragging_over_a_dip_in_gpu_use_shows_the_code_that_caused_it(dip, show)
     assert report.hottest()[1] == "train"
 
 
+def test_findings_come_first_and_lead_to_their_moment(dip, show):
+    report = show(dip)
+    assert report.page.locator("main > *").first.get_attribute("id") == "findings"
+    assert report.texts(".finding h2")[:2] == ["failed", "gpu-idle"]
+    idle = report.page.locator(".finding").nth(1)
+    assert idle.locator("code").first.inner_text() == "save_checkpoint"
+    idle.get_by_role("button").press("Enter")
+    assert report.hottest()[1] == "save_checkpoint"
+    assert report.page.evaluate("document.activeElement.id") == "tracks"
+    report.page.locator(".finding button").first.click()
+    assert report.hottest()[1] == "train"
+
+
 def test_gpu_memory_is_a_stack_of_who_holds_it(dip, show):
     report = show(dip)
     middle = sum(find_dip(report)) / 2
@@ -106,17 +119,11 @@ def test_gpu_memory_is_a_stack_of_who_holds_it(dip, show):
 
 def test_the_keyboard_selects_searches_and_walks_the_stacks(dip, show):
     report = show(dip)
-    start, end = find_dip(report)
-    focused = "document.activeElement.id"
-    for _ in range(30):
-        if report.page.evaluate(focused) != "tracks":
-            report.press("Tab")
-    assert report.page.evaluate(focused) == "tracks"
-
-    for _ in range(100):
-        report.page.keyboard.press("ArrowRight")
-        if report.page.evaluate("timeRange.place(timeRange.cursor)") > (start + end) / 2:
-            break
+    start, _ = find_dip(report)
+    report.page.focus("#whole-run")
+    report.press("Tab", "ArrowRight")
+    stride = report.page.evaluate("timeRange.place(timeRange.cursor)")
+    report.press(*["ArrowRight"] * int(start / stride))
     report.press("Shift+ArrowRight", "Shift+ArrowRight", "Enter")
     assert report.hottest()[:2] == (1, "save_checkpoint")
     report.press("Escape", "Escape")
@@ -187,21 +194,21 @@ def test_several_hosts_are_shown_together_and_singly(rv, show):
 
 def test_the_jobs_text_stays_text(rv, show):
     job = """
-        import sys, time, runvitals
+        import os, sys, time, runvitals
         def work():
             time.sleep(0.7)
+            os._exit(1)
         names = {"co_name": sys.argv[1], "co_qualname": sys.argv[1], "co_filename": sys.argv[1][1:]}
         work.__code__ = work.__code__.replace(**names)
         with runvitals.phase(sys.argv[1]):
             work()
-        sys.exit(1)
     """
     command = python(job, MARKUP)
     (rv.folder / "job.py").write_text(command[3])
     rv.record(sys.executable, "job.py", MARKUP, "\udcff\x1b", status=1)
     report = show(write_report(rv))
-    report.page.select_option("#threads", "all")
-    for place in ("#command", "#hot", "#flame", "#phases-table", "#processes-table", "#tracks"):
+    places = "#command #findings #hot #flame #phases-table #processes-table #tracks"
+    for place in places.split():
         assert MARKUP in report.text(place), place
     assert report.page.locator("img").count() == 0
 

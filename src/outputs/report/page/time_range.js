@@ -83,9 +83,9 @@ const timeRange = {
     this.show(grid.begin, grid.end);
   },
 
-  // Selects a stretch, and shows enough around it to see what led there.
+  // Selects a stretch, or the second up to a moment, and shows enough around it to see what led there.
   visit(from, to) {
-    const start = Math.min(from, to - grid.width);
+    const start = to - from < grid.width ? to - Math.max(grid.width, 1) : from;
     this.select(start, to);
     const margin = Math.max(4 * (to - start), 100 * grid.width);
     this.show(start - margin, to + margin);
