@@ -36,12 +36,16 @@ def write_report(folder: Path, seconds: int, tick: int, gpus: int) -> float:
     return sum(after[2:4]) - sum(before[2:4])
 
 
-def seconds_to_open(browser: Browser, report: Path) -> float:
+def seconds_to_open(browser: Browser, report: Path) -> tuple[float, float]:
+    """On the clock, and in CPU time of the page's thread, which a busy host hardly changes."""
     page = browser.new_page(viewport={"width": 1440, "height": 1000})
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
     page.goto(report.as_uri())
     seconds = float(page.evaluate(UNTIL_DRAWN))
+    metrics = {one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]}
     page.close()
-    return seconds
+    return seconds, metrics["ThreadTime"]
 
 
 def main() -> int:
@@ -52,12 +56,15 @@ def main() -> int:
         sizes = {name: (folders[name] / "report.html").stat().st_size / 1e6 for name in RUNS}
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         opening: dict[str, list[float]] = {name: [] for name in RUNS}
+        working: dict[str, list[float]] = {name: [] for name in RUNS}
         for name in in_turns(list(RUNS), ROUNDS):
-            opening[name].append(seconds_to_open(browser, folders[name] / "report.html"))
+            seconds, cpu_seconds = seconds_to_open(browser, folders[name] / "report.html")
+            opening[name].append(seconds)
+            working[name].append(cpu_seconds)
         print_heading(f"The report, in Chromium {browser.version}")
 
     print_table(
-        ["Run", "MB", "CPU seconds to write", "Seconds to open", "Times a minute's"],
+        ["Run", "MB", "CPU seconds to write", "Seconds to open", "Times a minute's", "Page's CPU"],
         [
             [
                 name,
@@ -65,6 +72,7 @@ def main() -> int:
                 spread([writing[name]]),
                 spread(opening[name]),
                 spread(ratios(opening[name], opening[MINUTE])),
+                spread(working[name]),
             ]
             for name in RUNS
         ],

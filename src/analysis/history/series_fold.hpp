@@ -13,7 +13,7 @@ namespace rv {
 // One gauge of one subject. Two kinds name no subject, and draw on every host: StepTime, and
 // PhaseTime with a phase's name, which gives a slot the seconds in that phase as its weight.
 struct Source {
-  Metric metric{};
+  Metric metric = Metric::CpuCores;
   std::string host;
   SubjectId subject = kNoSubject;
   std::string phase;

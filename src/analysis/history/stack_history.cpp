@@ -27,6 +27,8 @@ Nanos threshold_for(const std::vector<StackStay>& stays, std::size_t most) {
 
 }  // namespace
 
+// With a fixed seed, one recording always gives the same history.
+// NOLINTNEXTLINE(bugprone-random-generator-seed)
 StackHistory::StackHistory(const TimeGrid& grid, std::size_t most_stays)
     : slots_(grid.size()), most_per_slot_(std::max<std::size_t>(most_stays / grid.size(), 8)) {}
 

@@ -58,8 +58,7 @@ class StackHistory {
 
   std::vector<std::vector<StackStay>> slots_;
   std::size_t most_per_slot_;
-  // With a fixed seed, one recording always gives the same history.
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937_64 random_;
   bool is_thinned_ = false;
 };
 

@@ -33,7 +33,7 @@ class Series {
 
   // Over the slots from `first` up to `end`.
   over(first, end) {
-    let [min, max, sum, count] = [Infinity, -Infinity, 0, 0];
+    let min = Infinity, max = -Infinity, sum = 0, count = 0;
     for (let slot = first; slot < end; ++slot) {
       if (Number.isNaN(this.mean[slot])) continue;
       min = Math.min(min, this.min[slot]);

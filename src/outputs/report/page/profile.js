@@ -5,9 +5,23 @@ const RUNNING = 1; // As RunState numbers them.
 const SLEEPING = 4;
 const UNKNOWN = 0;
 
+// The whole numbers in a field. A week has close to a million, which split() is too slow for.
+function numbers(field) {
+  const all = new Int32Array((field.length + 1) >> 1);
+  let count = 0;
+  for (let at = 0; at < field.length; ++at) {
+    const sign = field[at] === "-" ? -1 : 1;
+    let value = 0;
+    for (at += sign < 0 ? 1 : 0; at < field.length && field[at] !== " "; ++at) {
+      value = 10 * value + field.charCodeAt(at) - 48;
+    }
+    all[count++] = sign * value;
+  }
+  return all.subarray(0, count);
+}
+
 class Profile {
   constructor({ groups, files, functions, frames, slots }) {
-    const numbers = (field) => (field ? field.split(" ").map(Number) : []);
     this.groups = groups;
     this.functions = functions.map(([name, file]) => ({ name, file: files[file] }));
     this.frames = [{ own: false, hasOwn: false }];
@@ -21,7 +35,7 @@ class Profile {
       }
       this.frames.push(frame);
     }
-    this.slots = slots.split(",").map((field) => Int32Array.from(numbers(field)));
+    this.slots = slots.split(",").map(numbers);
   }
 
   // As in the summary, sleep counts only in a main thread that does the job's work.
@@ -40,7 +54,8 @@ class Profile {
       for (let index = 0, who = 0, frame = 0; index < stays.length; index += 3) {
         who += stays[index];
         frame += stays[index + 1];
-        const [group, state] = [who >> 4, who & 7];
+        const group = who >> 4;
+        const state = who & 7;
         if (!taken[group] || (threads === "cpu" && state !== RUNNING)) continue;
         if (threads === "working" && !this.isWorking(this.groups[group], who & 8, state, frame)) continue;
         const time = (stays[index + 2] * grid.width) / 1e4;

@@ -14,9 +14,12 @@ function setUpTheme() {
   const apply = (isDark) => {
     root.dataset.theme = isDark ? "dark" : "light";
     byId("theme").textContent = isDark ? "Light theme" : "Dark theme";
+  };
+  const change = (isDark) => {
+    apply(isDark);
     timeRange.announce("view");
   };
-  system.addEventListener("change", () => apply(system.matches));
-  byId("theme").addEventListener("click", () => apply(root.dataset.theme !== "dark"));
+  system.addEventListener("change", () => change(system.matches));
+  byId("theme").addEventListener("click", () => change(root.dataset.theme !== "dark"));
   apply(system.matches);
 }

@@ -7,8 +7,8 @@ class Timelines {
     this.sections = data.sections.map(({ title, detail, open, tracks }) => ({
       title,
       tracks: tracks.map((track) => ({ track, holder: make("div"), view: null })),
-      element: make("details", { open: open ? "" : null, ontoggle: () => timeRange.announce("view") },
-        make("summary", {}, title, make("span", { class: "quiet" }, detail))),
+      element: make("details", { open: open ? "" : null },
+        make("summary", { onclick: () => timeRange.announce("view") }, title, make("span", { class: "quiet" }, detail))),
     }));
     for (const { element, tracks } of this.sections) element.append(...tracks.map(({ holder }) => holder));
     byId("tracks").append(this.marks.element, ...this.sections.map(({ element }) => element));
