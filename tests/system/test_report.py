@@ -187,6 +187,8 @@ def test_several_hosts_are_shown_together_and_singly(rv, show):
     assert [title[:11] for title in titles[:2]] == ["All 6 GPUst", "All 3 hosts"]
     assert sum(title.startswith("node3") for title in titles) == 3
     assert [row["Host"] for row in report.table("Hosts")] == ["node1", "node2", "node3"]
+    report.page.locator("#tracks summary").last.press("Enter")
+    assert "trainer, rank 5 (pid 101)" in report.text("#tracks details:last-child")
     report.drag("GPU use", *find_dip(report))
     report.page.select_option("#processes", label="trainer, rank 5 (pid 101) on node3")
     assert report.hottest()[:2] == (1, "save_checkpoint")

@@ -61,19 +61,20 @@ Grid processes(const Summary& summary) {
         process->end_seconds.value_or(summary.start_seconds + summary.duration_seconds);
     Cell lived = amount(std::max(end - start, 0.0), Unit::Seconds);
     lived.moment = {start, end};
-    grid.rows.push_back({{shown(show_command(command), 160)},
-                         {process->role ? std::string(name_of(*process->role)) : ""},
-                         host_cell(summary, process->host),
-                         amount(info.pid, Unit::Count),
-                         amount(info.rank, Unit::Count),
-                         lived,
-                         total(figures, CpuTime),
-                         stat(figures, MemoryBytes, &Stats::max),
-                         stat(figures, PeakRssBytes, &Stats::max),
-                         total(figures, ReadBytes),
-                         total(figures, WrittenBytes),
-                         stat(figures, Threads, &Stats::max),
-                         {process->end_seconds ? show_exit(info.exit) : "still running"}});
+    grid.rows.push_back(
+        {{shown(show_command(command), 160)},
+         {process->role ? std::string(name_of(*process->role)) : ""},
+         host_cell(summary, process->host),
+         amount(info.pid, Unit::Count),
+         amount(info.rank, Unit::Count),
+         lived,
+         total(figures, CpuTime),
+         stat(figures, MemoryBytes, &Stats::max),
+         stat(figures, PeakRssBytes, &Stats::max),
+         total(figures, ReadBytes),
+         total(figures, WrittenBytes),
+         stat(figures, Threads, &Stats::max),
+         {process->end_seconds ? show_exit(info.exit) : "alive at the last sample"}});
   }
   if (grid.rows.size() < summary.processes.size())
     grid.note = format("the largest {} of {}", grid.rows.size(), summary.processes.size());
