@@ -20,15 +20,15 @@ def train(seconds):
 
 def save_checkpoint():
     gpu.set(utilization=0)
-    time.sleep(2)  # The dip.
+    time.sleep(2.8)  # The dip.
 
 
 gpu.hold(os.getpid(), 8 * GIB)
 runvitals.report_gpu_memory(gpu.uuid, allocated=5 * GIB, reserved=7 * GIB)
 with runvitals.phase("train"):
-    train(2)
+    train(2.5)
 with runvitals.phase("save"):
     save_checkpoint()
 with runvitals.phase("train"):
-    train(1)
+    train(1.5)
 sys.exit(3)
