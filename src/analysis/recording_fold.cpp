@@ -2,16 +2,20 @@
 
 #include <algorithm>
 
+#include "analysis/pruning.hpp"
+
 namespace rv {
 
 void RecordingFold::rollup(const Rollup& rollup) {
   total_.merge(rollup);
   history_.rollup(rollup);
+  keep_to_size();
 }
 
 void RecordingFold::describe(const Subject& subject) {
   total_.describe(subject);
   history_.describe(subject);
+  if (subject.ended) keep_to_size();
 }
 
 void RecordingFold::sample(const Sample& sample) {
@@ -22,6 +26,17 @@ void RecordingFold::sample(const Sample& sample) {
 void RecordingFold::stacks(const StackRound& round) {
   total_.stacks(round);
   history_.stacks(round);
+}
+
+void RecordingFold::keep_to_size() {
+  if (total_.subjects.size() < prune_at_) return;
+  const Pruned pruned = prune(total_);
+  history_.forget(pruned);
+  prune_at_ = total_.subjects.size() + kSpareSubjects;
+  if (pruned.processes.empty()) return;
+  notice(0,
+         "The job started too many processes to list. Those that used most and those that ended "
+         "last are listed; the totals cover all.");
 }
 
 void RecordingFold::event(const Event& event) {

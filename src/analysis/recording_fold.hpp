@@ -10,6 +10,11 @@ namespace rv {
 // Folds a recording into one rollup, from the rollups of its chunks where those will do.
 class RecordingFold : public RecordingSink {
  public:
+  enum class Keep { NotableProcesses, AllProcesses };
+
+  explicit RecordingFold(Keep keep = Keep::NotableProcesses)
+      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects) {}
+
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
   bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }
   void header(const RunHeader& header) override { history_.header(header); }
@@ -26,6 +31,11 @@ class RecordingFold : public RecordingSink {
   const std::vector<Event>& events() const { return events_; }
 
  private:
+  static constexpr std::size_t kSpareSubjects = 2000;
+
+  void keep_to_size();
+
+  std::size_t prune_at_;
   Rollup total_;
   findings::History history_;
   std::vector<std::string> notices_;

@@ -50,7 +50,7 @@ RunProfile read_profile(const Run& run, const StackSelection& selection) {
   std::vector<ThreadIdentity> all;
   std::vector<std::string> phases;
   for (const Recording& recording : run.recordings) {
-    RecordingFold fold;
+    RecordingFold fold(RecordingFold::Keep::AllProcesses);
     const Outline outline = read_recording(recording, fold);
     profile.add(recording.host, fold.total(), selection);
     add_phase_names(fold.total(), phases);

@@ -29,6 +29,19 @@ void Profile::merge(const Profile& later) {
   rounds_ += later.rounds_;
 }
 
+void Profile::hand_over(const std::map<SubjectId, SubjectId>& heirs) {
+  for (const auto& [thread, heir] : heirs) {
+    end_thread(thread);
+    auto entry = closed_.lower_bound({.thread = thread});
+    while (entry != closed_.end() && entry->first.thread == thread) {
+      ThreadState state = entry->first;
+      state.thread = heir;
+      closed_[state] += entry->second;
+      entry = closed_.erase(entry);
+    }
+  }
+}
+
 void Profile::add_entry(const StackTable& table, ThreadState state, Weight weight) {
   state.stack = copier_.copy(table, state.stack, table_);
   closed_[state] += weight;

@@ -26,6 +26,9 @@ class Profile {
   void end_thread(SubjectId thread);
   void merge(const Profile& later);
 
+  // Credits the time of threads that have ended to others.
+  void hand_over(const std::map<SubjectId, SubjectId>& heirs);
+
   // For rebuilding a stored profile.
   void add_entry(const StackTable& table, ThreadState state, Weight weight);
   void add_rounds(Weight rounds) { rounds_ += rounds; }

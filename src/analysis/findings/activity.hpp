@@ -16,6 +16,7 @@ class Activity : public RecordSink {
   void stacks(const StackRound& round) override;
   // For a chunk whose records are not replayed, in which the job made progress.
   void skip(const Rollup& chunk);
+  void forget(SubjectId process) { last_stacks_.erase(process); }
 
   // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
   Nanos last_progress() const { return last_progress_; }

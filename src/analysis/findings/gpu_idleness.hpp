@@ -28,6 +28,7 @@ class GpuIdleness : public RecordSink {
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
   void stacks(const StackRound& round) override;
+  void hand_over(const std::map<SubjectId, SubjectId>& heirs) { profile_.hand_over(heirs); }
 
   // Whether any GPU is idle now. If the job has nothing to do, say so before the job's sample.
   bool is_idle() const;

@@ -54,6 +54,11 @@ bool History::wants_records_of(const Rollup& chunk) {
   return std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk);
 }
 
+void History::forget(const Pruned& pruned) {
+  for (const SubjectId process : pruned.processes) activity_.forget(process);
+  idleness_.hand_over(pruned.heirs);
+}
+
 void History::watch_for_stall(Nanos now) {
   const Nanos quiet_since = std::max(activity_.last_progress(), excused_until_);
   if (!stalls_.empty() && !stalls_.back().is_over) {

@@ -6,6 +6,7 @@
 #include "analysis/findings/activity.hpp"
 #include "analysis/findings/gpu_idleness.hpp"
 #include "analysis/findings/timeline.hpp"
+#include "analysis/pruning.hpp"
 #include "store/recording_reader.hpp"
 
 namespace rv::findings {
@@ -29,6 +30,8 @@ class History : public RecordingSink {
   // Yes for every chunk of a short run, an ever thinner sample of a long one, and chunks in which
   // something died or may have hung.
   bool wants_records_of(const Rollup& chunk) override;
+
+  void forget(const Pruned& pruned);
 
   const Timeline& timeline() const { return timeline_; }
   const Activity& activity() const { return activity_; }

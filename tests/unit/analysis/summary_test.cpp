@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -53,6 +55,36 @@ TEST(Summary, ARecordingFromAnotherHostThatFellSilentIsInterrupted) {
     EXPECT_EQ(summary.attempt.exit, Exit{});
     EXPECT_EQ(summary.figures.total(CpuTime).value_or(0), 2 * summary.duration_seconds);
   }
+}
+
+TEST(Summary, AFloodOfProcessesKeepsTheNotableOnesAndAllTheTime) {
+  constexpr int kProcesses = 6000;
+  const test::ScratchFolder folder;
+  MadeRun run(folder.path());
+  StackTable table;
+  const StackId stack = table.push(kEmptyStack, table.intern({"work", "a.py"}), 1);
+  for (int pid = 1; pid <= kProcesses; ++pid) {
+    Subject process{
+        .id = 10U + 2 * pid, .began = run.now(), .info = ProcessInfo{.pid = pid, .name = "python"}};
+    Subject thread{.id = process.id + 1, .began = run.now(), .info = ThreadInfo{process.id, pid}};
+    const ThreadState state{thread.id, stack, RunState::Running};
+    run.tick({}, kSecond, [&] {
+      for (const Subject& one : {process, thread}) run.describe(one);
+      run.sample(
+          {process.id, run.now(), 0, readings_of({{PeakRssBytes, pid == 3000 ? 1e9 : 1e6}})});
+      run.stacks({run.now(), kSecond, &table, {&state, 1}});
+      process.ended = thread.ended = run.now();
+      for (const Subject& one : {thread, process}) run.describe(one);
+    });
+  }
+  ASSERT_TRUE(run.finish());
+  const Summary summary = summarize(open_run({.run = folder.path()}));
+  EXPECT_LT(summary.processes.size(), kProcesses / 3);
+  EXPECT_EQ(
+      std::ranges::count(summary.processes, 3000, [](const auto& one) { return one.info.pid; }), 1);
+  EXPECT_EQ(summary.processes.back().info.pid, kProcesses);
+  EXPECT_EQ(summary.stacks.roles.at(0).spent.time, kProcesses * kSecond);
+  EXPECT_EQ(summary.recorder.notices.size(), 1U);
 }
 
 TEST(Summary, MemoryIsThatOfTheCgroupNearestToItsLimit) {
