@@ -13,7 +13,7 @@ Array = NDArray[np.float32]
 
 SIDE = 24
 BATCH_SIZE = 32
-HIDDEN = 256
+HIDDEN = 1536
 SHAPES = 3
 
 

@@ -85,6 +85,8 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
      "1 while an idle process's first thread waits for its standard input or a connection."},
     {AwaitsEvents, "awaits_events", Count, Gauge, kProcess,
      "1 while an idle process's first thread waits in `poll`, `select` or `epoll`."},
+    {Stopped, "stopped", Count, Gauge, kProcess,
+     "1 while a signal such as SIGSTOP has it stopped."},
 
     {RecorderCpuTime, "recorder_cpu_seconds", Seconds, Counter, kRecorder,
      "CPU time used by all of runvitals' own processes."},

@@ -39,6 +39,7 @@ enum class Metric : std::uint16_t {
   DiskWaitProcesses = 26,
   AwaitsInput = 27,
   AwaitsEvents = 28,
+  Stopped = 29,
 
   // The recorder itself.
   RecorderCpuTime = 30,

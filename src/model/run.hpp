@@ -47,6 +47,10 @@ struct ClockPair {
   Nanos to_wall(Nanos time) const { return wall + (time - monotonic); }
 };
 
+// A job may save a checkpoint first. One that goes on for longer took the signal for something
+// else.
+inline constexpr Nanos kTimeToObeyStop = 300 * kSecond;
+
 struct RunEnding {
   // Stored in recordings.
   enum class Reason : std::uint8_t { JobEnded = 0, DurationPassed = 1, Detached = 2 };
@@ -54,6 +58,9 @@ struct RunEnding {
   Nanos time = 0;
   Reason reason = Reason::JobEnded;
   Exit exit;
+  // A signal that asked the job to stop, if its wrapper got one.
+  std::optional<int> stop_signal;
+  Nanos stop_time = 0;
 
   bool operator==(const RunEnding&) const = default;
 };

@@ -52,7 +52,7 @@ constexpr std::string_view kFirstColumns = "time,elapsed_seconds,host";
 // What one column holds on one host.
 struct Source {
   SubjectId subject = kNoSubject;
-  Metric metric{};
+  Metric metric = Metric::CpuTime;
 };
 
 class WideRows : public CsvRows {

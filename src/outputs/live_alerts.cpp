@@ -58,7 +58,7 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
   if (has_new_stall) {
     told_stall_ = stalls.back().begin;
     const auto hang = std::ranges::find(summary.findings, "hang", &Finding::id);
-    if (hang != summary.findings.end())
+    if (hang != summary.findings.end() && hang->severity != Severity::Info)
       write_all(STDERR_FILENO, "runvitals: " + finding_as_text(*hang));
   }
   if (status_) write_status(summary, memory_alert);

@@ -116,7 +116,9 @@ void Supervisor::record(const RecorderOptions& options, JobParent& parent, const
       }
     });
     if (!status) return std::nullopt;
-    return RunEnding{.exit = exit_of(*status)};
+    RunEnding ending{.exit = exit_of(*status), .stop_time = board_.end_requested};
+    if (const int signal = board_.end_request) ending.stop_signal = signal;
+    return ending;
   };
   recorder.run({parent.news().get(), check});
 }

@@ -44,6 +44,8 @@ void each_field(Is<RunEnding> auto& ending, auto&& field) {
   field(2, ending.reason);
   field(3, ending.exit.code);
   field(4, ending.exit.signal);
+  field(5, ending.stop_signal);
+  field(6, ending.stop_time);
 }
 
 void each_field(Is<Event> auto& event, auto&& field) {

@@ -76,6 +76,33 @@ def test_a_failure_is_not_blamed_on_harmless_deaths_around_it(rv):
     assert evidence["line"] in (line_of("bad batch") - 1, line_of("bad batch"))
 
 
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_job_that_catches_a_request_to_stop_has_not_failed(rv, code):
+    run = Planted(rv, "run", *planted("stop_on_request", code))
+    run.job.line()
+    run.job.terminate()
+    assert ids(run.finish()) == ["terminated"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'sleep 100 & trap "kill $!; wait $!" EXIT; "$@"; exit $?',
+        'sh -c "sleep 0.3; exit 1"; "$@"; exit $?',
+        '"$@"; status=$?; sleep 1.6; exit $status',
+        '"$@" | cat',
+    ],
+    ids=["beside a helper", "after a tolerated failure", "before a clean-up", "in a pipe"],
+)
+def test_a_failure_is_traced_through_a_shell_script(rv, script):
+    run = Planted(rv, "run", "bash", "-c", script, "-", *planted("fail_when_told"))
+    pid = int(run.job.line())
+    await_stacks(run, "check_batch")
+    summary = run.finish()
+    assert ids(summary) == ["failed"]
+    assert the(summary, "failed")["evidence"]["pid"] == pid
+
+
 def test_a_child_killed_on_purpose_is_no_finding(rv):
     run = Planted(rv, "run", *planted("kill_a_child_on_purpose"))
     run.live(lambda live: len(live["processes"]) == 2)
@@ -91,11 +118,12 @@ def test_a_dead_recorder_gives_no_verdict(rv):
 
 def test_a_survivor_is_named_but_not_a_helper_that_follows_its_parent(rv):
     job = python("""
-        import multiprocessing, subprocess, sys
+        import multiprocessing, sys
+        from subprocess import DEVNULL, Popen
         lock = multiprocessing.get_context("spawn").Lock()
         if sys.argv[1] == "leave":
-            print(subprocess.Popen(["sleep", "600"], stdout=-3, stderr=-3, start_new_session=True).pid)
-    """)  # fmt: skip
+            print(Popen(["sleep", "600"], stdout=DEVNULL, stderr=DEVNULL).pid)
+    """)
     assert ids(rv.record(*job, "stay")) == []
     survivor = int(rv.run("record", "-q", *job, "leave").stdout)
     os.kill(survivor, signal.SIGKILL)

@@ -11,6 +11,7 @@ from harness import MIB, Workspace
 LEAK_SECONDS = 20
 GROWING = {
     "leak": planted("leak_in_a_child"),
+    "leak-and-save": planted("leak_and_save"),
     "warm-up": planted("warm_up"),
     "quick-sawtooth": planted("sawtooth", 30),
     "slow-sawtooth": planted("sawtooth", 120),
@@ -28,6 +29,9 @@ PAUSING = {
     "quiet-progress": planted("alternate_quietly"),
     "prompt": planted("prompt"),
     "server": planted("serve"),
+    "threaded-server": planted("serve_in_a_thread"),
+    "suspended": planted("suspend"),
+    "lost-worker": planted("lose_a_worker"),
     "shell-prompt": ["sh", "-c", f"{WORK}; read line"],
     "never-worked": ["sleep", "1000"],
 }
@@ -87,6 +91,11 @@ def test_a_job_that_is_not_python_can_hang(jobs):
     assert "stack" not in jobs["hang-in-a-shell"].finding("hang")["evidence"]
 
 
+def test_the_death_that_leaves_a_pool_waiting_is_named(jobs):
+    summary = jobs["lost-worker"].live(lambda live: "hang" in ids(live))
+    assert the(summary, "killed")["evidence"]["function"] == "die_soon"
+
+
 def test_a_hang_that_passed_stays_a_finding(jobs):
     os.kill(jobs["pause"].finding("hang")["evidence"]["pid"], signal.SIGUSR1)
     found = the(jobs["pause"].live(lambda live: not the(live, "hang")["active"]), "hang")
@@ -95,7 +104,16 @@ def test_a_hang_that_passed_stays_a_finding(jobs):
 
 
 @pytest.mark.parametrize(
-    "name", ["quiet-progress", "prompt", "server", "shell-prompt", "never-worked"]
+    "name",
+    [
+        "quiet-progress",
+        "prompt",
+        "server",
+        "threaded-server",
+        "suspended",
+        "shell-prompt",
+        "never-worked",
+    ],
 )
 def test_working_quietly_or_waiting_for_input_is_no_hang(jobs, name):
     assert ids(jobs[name].after(LEAK_SECONDS - 5)) == []
@@ -119,6 +137,11 @@ def test_twenty_seconds_of_growth_is_a_leak(jobs):
     assert 0 < evidence["seconds_left"] < evidence["limit_bytes"] / 1.7e6
     assert jobs["leak"].printed.index("memory-leak") < jobs["leak"].printed.index("CPU cores")
     assert ids(jobs["leak"].rv.summary("leak", "--ignore", "memory-leak")) == []
+
+
+def test_a_leak_that_rests_during_a_last_save_is_still_told(jobs):
+    summary = jobs["leak-and-save"].live(lambda live: live["state"] == "finished")
+    assert not the(summary, "memory-leak")["active"]
 
 
 def test_a_leak_on_a_gpu_is_found(jobs):

@@ -30,6 +30,7 @@ void Activity::describe(const Subject& subject) {
   } else if (const auto* process = subject.as<ProcessInfo>()) {
     processes_[subject.id].pid = process->pid;
     processes_[subject.id].parent = process->parent;
+    processes_[subject.id].is_root = process->is_root;
   } else if (const auto* info = subject.as<ThreadInfo>()) {
     const auto owner = processes_.find(info->process);
     Thread& thread = threads_[subject.id];
@@ -45,6 +46,7 @@ void Activity::sample(const Sample& sample) {
   if (found == processes_.end()) return;
   Process& process = found->second;
   process.cpu_seconds = sample.readings.get(CpuTime).value_or(0);
+  if (process.is_root) is_suspended_ = sample.readings.get(Stopped) > 0;
   process.awaits_input = sample.readings.get(AwaitsInput) > 0;
   process.awaits_events = sample.readings.get(AwaitsEvents) > 0;
   if (main_thread_of(process) == nullptr && sample.readings.get(CpuCores) > kBusyCores) {
@@ -132,6 +134,13 @@ bool Activity::has_worked() const {
                                  busiest()->second.cpu_seconds >= kWorkingCpuSeconds);
 }
 
+bool Activity::serves(const Thread& main) const {
+  if (!awaits_threads(table_, main.state.stack)) return awaits_requests(table_, main.state.stack);
+  return std::ranges::any_of(threads_, [&](const auto& one) {
+    return one.second.process == main.process && awaits_requests(table_, one.second.state.stack);
+  });
+}
+
 // Helpers such as `tee` and loggers always wait for input, so only the process that has done most
 // of the work is asked, and the Python programs that started it.
 bool Activity::awaits_input() const {
@@ -139,9 +148,7 @@ bool Activity::awaits_input() const {
   auto process = lead;
   for (std::size_t steps = 0; process != processes_.end() && steps < processes_.size(); ++steps) {
     const Thread* thread = main_thread_of(process->second);
-    if (thread != nullptr &&
-        (process->second.awaits_input || awaits_requests(table_, thread->state.stack)))
-      return true;
+    if (thread != nullptr && (process->second.awaits_input || serves(*thread))) return true;
     if (thread == nullptr && process == lead &&
         (lead->second.awaits_input || lead->second.awaits_events))
       return true;

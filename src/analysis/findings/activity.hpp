@@ -23,6 +23,7 @@ class Activity : public RecordSink {
   bool has_worked() const;
   // Whether the job is a notebook, a server or a prompt with nothing to do.
   bool awaits_input() const;
+  bool is_suspended() const { return is_suspended_; }
 
   // The ids are those of table().
   const StackTable& table() const { return table_; }
@@ -39,6 +40,7 @@ class Activity : public RecordSink {
     double cpu_seconds = 0;
     bool awaits_input = false;
     bool awaits_events = false;
+    bool is_root = false;
   };
 
   struct Thread {
@@ -54,6 +56,7 @@ class Activity : public RecordSink {
 
   void sample_job(const Sample& sample);
   bool moves_on(Thread& thread) const;
+  bool serves(const Thread& main) const;
   const Thread* main_thread_of(const Process& process) const;
   std::map<SubjectId, Process>::const_iterator busiest() const;
 
@@ -66,6 +69,7 @@ class Activity : public RecordSink {
   std::int64_t rounds_ = 0;
   Readings job_;
   Nanos last_progress_ = 0;
+  bool is_suspended_ = false;
 };
 
 // Whether the chunk shows progress without a look at its records.

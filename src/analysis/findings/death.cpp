@@ -1,13 +1,18 @@
 #include "analysis/findings/death.hpp"
 
+#include <algorithm>
 #include <csignal>
+
+#include "analysis/findings/stack_patterns.hpp"
 
 namespace rv::findings {
 namespace {
 
 // torchrun gives the other ranks 30 s before it kills them and exits.
 constexpr Nanos kLongestTeardown = 45 * kSecond;
+constexpr Nanos kPromptExit = 1500 * kMillisecond;
 constexpr Nanos kMoment = 200 * kMillisecond;
+constexpr int kShellsSignalBase = 128;
 
 bool has_failed(const Exit& exit) {
   if (exit.signal) return *exit.signal != SIGPIPE;
@@ -18,57 +23,101 @@ bool was_asked_to_stop(const Process& process) {
   return process.info.exit.signal && is_request_to_stop(*process.info.exit.signal);
 }
 
-// Programs often run small commands that fail harmlessly, such as `git`, so a child counts only if
-// it is part of the job's work or its parent is a shell that ended with it.
-bool may_have_felled(const Process& child, const Process& parent) {
-  if (!child.ended() || !has_failed(child.info.exit)) return false;
+bool passes_status_on(const Process& parent, const Process& child) {
+  const Exit& exit = child.info.exit;
+  return parent.info.exit.code == (exit.signal ? kShellsSignalBase + *exit.signal : exit.code);
+}
+
+// Programs often run commands that fail harmlessly, such as `git`, so there must be a sign that the
+// parent ended because of this one.
+bool may_have_felled(const Case& run, const Process& child, const Process& parent) {
+  if (child.id() <= parent.id() || !child.ended() || !has_failed(child.info.exit)) return false;
   const Nanos lead = parent.ended().value_or(*child.ended()) - *child.ended();
   if (lead > kLongestTeardown || lead < (parent.info.exit.signal ? kMoment : -kMoment))
     return false;
-  if (was_asked_to_stop(child)) {
-    // A program that fails stops its workers on the way out, but a launcher fails because of them.
-    return !parent.info.exit.signal &&
-           (parent.role == Role::Launcher || parent.main_thread.empty());
-  }
-  if (parent.info.exit.signal && (was_asked_to_stop(parent) || parent.info.exit.signal == SIGKILL))
-    return false;
-  if (parent.main_thread.empty()) return lead <= kSecond || child.role.has_value();
-  return child.role || !child.main_thread.empty() || *child.ended() - child.began() >= kSecond;
+  // A program that fails stops its workers on the way out, but a launcher fails because of them.
+  if (was_asked_to_stop(child))
+    return passes_status_on(parent, child) ||
+           (parent.role == Role::Launcher && parent.info.exit.code);
+  if (was_asked_to_stop(parent) || parent.info.exit.signal == SIGKILL) return false;
+  if (child.role) return true;
+  if (parent.last_stack == kEmptyStack) return passes_status_on(parent, child) || lead <= kMoment;
+  const bool is_part_of_the_work =
+      !child.main_thread.empty() || *child.ended() - child.began() >= kSecond;
+  return is_part_of_the_work &&
+         (lead <= kPromptExit || awaits_children(run.table(), parent.last_stack));
 }
 
 const Process& first_to_die(const Case& run, const Process& parent) {
-  const Process* first = nullptr;
+  std::vector<const Process*> suspects = run.children_of(parent);
+  std::erase_if(suspects,
+                [&](const Process* child) { return !may_have_felled(run, *child, parent); });
+  if (suspects.empty()) return parent;
+  // A failure after which the parent started more work did not end it.
+  const Nanos last_start = std::ranges::max(suspects, {}, &Process::began)->began();
+  std::erase_if(suspects, [&](const Process* one) { return one->ended() < last_start; });
   const auto order = [](const Process* one) {
     return std::pair{was_asked_to_stop(*one), one->ended()};
   };
-  for (const Process* child : run.children_of(parent)) {
-    if (child->id() <= parent.id() || !may_have_felled(*child, parent)) continue;
-    if (first == nullptr || order(child) < order(first)) first = child;
-  }
-  return first == nullptr ? parent : first_to_die(run, *first);
+  return first_to_die(run, *std::ranges::min(suspects, {}, order));
 }
 
-}  // namespace
+// `python train.py | tee log` succeeds whatever becomes of Python.
+const Process* failure_hidden_by_shell(const Case& run, const Process& root) {
+  if (root.last_stack != kEmptyStack) return nullptr;
+  const auto cpu_time = [](const Process* one) { return one->figures.growth(Metric::CpuTime); };
+  const std::vector<const Process*> children = run.children_of(root);
+  if (children.size() < 2) return nullptr;
+  const Process* worker = std::ranges::max(children, {}, cpu_time);
+  if (!has_failed(worker->info.exit) || !(worker->ended() >= run.end - kPromptExit)) return nullptr;
+  const auto ran_beside_it = [&](const Process* one) {
+    return one != worker && one->began() <= worker->began() + kMoment &&
+           one->ended() >= *worker->ended() - kMoment;
+  };
+  return std::ranges::any_of(children, ran_beside_it) ? worker : nullptr;
+}
 
-std::optional<Death> find_death(const Case& run) {
-  constexpr int kShellsSignalBase = 128;
-  if (!run.has_job_failed()) return std::nullopt;
-  Death death{.exit = run.outline.ending->exit, .time = run.end};
-  if (run.root() == nullptr) return death;
-  death.first = &first_to_die(run, *run.root());
-  death.time = death.first->ended().value_or(run.end);
-  if (death.first != run.root()) death.exit = death.first->info.exit;
+std::optional<Death> death_by_statuses(const Case& run) {
+  const Exit& exit = run.outline.ending->exit;
+  const Process* top = run.root();
+  if (top == nullptr)
+    return has_failed(exit) ? std::optional(Death{nullptr, exit, run.end}) : std::nullopt;
+  if (!has_failed(exit)) top = failure_hidden_by_shell(run, *top);
+  if (top == nullptr) return std::nullopt;
+  const Process& first = first_to_die(run, *top);
+  Death death{&first, &first == run.root() ? exit : first.info.exit,
+              first.ended().value_or(run.end)};
 
   // Before Linux 6.15, the status of a child that is reaped at once shows only in its shell's.
   const int signal = death.exit.code.value_or(0) - kShellsSignalBase;
   if (signal < 1 || signal > SIGSYS) return death;
-  for (const Process* child : run.children_of(*death.first)) {
+  for (const Process* child : run.children_of(first)) {
     if (child->info.exit == Exit{} && child->ended() >= death.time - kSecond) {
       return Death{child, {.signal = signal}, *child->ended()};
     }
   }
   if (signal == SIGINT || signal == SIGTERM) death.exit = {.signal = signal};
   return death;
+}
+
+}  // namespace
+
+std::optional<Death> find_death(const Case& run) {
+  if (!run.has_job_ended()) return std::nullopt;
+  const auto death = death_by_statuses(run);
+  // A job that catches a request to stop may exit with any code, or be killed for taking too long.
+  const RunEnding& ending = *run.outline.ending;
+  const Nanos time = death ? death->time : run.end;
+  const bool has_crashed = death && death->exit.signal && death->exit.signal != SIGKILL;
+  if (!ending.stop_signal || has_crashed || time < ending.stop_time ||
+      time > ending.stop_time + kTimeToObeyStop)
+    return death;
+  return Death{death ? death->first : run.root(), {.signal = ending.stop_signal}, ending.stop_time};
+}
+
+bool is_whole_success(const Case& run) {
+  return run.has_job_ended() && run.outline.ending->exit.code == 0 && !find_death(run) &&
+         !run.outline.header.attached && run.recording.window.begin == 0;
 }
 
 bool is_request_to_stop(int signal) {

@@ -14,8 +14,11 @@ struct Death {
   Nanos time = 0;
 };
 
-// Empty unless the job ended within the stretch, and badly.
+// Empty unless the job ended within the stretch, badly or on request.
 std::optional<Death> find_death(const Case& run);
+
+// The job was seen from its start to a good end, so what it used is what it needs.
+bool is_whole_success(const Case& run);
 
 // The signals by which people and schedulers ask a job to stop.
 bool is_request_to_stop(int signal);

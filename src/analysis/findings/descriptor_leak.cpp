@@ -17,6 +17,9 @@ std::optional<SteadyGrowth> rush_to_limit(const Process& process, double limit) 
   const Nanos time = count.last_time - count.first_time;
   if (count.last < kNearLimit * limit || count.last < count.max || time <= 0 || time > 60 * kSecond)
     return std::nullopt;
+  const double still_to_go = (limit - count.last) / count.growth() * time;
+  if (*process.ended() - count.last_time > 2 * kSecond || still_to_go > 2 * kSecond)
+    return std::nullopt;
   return SteadyGrowth{count.first_time, count.last_time, static_cast<double>(count.first),
                       static_cast<double>(count.last), count.growth() / to_seconds(time)};
 }

@@ -28,8 +28,25 @@ std::optional<Place> workers_place(const Case& run, const std::vector<const Proc
   return places.empty() ? std::nullopt : std::optional(places.front());
 }
 
+// The leaders, and the other Python programs that a shell script runs before or after them.
+std::vector<const Process*> drivers_of(const Case& run) {
+  std::vector<const Process*> drivers = run.leaders();
+  const auto apart = [](const Process& one, const Process* other) {
+    return one.began() >= other->ended().value_or(kForever) ||
+           one.ended().value_or(kForever) <= other->began();
+  };
+  const std::vector<const Process*> leaders = drivers;
+  for (const auto& [id, process] : run.processes()) {
+    const Process* parent = run.process(process.info.parent);
+    if (parent == nullptr || !parent->main_thread.empty()) continue;
+    if (std::ranges::all_of(leaders, std::bind_front(apart, std::cref(process))))
+      drivers.push_back(&process);
+  }
+  return drivers;
+}
+
 void split_by_cause(const Case& run, double share, Finding& one) {
-  const std::vector<const Process*> trainers = run.leaders();
+  const std::vector<const Process*> trainers = drivers_of(run);
   StackTimes waiting;
   StackTimes working;
   for (const Process* trainer : trainers) {
@@ -65,7 +82,8 @@ void split_by_cause(const Case& run, double share, Finding& one) {
   if (parts.empty()) {
     one.message += '.';
     one.advice =
-        "With no Python stacks, the cause is not known. `runvitals report` shows CPU and I/O at "
+        "With no Python stacks from that time, the cause is not known. `runvitals report` shows "
+        "CPU and I/O at "
         "those moments.";
     return;
   }

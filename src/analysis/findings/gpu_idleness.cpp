@@ -36,7 +36,7 @@ void GpuIdleness::sample(const Sample& sample) {
   int working = 0;
   for (auto& [id, gpu] : gpus_) {
     const double share = is_excused_ ? 0 : idle_share_of(gpu);
-    if (gpu.utilization) gpu.observed += sample.span;
+    if (gpu.utilization) gpu.observed += static_cast<Nanos>(weight_ * sample.span);
     working += gpu.has_worked && !gpu.is_shared ? 1 : 0;
     sum += share;
     // A sample with no span follows a gap in the records.
@@ -44,7 +44,7 @@ void GpuIdleness::sample(const Sample& sample) {
       gpu.idle_since = sample.time;
       continue;
     }
-    gpu.idle += static_cast<Nanos>(share * sample.span);
+    gpu.idle += static_cast<Nanos>(weight_ * share * sample.span);
     gpu.last_idle = sample.time;
     if (sample.time - gpu.idle_since <= gpu.longest_end - gpu.longest_begin) continue;
     gpu.longest_begin = gpu.idle_since;
@@ -56,7 +56,7 @@ void GpuIdleness::sample(const Sample& sample) {
 void GpuIdleness::stacks(const StackRound& round) {
   // A round lists only changes, so one with no weight is needed too.
   StackRound weighted = round;
-  weighted.span = static_cast<Nanos>(idle_share_ * round.span);
+  weighted.span = static_cast<Nanos>(weight_ * idle_share_ * round.span);
   profile_.add(weighted);
 }
 

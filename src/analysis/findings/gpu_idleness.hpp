@@ -34,6 +34,9 @@ class GpuIdleness : public RecordSink {
   bool is_idle() const;
   void excuse(bool is_excused) { is_excused_ = is_excused; }
 
+  // How many chunks the present one stands for, where only a sample of them is replayed.
+  void set_weight(double weight) { weight_ = weight; }
+
   const std::map<SubjectId, Gpu>& gpus() const { return gpus_; }
   // Each stack's time, weighted by how idle the GPUs were.
   const Profile& profile() const { return profile_; }
@@ -42,6 +45,7 @@ class GpuIdleness : public RecordSink {
   std::map<SubjectId, Gpu> gpus_;
   Profile profile_;
   double idle_share_ = 0;
+  double weight_ = 1;
   bool is_excused_ = false;
 };
 

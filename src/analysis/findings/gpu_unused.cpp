@@ -6,8 +6,7 @@ namespace rv::findings {
 void find_gpu_unused(const Case& run, Findings& found) {
   constexpr double kWorkingPercent = 1;
   // A job that has not finished its work may simply not have come to the GPU yet.
-  const bool is_whole = run.has_job_ended() && !run.has_job_failed() &&
-                        !run.outline.header.attached && run.recording.window.begin == 0;
+  const bool is_whole = is_whole_success(run);
   if (run.end - run.begin < (is_whole ? 2 : 300) * kSecond || run.history.activity().awaits_input())
     return;
   const bool was_given_gpus = run.variable("CUDA_VISIBLE_DEVICES") ||

@@ -56,9 +56,19 @@ Finding describe(const Case& run, const Stall& stall) {
   if (const auto thread = stall.main_threads.find(process->id());
       thread != stall.main_threads.end()) {
     const StackId stack = run.own_stack(thread->second.stack);
-    one.message += format(" {} was {} in {}.", capitalized(show(*process)),
-                          doing(thread->second.run_state), run.show(stack));
+    one.message +=
+        format(" {} was {} in {}.", capitalized(show(*process)),
+               process->figures.last(Metric::Stopped) > 0 ? "stopped by a signal"
+                                                          : doing(thread->second.run_state),
+               run.show(stack));
     run.add_stack(one.evidence, stack);
+    const RunState state = thread->second.run_state;
+    const bool is_busy = state == RunState::Running || state == RunState::WaitingForCpu;
+    // Waits spin on a GPU or between ranks. Elsewhere this is more often one long computation.
+    if (is_busy && run.gpus.empty() && !run.last_step() && !process->info.rank) {
+      one.severity = Severity::Info;
+      one.message += " That may be one long computation.";
+    }
   }
   return one;
 }

@@ -16,6 +16,11 @@ bool has_died(const SubjectRollup& one) {
 
 }  // namespace
 
+void History::header(const RunHeader& header) {
+  hang_after_ = header.hang_after;
+  longest_tick_ = 2 * header.interval + hang_after_ / 2;
+}
+
 void History::describe(const Subject& subject) {
   timeline_.describe(subject);
   activity_.describe(subject);
@@ -27,6 +32,8 @@ void History::sample(const Sample& sample) {
   activity_.sample(sample);
   if (sample.subject == kJobSubject) {
     idleness_.excuse(idleness_.is_idle() && activity_.awaits_input());
+    // When a scheduler suspends a job, it stops the recorder too.
+    if (activity_.is_suspended() || sample.span > longest_tick_) excused_until_ = sample.time;
     watch_for_stall(sample.time);
   }
   idleness_.sample(sample);
@@ -45,13 +52,15 @@ void History::rollup(const Rollup& chunk) {
 }
 
 bool History::wants_records_of(const Rollup& chunk) {
-  // Multiples of the golden ratio spread evenly, and fall in step with no period of the job's.
-  const std::uint64_t spread = ++chunks_offered_ * 0x9e3779b97f4a7c15ULL;
-  if (spread / kChunksReadInFull <= UINT64_MAX / chunks_offered_) return true;
+  ++chunks_offered_;
   const auto explains_a_death = [](const auto& one) {
     return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
   };
-  return std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk);
+  if (std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk)) return true;
+  idleness_.set_weight(std::max(static_cast<double>(chunks_offered_) / kChunksReadInFull, 1.0));
+  // Multiples of the golden ratio spread evenly, and fall in step with no period of the job's.
+  const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
+  return spread / kChunksReadInFull <= UINT64_MAX / chunks_offered_;
 }
 
 void History::forget(const Pruned& pruned) {

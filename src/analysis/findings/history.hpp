@@ -22,7 +22,8 @@ struct Stall {
 // What the rules need beyond a run's totals: the order in which things happened.
 class History : public RecordingSink {
  public:
-  void header(const RunHeader& header) override { hang_after_ = header.hang_after; }
+  void header(const RunHeader& header) override;
+  void chunk(const ClockPair& /*start*/) override { idleness_.set_weight(1); }
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
   void stacks(const StackRound& round) override;
@@ -46,6 +47,7 @@ class History : public RecordingSink {
   Activity activity_;
   GpuIdleness idleness_;
   Nanos hang_after_ = kDefaultHangAfter;
+  Nanos longest_tick_ = kForever;
   std::vector<Stall> stalls_;
   Nanos excused_until_ = 0;
   std::uint64_t chunks_offered_ = 0;

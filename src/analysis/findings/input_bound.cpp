@@ -81,6 +81,16 @@ Producers workers_of(const Case& run, const std::vector<const Process*>& trainer
   for (const Process* trainer : trainers) {
     std::vector<const Process*> workers;
     gather_workers(run, *trainer, workers);
+    // Those of another loader, such as validation's, are idle meanwhile.
+    const auto busy_share = [&](const Process* worker) {
+      Producers own;
+      add_work(run, worker->main_thread, own);
+      return static_cast<double>(total_of(own.work).time) /
+             std::max(total_of(worker->main_thread).time, kSecond);
+    };
+    const double busiest =
+        workers.empty() ? 0 : busy_share(std::ranges::max(workers, {}, busy_share));
+    std::erase_if(workers, [&](const Process* worker) { return busy_share(worker) < busiest / 4; });
     std::vector<std::pair<Nanos, int>> changes;
     for (const Process* worker : workers) {
       add_work(run, worker->main_thread, producers);
@@ -136,11 +146,16 @@ void explain(const Case& run, const Consumer& consumer, const Producers& produce
     const double most = std::min(cores / std::max(cores_each, 0.1), 32.0);
     const int suggested =
         std::max(producers.count + 1, static_cast<int>(std::min(std::ceil(needed), most)));
-    one.advice = format(
-        "CPUs are to spare, so use more workers: try {} (`num_workers` in PyTorch). Or make {} "
-        "cheaper.",
-        suggested, hot);
+    one.advice =
+        format("CPUs are to spare, so use more workers: try {}{}. Or make {} cheaper.", suggested,
+               consumer.for_results > 0 ? "" : " (`num_workers` in PyTorch)", hot);
     one.evidence.set("suggested_workers", suggested);
+    if (work.cpu_wait > 0.3 * work.time) {
+      one.advice = format(
+          "Loading waited for a CPU {} of the time, since other programs use this host too. Get "
+          "CPUs of the job's own and try {} workers, or make {} cheaper.",
+          show_share(static_cast<double>(work.cpu_wait) / work.time), suggested, hot);
+    }
   } else {
     cause = "slow-workers";
     one.advice = format(
@@ -186,8 +201,8 @@ void find_input_bound(const Case& run, Findings& found) {
       run.places(consumer.waits, [](StackId, const StackTime& spent) { return spent.time; })
           .front();
   one.message = loads_itself
-                    ? format("Training spent {} of its time loading data.", show_share(share))
-                    : format("Training spent {} of its time waiting for data, in {}.",
+                    ? format("The job spent {} of its time loading data.", show_share(share))
+                    : format("The job spent {} of its time waiting for data, in {}.",
                              show_share(share), run.show(wait.stack));
   if (trainers.size() == 1) identify(one.evidence, *trainers.front());
   one.evidence.set("share", run.share_of_run(consumer.waiting / std::ssize(trainers)));

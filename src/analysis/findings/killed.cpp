@@ -20,6 +20,13 @@ bool is_explained(const Findings& found, int signal) {
                              [&](const Finding& one) { return one.id == cause && one.active; });
 }
 
+// A pool waits for ever for the task of a worker that it has lost.
+bool is_followed_by_stall(const Case& run, Nanos time) {
+  const auto& stalls = run.history.stalls();
+  return !stalls.empty() && stalls.back().begin >= time &&
+         stalls.back().begin - time < 60 * kSecond;
+}
+
 std::string advice_on(int signal) {
   switch (signal) {
     case SIGKILL:
@@ -64,21 +71,24 @@ Finding describe(const Case& run, const Process* process, int signal, Nanos time
 }  // namespace
 
 void find_killed(const Case& run, Findings& found) {
-  if (const auto death = find_death(run); death && death->exit.signal) {
-    const int signal = *death->exit.signal;
-    if (!is_request_to_stop(signal) && !is_explained(found, signal)) {
-      found.push_back(describe(run, death->first, signal, death->time, Severity::Critical));
+  const auto death = find_death(run);
+  if (death && !(death->exit.signal && is_request_to_stop(*death->exit.signal))) {
+    if (death->exit.signal && !is_explained(found, *death->exit.signal)) {
+      found.push_back(
+          describe(run, death->first, *death->exit.signal, death->time, Severity::Critical));
     }
     return;
   }
   // A job that goes on may well have killed its own child, but has not made it crash.
   for (const auto& [id, process] : run.processes()) {
     const int signal = process.info.exit.signal.value_or(0);
-    const bool is_lost_worker = signal == SIGKILL && process.role && !run.has_job_ended();
-    if (!process.ended() || !(is_crash(signal) || is_lost_worker)) continue;
-    if (has(found, signal == SIGKILL ? "oom-kill" : "shm-full") || run.has_job_failed()) continue;
+    if (!process.ended() || (death && *process.ended() >= death->time)) continue;
+    const bool is_missed =
+        (process.role && !run.has_job_ended()) || is_followed_by_stall(run, *process.ended());
+    if (!is_crash(signal) && !(signal == SIGKILL && is_missed)) continue;
+    if (has(found, signal == SIGKILL ? "oom-kill" : "shm-full")) continue;
     found.push_back(describe(run, &process, signal, *process.ended(), Severity::Warning));
-    found.back().active = run.is_recent(*process.ended());
+    found.back().active = is_missed || run.is_recent(*process.ended());
     return;
   }
 }

@@ -61,6 +61,7 @@ Finding describe(const Case& run, const std::string& what, const SteadyGrowth& g
   Finding one =
       run.finding("memory-leak", has_succeeded ? std::min(severity, Severity::Warning) : severity,
                   growth.begin, growth.end);
+  one.active = run.is_recent(growth.end);
   one.message = format("{} grew steadily by {} a minute, from {} to {} in {}.", what,
                        show_bytes(60 * growth.per_second), show_bytes(growth.from),
                        show_bytes(growth.to), show_seconds(to_seconds(growth.end - growth.begin)));

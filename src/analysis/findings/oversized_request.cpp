@@ -94,12 +94,10 @@ void trim_cores(const Case& run, Request& request, Evidence& evidence) {
 }  // namespace
 
 void find_oversized_request(const Case& run, Findings& found) {
-  const bool is_whole = run.has_job_ended() && run.outline.ending->exit.code == 0 &&
-                        !run.outline.header.attached && run.recording.window.begin == 0;
   // What a job with one of these faults used is not what it needs.
   const bool is_true_need =
       !has(found, "oom-kill") && !has(found, "memory-leak") && !has(found, "killed");
-  if (!is_whole || !is_true_need || run.end - run.begin < kSecond) return;
+  if (!is_whole_success(run) || !is_true_need || run.end - run.begin < kSecond) return;
 
   Finding one = run.finding("oversized-request", Severity::Info, run.begin, run.end);
   Request request;

@@ -84,6 +84,19 @@ DataWait data_wait_in(const StackTable& table, StackId stack) {
              : DataWait::None;
 }
 
+bool awaits_children(const StackTable& table, StackId stack) {
+  return holds(table, stack,
+               {{"subprocess.py"},
+                {"multiprocessing/"},
+                {"concurrent/futures/"},
+                {"torch/multiprocessing/"}});
+}
+
+bool awaits_threads(const StackTable& table, StackId stack) {
+  const bool is_queue = holds(table, stack, {{"queue.py"}}) || awaits_children(table, stack);
+  return !is_queue && holds(table, stack, {{"threading.py", "", 0}});
+}
+
 bool is_importing(const StackTable& table, StackId stack) {
   return holds(table, stack, {{"<frozen importlib._bootstrap>", "_find_and_load"}});
 }

@@ -22,6 +22,10 @@ enum class DataWait {
 
 DataWait data_wait_in(const StackTable& table, StackId stack);
 
+// In `subprocess`, `multiprocessing` or their like.
+bool awaits_children(const StackTable& table, StackId stack);
+// In a `join` or an event's `wait`.
+bool awaits_threads(const StackTable& table, StackId stack);
 bool is_importing(const StackTable& table, StackId stack);
 // A worker that fetches over the network.
 bool is_on_network(const StackTable& table, StackId stack);

@@ -54,19 +54,8 @@ std::optional<SteadyGrowth> growth_over(std::span<const Point> points) {
                       points.back().max, overall};
 }
 
-}  // namespace
-
-std::optional<SteadyGrowth> steady_growth(const Case& run, SubjectId subject, Metric metric,
-                                          Nanos shortest) {
-  std::vector<Point> points;
-  for (const Timeline::Slice& slice : run.history.timeline().slices()) {
-    if (const auto* level = slice.find(subject, metric))
-      points.push_back({slice.begin, slice.end, level->min, level->max});
-  }
-  if (points.empty()) return std::nullopt;
-  drop_teardown(points);
-  const Nanos length = points.back().end - points.front().begin;
-  const std::span<const Point> all(points);
+std::optional<SteadyGrowth> growth_to_the_end(std::span<const Point> all, Nanos shortest) {
+  const Nanos length = all.back().end - all.front().begin;
   for (std::size_t first = 0; first < all.size(); first += 1 + all.size() / 64) {
     const Nanos tried = all.back().end - all[first].begin;
     if (tried < std::max(shortest, length / 4)) break;
@@ -79,6 +68,30 @@ std::optional<SteadyGrowth> steady_growth(const Case& run, SubjectId subject, Me
     return is_tooth ? std::nullopt : growth;
   }
   return std::nullopt;
+}
+
+// A job often ends with an evaluation or a save, in which its leak rests.
+std::span<const Point> without_final_pause(std::span<const Point> all) {
+  const double top = all.back().max - 0.01 * (all.back().max - all[all.size() / 2].min);
+  std::size_t size = all.size();
+  while (size > 1 && all[size - 2].max >= top) --size;
+  const bool is_brief =
+      5 * (all.back().end - all[size - 1].end) <= all.back().end - all.front().begin;
+  return is_brief ? all.first(size) : all;
+}
+
+}  // namespace
+
+std::optional<SteadyGrowth> steady_growth(const Case& run, SubjectId subject, Metric metric,
+                                          Nanos shortest) {
+  std::vector<Point> points;
+  for (const Timeline::Slice& slice : run.history.timeline().slices()) {
+    if (const auto* level = slice.find(subject, metric))
+      points.push_back({slice.begin, slice.end, level->min, level->max});
+  }
+  if (points.empty()) return std::nullopt;
+  drop_teardown(points);
+  return growth_to_the_end(without_final_pause(points), shortest);
 }
 
 Severity urgency(double seconds_left) {

@@ -19,8 +19,8 @@ struct SteadyGrowth {
   double seconds_until(double limit) const { return std::max(limit - to, 0.0) / per_second; }
 };
 
-// Growth at an even pace that lasts to the end of the series. Warm-up levels off, and a sawtooth
-// comes back to where it has been, so neither is such.
+// Growth at an even pace that lasts into the last fifth of the series. Warm-up levels off, and a
+// sawtooth comes back to where it has been, so neither is such.
 std::optional<SteadyGrowth> steady_growth(const Case& run, SubjectId subject, Metric metric,
                                           Nanos shortest);
 

@@ -27,6 +27,9 @@ struct JobBoard {
   std::atomic<bool> exec_failed = false;
   std::atomic<int> stop_signal = 0;  // While the job is stopped.
   std::atomic<int> wait_status = kUnknown;
+  // The first of the latest signals that asked the job to end.
+  std::atomic<int> end_request = 0;
+  std::atomic<Nanos> end_requested = 0;
 
   std::atomic<int> supervisor = 0;
   std::atomic<int> follower = 0;

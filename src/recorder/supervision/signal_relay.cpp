@@ -9,6 +9,8 @@
 #include <cerrno>
 
 #include "model/error.hpp"
+#include "model/run.hpp"
+#include "os/clock.hpp"
 #include "recorder/supervision/helper_process.hpp"
 
 namespace rv {
@@ -33,6 +35,11 @@ void let_through(int signal) {
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
 }
 
+// Slurm is often told to warn of a time limit with SIGUSR1.
+bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGUSR1;
+}
+
 // Whether the kernel sends this to a whole process group, on a terminal's behalf.
 bool comes_to_group(int signal) {
   switch (signal) {
@@ -53,7 +60,7 @@ bool comes_to_group(int signal) {
 
 SignalRelay::SignalRelay(Forwarding forwarding, const std::vector<std::string>& command,
                          JobBoard& board)
-    : forwarding_(forwarding) {
+    : forwarding_(forwarding), board_(board) {
   const sigset_t all = all_signals();
   signals_ = Fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals_) throw Error("cannot watch signals: " + error_text(errno));
@@ -67,7 +74,14 @@ void SignalRelay::relay(int job, int recorder) {
   const auto sender = static_cast<int>(info.ssi_pid);
   const bool is_our_own =
       signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
-  if (is_our_own || forwarding_ == Forwarding::Never) return;
+  if (is_our_own) return;
+  const Nanos now = monotonic_now();
+  if (asks_to_end(signal) &&
+      (board_.end_request == 0 || now > board_.end_requested + kTimeToObeyStop)) {
+    board_.end_requested = now;
+    board_.end_request = signal;
+  }
+  if (forwarding_ == Forwarding::Never) return;
   if (job_has_received(job, signal, info.ssi_code, sender)) return;
   if (info.ssi_code == SI_QUEUE) {
     sigqueue(job, signal, {.sival_int = info.ssi_int});

@@ -29,6 +29,7 @@ class SignalRelay {
   bool job_has_received(int job, int signal, int code, int sender);
 
   Forwarding forwarding_;
+  JobBoard& board_;
   Fd signals_;
   std::optional<Witness> witness_;
 };

@@ -71,6 +71,15 @@ def warm_up():
             keep_history(history)
 
 
+def leak_and_save():
+    history = []
+    for tick in ticks(0.1):
+        if tick < 190:
+            keep_history(history)
+        if tick == 220:
+            return
+
+
 def sawtooth(period):
     history = []
     for tick in ticks(0.1):
@@ -125,6 +134,31 @@ def hang_while_polling():
     work()
     while True:
         time.sleep(0.5)
+
+
+def lose_a_worker():
+    work()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply(die_soon)
+
+
+def die_soon():
+    time.sleep(1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def suspend():
+    work()
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+
+def serve_in_a_thread():
+    import socketserver
+    import threading
+
+    work()
+    server = socketserver.TCPServer(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+    threading.Thread(target=server.serve_forever).start()
 
 
 def alternate_quietly():
@@ -187,6 +221,13 @@ def fail_beside_harmless_deaths():
     worker.start()
     subprocess.run(["sh", "-c", "read line; exit 128"], check=False)
     check_batch()
+
+
+def stop_on_request(code):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    print()
+    signal.sigwait([signal.SIGTERM])
+    sys.exit(int(code))
 
 
 def kill_a_child_on_purpose():

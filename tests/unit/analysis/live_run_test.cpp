@@ -43,7 +43,9 @@ TEST(Present, DrawsTheMiddleOfALongRunFromRollups) {
   const Window whole{MadeRun::kBegan, MadeRun::kBegan + 3600 * kSecond};
   const Trail& memory = *present.trail(kJobSubject, MemoryBytes);
   EXPECT_LT(memory.size(), 1000U);
-  EXPECT_EQ(memory.slots(whole, 2), (std::vector<std::optional<double>>{1800, 3600}));
+  // A point that straddles the middle belongs to both halves.
+  EXPECT_NEAR(memory.slots(whole, 2).front().value(), 1800, 10);
+  EXPECT_EQ(memory.slots(whole, 2).back(), 3600);
   for (const auto& rate : present.trail(kJobSubject, Steps)->slots(whole, 6))
     EXPECT_NEAR(rate.value(), 2, 1e-9);
 }

@@ -266,6 +266,7 @@ Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_
   readings.set(Threads, stat_.threads);
   readings.set(Descriptors, descriptors_);
   readings.set(DescriptorLimit, descriptor_limit_);
+  readings.set(Stopped, stat_.state == 'T' ? 1 : 0);
   if (awaited_) {
     readings.set(AwaitsInput, awaited_ == Awaited::Input ? 1 : 0);
     readings.set(AwaitsEvents, awaited_ == Awaited::Events ? 1 : 0);
