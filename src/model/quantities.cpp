@@ -117,7 +117,11 @@ std::string show_bytes(double bytes) {
   if (std::abs(bytes) < 1000) return format("{:.0f} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};
   std::size_t unit = 0;
-  for (bytes /= 1024; std::abs(bytes) >= 999.5 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
+  bytes /= 1024;
+  while (std::abs(bytes) >= 999.5 && unit + 1 < kUnits.size()) {
+    bytes /= 1024;
+    ++unit;
+  }
   return format("{} {}", three_digits(bytes), kUnits[unit]);
 }
 

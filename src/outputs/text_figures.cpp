@@ -45,9 +45,8 @@ class Rows {
 void add_job_memory(const Rows& job) {
   const bool is_limited = job.last(MemoryLimitBytes) > 0;
   job.add("Memory", MemoryBytes,
-          is_limited
-              ? job.peak_share(MemoryBytes, MemoryLimitBytes, "the ", " limit")
-              : "no limit; " + job.peak_share(MemoryBytes, HostMemoryTotalBytes, "the host's "));
+          is_limited ? job.peak_share(MemoryBytes, MemoryLimitBytes, "the ", " limit")
+                     : "no limit; " + job.peak_share(MemoryBytes, HostMemoryTotalBytes));
   if (job.peak(SharedMemoryBytes) > kNotableBytes) job.add("  of it shared", SharedMemoryBytes);
   if (job.peak(SwapBytes) > kNotableBytes) job.add("Swapped out", SwapBytes);
   job.add("Mapped files", MappedFileBytes, "the kernel can take these back");

@@ -26,7 +26,7 @@ enum class FrameType : std::uint8_t {
 void append_frame(std::string& bytes, FrameType type, std::string_view payload);
 
 struct FramePlace {
-  FrameType type{};
+  FrameType type = FrameType::Header;
   std::uint64_t offset = 0;
   std::uint32_t payload_size = 0;
   std::uint32_t checksum = 0;

@@ -44,14 +44,15 @@ bool may_have_felled(const Case& run, const Process& child, const Process& paren
   if (parent.last_stack == kEmptyStack) return passes_status_on(parent, child) || lead <= kMoment;
   const bool is_part_of_the_work =
       !child.main_thread.empty() || *child.ended() - child.began() >= kSecond;
-  return is_part_of_the_work &&
-         (lead <= kPromptExit || awaits_children(run.table(), parent.last_stack));
+  const bool may_be_clean_up = child.info.exit.signal == SIGKILL && lead < kMoment;
+  return is_part_of_the_work && ((lead <= kPromptExit && !may_be_clean_up) ||
+                                 awaits_children(run.table(), parent.last_stack));
 }
 
-const Process& first_to_die(const Case& run, const Process& parent) {
-  std::vector<const Process*> suspects = run.children_of(parent);
+const Process* first_to_die(const Case& run, const Process* parent) {
+  std::vector<const Process*> suspects = run.children_of(*parent);
   std::erase_if(suspects,
-                [&](const Process* child) { return !may_have_felled(run, *child, parent); });
+                [&](const Process* child) { return !may_have_felled(run, *child, *parent); });
   if (suspects.empty()) return parent;
   // A failure after which the parent started more work did not end it.
   const Nanos last_start = std::ranges::max(suspects, {}, &Process::began)->began();
@@ -59,7 +60,7 @@ const Process& first_to_die(const Case& run, const Process& parent) {
   const auto order = [](const Process* one) {
     return std::pair{was_asked_to_stop(*one), one->ended()};
   };
-  return first_to_die(run, *std::ranges::min(suspects, {}, order));
+  return first_to_die(run, std::ranges::min(suspects, {}, order));
 }
 
 // `python train.py | tee log` succeeds whatever becomes of Python.
@@ -84,7 +85,7 @@ std::optional<Death> death_by_statuses(const Case& run) {
     return has_failed(exit) ? std::optional(Death{nullptr, exit, run.end}) : std::nullopt;
   if (!has_failed(exit)) top = failure_hidden_by_shell(run, *top);
   if (top == nullptr) return std::nullopt;
-  const Process& first = first_to_die(run, *top);
+  const Process& first = *first_to_die(run, top);
   Death death{&first, &first == run.root() ? exit : first.info.exit,
               first.ended().value_or(run.end)};
 

@@ -85,7 +85,7 @@ void find_killed(const Case& run, Findings& found) {
     if (!process.ended() || (death && *process.ended() >= death->time)) continue;
     const bool is_missed =
         (process.role && !run.has_job_ended()) || is_followed_by_stall(run, *process.ended());
-    if (!is_crash(signal) && !(signal == SIGKILL && is_missed)) continue;
+    if (!is_crash(signal) && (signal != SIGKILL || !is_missed)) continue;
     if (has(found, signal == SIGKILL ? "oom-kill" : "shm-full")) continue;
     found.push_back(describe(run, &process, signal, *process.ended(), Severity::Warning));
     found.back().active = is_missed || run.is_recent(*process.ended());

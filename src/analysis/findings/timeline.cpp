@@ -74,7 +74,7 @@ std::optional<double> Timeline::Slice::mean(SubjectId subject, Metric metric) co
 
 void Timeline::describe(const Subject& subject) {
   if (!subject.ended) return;
-  latest_.erase(latest_.lower_bound({subject.id, {}}), latest_.lower_bound({subject.id + 1, {}}));
+  for (const Metric metric : kFollowed) latest_.erase({subject.id, metric});
 }
 
 void Timeline::sample(const Sample& sample) {

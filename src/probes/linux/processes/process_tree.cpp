@@ -43,7 +43,8 @@ void ProcessTree::admit(int pid, Nanos now, RecordSink& sink) {
   const bool is_root = processes_.empty() && pid == options_.root;
   const int parent_pid = process->stat().parent_pid;
   const TrackedProcess* parent = find(parent_pid);
-  if (!is_root && parent == nullptr && !(options_.is_wrapped && parent_pid == own_pid_)) return;
+  const bool is_adopted = options_.is_wrapped && parent_pid == own_pid_;
+  if (!is_root && parent == nullptr && !is_adopted) return;
 
   process->introduce(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root,
                      sink);
