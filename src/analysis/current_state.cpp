@@ -16,8 +16,9 @@ void CurrentState::sample(const Sample& sample) {
   const auto entry = subjects_.find(sample.subject);
   if (entry == subjects_.end()) return;
   entry->second.readings = sample.readings;
-  // The job's sample ends a tick.
-  if (sample.subject != kJobSubject) return;
+  // The job's sample ends a tick, unless it only gives the count of steps its starting value.
+  if (sample.subject != kJobSubject || (sample.span == 0 && !sample.readings.get(Metric::CpuTime)))
+    return;
   row(sample);
   if (std::exchange(has_ended_subjects_, false)) {
     std::erase_if(subjects_, [](const auto& one) { return one.second.subject.ended.has_value(); });

@@ -40,7 +40,11 @@ std::string heading(const Summary& summary) {
 
 std::string events(const Summary& summary) {
   constexpr std::size_t kMostShown = 5;
-  const std::vector<EventSummary> news = without_repeated_kills(summary.events);
+  std::vector<EventSummary> news = without_repeated_kills(summary.events);
+  std::erase_if(news, [&](const EventSummary& one) {
+    const char* told_by = one.event.kind == EventKind::OomKill ? "oom-kill" : "gpu-fault";
+    return std::ranges::count(summary.findings, told_by, &Finding::id) != 0;
+  });
   std::string text;
   for (std::size_t i = 0; i < std::min(news.size(), kMostShown); ++i) {
     const EventSummary& one = news[i];

@@ -8,8 +8,8 @@ from playwright.sync_api import sync_playwright
 
 @contextlib.contextmanager
 def chromium():
+    # With no Chromium on the PATH, Playwright uses the one that scripts/setup had it fetch.
     program = shutil.which("chromium")
-    assert program, "the report's tests need Chromium: run scripts/setup"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         yield browser

@@ -82,7 +82,7 @@ def test_each_xid_is_one_event_and_old_ecc_errors_are_not_new(rv, machine):
     first, second = summary["events"]
     assert {(event["kind"], event["value"]) for event in (first, second)} == {("gpu-xid", 31)}
     assert 0 < first["seconds"] < second["seconds"] < summary["duration_seconds"]
-    assert job.text.count("GPU0 reported Xid 31") == 2
+    assert words(job.text).count("GPU0 reported Xid 31") == 2
     totals = summary["gpus"][0]["totals"]
     assert (totals["ecc_corrected_errors"], totals["ecc_uncorrected_errors"]) == (0, 0)
 

@@ -69,11 +69,12 @@ def test_the_summary_of_any_number_of_gpus_fits_a_screen(machine, count):
     job = machine.record("--gpus", "all")
     sim.wait_for_calls("nvmlEventSetWait_v2", 3)
     summary = job.finish()
+    text = machine.rv.run("summary", "--ignore", "failed").stdout
     for index in range(count):
-        after_label = words(job.text).partition(f"GPU{index}")[2].partition("GPU")[0]
+        after_label = words(text).partition(f"GPU{index}")[2].partition("GPU")[0]
         assert name in after_label
         assert f"{90 + index}%" in after_label
-    lines = job.text.splitlines()
+    lines = text.splitlines()
     assert len(lines) <= 35
     assert max(map(len, lines)) <= 100
     assert summary["recorder"]["cpu_seconds"] > 0

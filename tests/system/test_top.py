@@ -123,7 +123,7 @@ def test_it_follows_a_job_to_its_end(rv, machine, pane):
     job.say()
     job.finish()
     pane.wait_for(
-        "ended with exit code 3", r"^critical: killed: ", r"^Memory .* peak ", r"└ python.* SIGKILL"
+        "ended with exit code 3", r"^critical: failed: ", r"^Memory .* peak ", r"└ python.* SIGKILL"
     )
     pane.type("q")
     pane.assert_restored()

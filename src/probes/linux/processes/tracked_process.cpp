@@ -113,6 +113,10 @@ void TrackedProcess::read_counters(Nanos now) {
     return;
   }
 
+  // While it is being reaped, its parent already has its usage, and its own file may name no
+  // parent.
+  if (stat->state == 'X' || stat->threads == 0) return note_gone(now);
+
   const ProcessStat before = std::exchange(stat_, *stat);
   cpu_time_ = std::max(cpu_time_, clock.value_or(stat_.cpu_time));
   counters_read_ = {now, clock.value_or(cpu_time_)};
@@ -194,7 +198,7 @@ void TrackedProcess::read_blocking_call(Nanos now) {
 }
 
 void TrackedProcess::check_existence() {
-  if (!gone_ && !settled_ && !process_cpu_time(pid_)) read_counters(monotonic_now());
+  if (ended_ || !process_cpu_time(pid_)) read_counters(monotonic_now());
 }
 
 void TrackedProcess::note_end(Nanos now, std::optional<int> wait_status) {
