@@ -46,9 +46,9 @@ def is_torn(stack, shape):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_alternating_call_chains_are_not_torn(rv, version):
     fleeting = ["plain", "through_c", "recursive"]
-    _, stacks = record(
-        rv, interpreter(version), JOBS / "call_chains.py", 0.25, *fleeting, "lasting"
-    )
+    # Python 3.9's and 3.10's frames are trusted only after some sightings, so this part is longer.
+    shapes = [*fleeting, *["lasting"] * 3]
+    _, stacks = record(rv, interpreter(version), JOBS / "call_chains.py", 0.25, *shapes)
 
     taken = [(each, shape) for shape in fleeting for each in within(shape, stacks)]
     total = samples(each for each, _ in taken)

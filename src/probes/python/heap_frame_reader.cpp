@@ -15,6 +15,8 @@ constexpr int kSightingsToTrust = 16;
 // is the same in both copies, and either
 // - it has always been seen with this function and this caller, so that the link cannot be a
 //   mixture of two moments; or
+// - it is the innermost, has always been seen with this function, and its caller is of the first
+//   kind; or
 // - it is executing in both copies, and its caller stood still.
 class HeapFrameReader : public StackReader {
  public:
@@ -50,6 +52,8 @@ class HeapFrameReader : public StackReader {
     Link link;
     int sightings = 0;  // With this link, since it last changed.
     int call_line = 0;  // Of the caller, when this frame was last seen to outlast the copies.
+
+    int sightings_of_code = 0;
 
     bool is_trusted() const { return sightings >= kSightingsToTrust; }
   };
@@ -126,21 +130,29 @@ class HeapFrameReader : public StackReader {
     stack.calls.clear();
     bool is_proven = true;
     bool caller_stood_still = true;
+    bool caller_is_trusted = false;
     Address caller = 0;
     for (const Address address : chain_) {
       const auto first = frame_in(before_, address);
       const auto second = frame_in(after_, address);
       if (!first || !second) return;
       History& history = recent_.see(address);
+      const bool has_same_code =
+          first->link.code == history.link.code && second->link.code == history.link.code;
+      const int sightings_of_code = has_same_code ? history.sightings_of_code + 1 : 1;
       if (first->link != second->link || second->link != history.link) history = {second->link};
+      history.sightings_of_code = std::min(sightings_of_code, kSightingsToTrust);
       history.sightings = std::min(history.sightings + 1, kSightingsToTrust);
 
       const bool kept_executing = first->is_executing && second->is_executing;
       const bool outlasted_copies = kept_executing && caller_stood_still;
+      const bool is_known_leaf =
+          address == chain_.back() && caller_is_trusted && sightings_of_code >= kSightingsToTrust;
       is_proven &= first->link == second->link && second->link.caller == caller &&
                    stack.calls.size() < kMostFrames &&
-                   (outlasted_copies || (chain_is_new && history.is_trusted()));
+                   (outlasted_copies || (chain_is_new && (history.is_trusted() || is_known_leaf)));
       caller = address;
+      caller_is_trusted = history.is_trusted();
       caller_stood_still = kept_executing && first->instruction == second->instruction;
       if (!is_proven) continue;
 

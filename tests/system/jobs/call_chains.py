@@ -52,5 +52,5 @@ def define(shape):
     return scope[shape]
 
 
-for alternate in list(map(define, sys.argv[2:])):
+for alternate in list(map(functools.cache(define), sys.argv[2:])):
     alternate(float(sys.argv[1]))
