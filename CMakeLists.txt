@@ -37,6 +37,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/HttpServer.cmake)
 include(cmake/Layer.cmake)
 include(cmake/ReportPage.cmake)
 add_subdirectory(src)

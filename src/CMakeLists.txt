@@ -11,7 +11,8 @@ endforeach()
 
 runvitals_layer(recorder USES rv_store rv_channel rv_probes_linux rv_probes_nvidia rv_probes_python)
 runvitals_layer(analysis USES rv_store)
-runvitals_layer(outputs USES rv_analysis PRIVATE dep::json dep::zlib)
+runvitals_layer(outputs USES rv_analysis
+                PRIVATE dep::json dep::zlib dep::curl dep::microhttpd Threads::Threads ${CMAKE_DL_LIBS})
 runvitals_embed_report_page(rv_outputs)
 runvitals_layer(cli USES rv_recorder rv_outputs PRIVATE dep::cli11)
 

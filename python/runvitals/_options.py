@@ -30,5 +30,14 @@ def quantity(name: str, value: Any) -> str | None:
     return f"{float(value):.9f}".rstrip("0").rstrip(".")
 
 
+def switch_or_text(name: str, value: Any) -> str | None:
+    """True asks for the option's default, which is spelled as empty text."""
+    if value is True:
+        return ""
+    if value is not None and value is not False and not isinstance(value, str):
+        raise TypeError(f"{name} must be True, False or text, not {value!r}")
+    return value or None
+
+
 def encode(**options: str | None) -> list[bytes]:
     return [os.fsencode(f"{name}={value}") for name, value in options.items() if value is not None]

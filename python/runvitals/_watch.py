@@ -166,6 +166,9 @@ def watch(
     max_size: int | str | None = None,
     hang_after: Duration | None = None,
     status_file: Path | None = None,
+    prometheus: int | str | None = None,
+    prometheus_file: Path | None = None,
+    otlp: bool | str | None = None,
 ) -> Watch:
     """Records a block: use it in `with`, as a decorator, or through `start()` and `stop()`.
 
@@ -192,6 +195,9 @@ def watch(
         max_size: Past this size, the oldest part keeps only its statistics. Default: "2GiB".
         hang_after: How long the job may make no progress before that is reported as a hang.
         status_file: A file in which to keep the job's state, for a watchdog to read.
+        prometheus: A port, or "HOST:PORT", at which to serve /metrics. Default host: 127.0.0.1.
+        prometheus_file: A file or directory in which to keep the metrics, for node_exporter.
+        otlp: A URL to push metrics to, or True for the one that the OTEL_* variables give.
 
     Raises:
         TypeError, ValueError: An argument is wrong. Any other failure is a MonitoringWarning.
@@ -216,6 +222,9 @@ def watch(
         max_size=_options.quantity("max_size", max_size),
         hang_after=_options.quantity("hang_after", hang_after),
         status_file=_options.path("status_file", status_file),
+        prometheus=_options.quantity("prometheus", prometheus),
+        prometheus_file=_options.path("prometheus_file", prometheus_file),
+        otlp=_options.switch_or_text("otlp", otlp),
     )
     _native.check(*options)
     return Watch(options, sync, on_sample)

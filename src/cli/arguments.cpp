@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <map>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
@@ -14,6 +15,8 @@
 namespace rv {
 
 struct Arguments::Parser {
+  using Word = std::vector<std::string>::iterator;
+
   struct Entry {
     std::string spelling;
     std::string help;
@@ -51,6 +54,22 @@ struct Arguments::Parser {
     return false;
   }
 
+  // Adds an option word to `options`, with its value if it has one. Returns the word after those.
+  Word take_option(Word word, Word end, std::vector<std::string>& options) const {
+    const std::string& option = *word++;
+    const std::string name = option.substr(0, option.find('='));
+    if (const auto optional = optional_values.find(name); optional != optional_values.end()) {
+      const bool takes_next = name == option && word != end && optional->second(*word);
+      options.push_back(name);
+      options.push_back(takes_next ? *word++
+                                   : option.substr(std::min(name.size() + 1, option.size())));
+      return word;
+    }
+    options.push_back(option);
+    if (word != end && takes_next_word(option)) options.push_back(*word++);
+    return word;
+  }
+
   void parse(std::vector<std::string> options) {
     std::ranges::reverse(options);
     try {
@@ -71,6 +90,7 @@ struct Arguments::Parser {
   std::string purpose;
   std::string examples;
   std::vector<Entry> entries;
+  std::map<std::string, IsValue> optional_values;
   CLI::App app;
 };
 
@@ -117,6 +137,12 @@ void Arguments::option(const std::string& names, const std::string& value_name,
   });
 }
 
+void Arguments::option_or_flag(const std::string& name, const std::string& value_name,
+                               const std::string& help, IsValue is_value, Take take) {
+  option(name, format("[{}]", value_name), help, std::move(take));
+  parser_->optional_values[name] = is_value;
+}
+
 void Arguments::flag(const std::string& names, const std::string& help, bool& is_set) {
   parser_->app.add_flag_callback(names, [&is_set] { is_set = true; }, help);
   parser_->list(names, "", help);
@@ -130,14 +156,15 @@ void Arguments::examples(const std::string& lines) {
 std::vector<std::string> Arguments::parse(std::size_t most) {
   std::vector<std::string> options;
   std::vector<std::string> others;
-  for (auto word = words_.begin(); word != words_.end(); ++word) {
+  for (auto word = words_.begin(); word != words_.end();) {
     if (*word == "--") {
       others.insert(others.end(), word + 1, words_.end());
       break;
     }
-    (is_option(*word) ? options : others).push_back(*word);
-    if (is_option(*word) && parser_->takes_next_word(*word) && word + 1 != words_.end()) {
-      options.push_back(*++word);
+    if (is_option(*word)) {
+      word = parser_->take_option(word, words_.end(), options);
+    } else {
+      others.push_back(*word++);
     }
   }
   parser_->parse(std::move(options));
@@ -147,10 +174,10 @@ std::vector<std::string> Arguments::parse(std::size_t most) {
 
 std::vector<std::string> Arguments::parse_until_command() {
   auto word = words_.begin();
-  while (word != words_.end() && is_option(*word)) {
-    word += parser_->takes_next_word(*word) && word + 1 != words_.end() ? 2 : 1;
-  }
-  parser_->parse({words_.begin(), word});
+  std::vector<std::string> options;
+  while (word != words_.end() && is_option(*word))
+    word = parser_->take_option(word, words_.end(), options);
+  parser_->parse(std::move(options));
   if (word != words_.end() && *word == "--") ++word;
   return {word, words_.end()};
 }

@@ -13,6 +13,7 @@ class Arguments {
  public:
   // May throw UsageError, which is reported with the option's name.
   using Take = std::function<void(const std::string& value)>;
+  using IsValue = bool (*)(std::string_view word);
 
   // Thrown by parse() once it has printed the help that was asked for.
   struct HelpShown {};
@@ -25,6 +26,9 @@ class Arguments {
               Take take);
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::string& value);
+  // The next word is its value only if `is_value` says so. Without one, `take` gets empty text.
+  void option_or_flag(const std::string& name, const std::string& value_name,
+                      const std::string& help, IsValue is_value, Take take);
   void flag(const std::string& names, const std::string& help, bool& is_set);
   void examples(const std::string& lines);
 

@@ -33,6 +33,21 @@ double parse_stack_rate(const std::string& text) {
   return rate;
 }
 
+void add_fleet_options(Arguments& arguments, fleet::Options& options) {
+  using Text = const std::string&;
+  arguments.option(
+      "--prometheus", "[HOST:]PORT", "Serve /metrics while the job runs. Default host: 127.0.0.1.",
+      [&options](Text text) { options.prometheus = fleet::parse_listen_address(text); });
+  arguments.option("--prometheus-file", "PATH",
+                   "Keep the metrics in this file or directory, for node_exporter.",
+                   options.prometheus_file);
+  arguments.option_or_flag(
+      "--otlp", "URL",
+      "Push metrics over OTLP/HTTP. Default: $OTEL_EXPORTER_OTLP_ENDPOINT, or localhost:4318.",
+      fleet::looks_like_url,
+      [&options](Text text) { options.otlp = text.empty() ? "" : fleet::parse_http_url(text); });
+}
+
 }  // namespace
 
 RecordingOptions::RecordingOptions(Arguments& arguments) {
@@ -80,6 +95,7 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
   arguments.option("--aggregate-csv", "PATH",
                    "Where to keep each GPU's means and maxima. Default: in the run's directory.",
                    outputs.aggregate_csv);
+  add_fleet_options(arguments, outputs.fleet);
   add_log_every(arguments, outputs.log_every);
   add_tensorboard_axis(arguments, outputs.axis);
 }

@@ -37,7 +37,8 @@ namespace {
 
 constexpr auto kWatchOptions = std::to_array<std::string_view>(
     {"output", "interval", "pid", "gpus", "duration", "stack_rate", "max_size", "tensorboard",
-     "tensorboard_axis", "aggregate_csv", "log_every", "hang_after", "status_file"});
+     "tensorboard_axis", "aggregate_csv", "log_every", "hang_after", "status_file", "prometheus",
+     "prometheus_file", "otlp"});
 constexpr auto kSnapshotOptions = std::to_array<std::string_view>({"pid", "gpus"});
 constexpr auto kLoadOptions = std::to_array<std::string_view>({"attempt", "since", "until"});
 

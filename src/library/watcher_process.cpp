@@ -85,6 +85,9 @@ WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
   for (const auto& [name, value] : options) {
     if (name == "pid") {
       root = value;
+    } else if (name == "otlp") {
+      // As a word of its own, a wrong URL would not be taken for this option's value.
+      arguments.push_back("--otlp=" + value);
     } else {
       arguments.insert(arguments.end(), {flag_for(name), value});
     }

@@ -137,6 +137,11 @@ class Scrubber {
         rest_.substr(0, std::ranges::find_if_not(rest_, is_name_character) - rest_.begin());
     if (is_known_token(name)) return hide(name.size());
     keep(name.size());
+    // Its value may hold spaces and commas, and any part of it may be the secret.
+    if (name.starts_with("OTEL_") && name.ends_with("_HEADERS") && rest_.starts_with('=')) {
+      keep(1);
+      return rest_.starts_with('"') || rest_.starts_with('\'') ? value() : hide(kNowhere);
+    }
     if (!names_a_secret(name)) return;
 
     const std::size_t separator = rest_.find_first_not_of("\"'\\ \t");

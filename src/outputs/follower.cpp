@@ -14,6 +14,7 @@
 #include "os/warn.hpp"
 #include "outputs/aggregate_csv.hpp"
 #include "outputs/event_file.hpp"
+#include "outputs/fleet/exporter.hpp"
 #include "outputs/live_alerts.hpp"
 #include "outputs/output_file.hpp"
 #include "outputs/tensorboard.hpp"
@@ -107,6 +108,8 @@ bool await_news(const Fd& recorder, Nanos deadline) {
 
 void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& outputs) {
   constexpr Nanos kLongestPause = 5 * kSecond;
+  // It waits for its last push as it goes out of scope, after the summary has been printed.
+  const fleet::Exporter exporter(path, recorder, outputs.fleet);
   const Run run = open_run(path);
   const Recording& recording = run.recordings.front();
   RecordingReader reader(path);

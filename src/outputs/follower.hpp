@@ -4,6 +4,7 @@
 
 #include "model/time.hpp"
 #include "os/file.hpp"
+#include "outputs/fleet/options.hpp"
 #include "outputs/tensorboard.hpp"
 #include "store/run_directory.hpp"
 
@@ -15,6 +16,7 @@ struct LiveOutputs {
   std::string status_file;    // Empty for none.
   Nanos log_every = kSecond;
   TensorBoardAxis axis = TensorBoardAxis::Time;
+  fleet::Options fleet;
   bool prints_summary = true;
 };
 

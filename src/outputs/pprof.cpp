@@ -1,14 +1,12 @@
 #include "outputs/pprof.hpp"
 
-#include <zlib.h>
-
 #include <array>
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
-#include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
+#include "outputs/gzip.hpp"
 #include "outputs/stack_labels.hpp"
 
 namespace rv {
@@ -125,24 +123,6 @@ class Encoder {
   std::vector<const std::string*> strings_;
   std::map<std::pair<FunctionId, int>, std::int64_t> locations_;
 };
-
-std::string gzip(std::string bytes) {
-  constexpr int kWithGzipHeader = MAX_WBITS + 16;
-  z_stream stream{};
-  int result = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader,
-                            MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  if (result == Z_OK) result = deflate(&stream, Z_FINISH);
-  deflateEnd(&stream);
-  if (result != Z_STREAM_END || stream.total_in != bytes.size())
-    throw Error("the profile is too large to compress; narrow it with --since or --process");
-  packed.resize(stream.total_out);
-  return packed;
-}
 
 }  // namespace
 

@@ -24,6 +24,7 @@ GIB = 1 << 30
 # Variables that would change where a run goes, or what it is taken for.
 AMBIENT = (
     "RUNVITALS_",
+    "OTEL_",
     "SLURM_",
     "PBS_",
     "LSB_",
@@ -56,7 +57,7 @@ def descendants(pid):
         with contextlib.suppress(OSError):
             for child in map(int, listing.read_text().split()):
                 with contextlib.suppress(OSError):
-                    found[child] = Path(f"/proc/{child}/comm").read_text().strip()
+                    found[child] = Path(f"/proc/{child}/comm").read_text(errors="replace").strip()
                 found.update(descendants(child))
     return found
 

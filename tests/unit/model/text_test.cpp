@@ -39,7 +39,9 @@ TEST(Secrets, ValuesOfSecretLookingArgumentsAreHidden) {
        {Words{"--hf-token=hunter2"}, Words{"--password", "hunter2"}, Words{"WANDB_API_KEY=hunter2"},
         Words{"s3://me:hunter2@bucket/data"}, Words{"https://host/x?token=hunter2&page=2"},
         Words{"sh", "-c", "train --secret hunter2; ls"}, Words{R"({"api_key": "hunter2"})"},
-        Words{"-H", "Authorization: Bearer hunter2"}}) {
+        Words{"-H", "Authorization: Bearer hunter2"},
+        Words{"env", "OTEL_EXPORTER_OTLP_HEADERS=team=a b,x-id=hunter2"},
+        Words{"sh", "-c", "OTEL_EXPORTER_OTLP_METRICS_HEADERS='x-id=a hunter2' train"}}) {
     const std::string shown = show_command(hide_secrets(command));
     EXPECT_EQ(shown.find("hunter2"), std::string::npos) << shown;
   }
