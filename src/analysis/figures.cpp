@@ -64,13 +64,17 @@ Figures combine(const std::vector<const Figures*>& parts) {
   Figures all;
   std::map<Metric, int> counts;
   for (const Figures* part : parts) {
-    for (const auto& [metric, total] : part->totals) all.totals[metric] += total;
+    // Ranks step together.
+    for (const auto& [metric, total] : part->totals) {
+      double& sum = all.totals[metric];
+      sum = metric == Metric::Steps ? std::max(sum, total) : sum + total;
+    }
     for (const auto& [metric, stats] : part->gauges) {
       const int count = ++counts[metric];
       const bool is_share = find_metric(metric)->unit == Unit::Percent;
       for (const auto& [name, which] : kStatistics) {
         double& value = all.gauges[metric].*which;
-        if (metric == Metric::PeakRssBytes) {
+        if (metric == Metric::PeakRssBytes || metric == Metric::StepNumber) {
           value = std::max(value, stats.*which);
         } else {
           value += is_share ? (stats.*which - value) / count : stats.*which;

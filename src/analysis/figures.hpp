@@ -49,7 +49,7 @@ struct Figures {
 };
 
 // The figures of several hosts as one: sums, but means for percentages and the greatest for the
-// peak RSS. The sum of the hosts' peaks bounds the job's from above.
+// peak RSS and steps. The sum of the hosts' peaks bounds the job's from above.
 Figures combine(const std::vector<const Figures*>& parts);
 
 }  // namespace rv

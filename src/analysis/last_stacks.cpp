@@ -143,15 +143,15 @@ void add_last_states(const Recording& recording, const Candidates& candidates,
 }  // namespace
 
 StackSnapshot read_last_stacks(const Run& run, const StackSelection& selection) {
-  StackSnapshot snapshot{.has_several_hosts = run.recordings.size() > 1};
+  StackSnapshot snapshot{.has_several_hosts = run.has_several_hosts()};
   std::vector<ThreadIdentity> all;
   for (Recording recording : run.recordings) {
     SubjectFold fold;
     const Outline outline = read_recording(recording, fold);
     const auto threads = identify_threads(recording.host, fold.total());
     for (const auto& [id, thread] : threads) all.push_back(thread);
-    const bool job_has_ended = outline.ending && outline.last_time <= recording.window.end &&
-                               outline.ending->reason == RunEnding::Reason::JobEnded;
+    const bool job_has_ended =
+        outline.ending && outline.last_time <= recording.window.end && outline.ending->ends_job();
     const Nanos end = std::min(recording.window.end, outline.last_time);
     // A live run grows between the two readings.
     if (outline.status() == RunStatus::Running) recording.window.end = end;

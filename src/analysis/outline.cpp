@@ -14,9 +14,12 @@ std::string_view name_of(RunStatus status) {
 }
 
 RunStatus Outline::status() const {
-  constexpr Nanos kLongestSilence = 30 * kSecond;
   if (ending) return RunStatus::Finished;
-  const bool is_silent = wall_now() - clock.to_wall(last_time) >= kLongestSilence;
+  // A writer whose clock is ahead would seem to live on.
+  const Nanos written = clock.to_wall(last_time);
+  const bool is_silent =
+      wall_now() - (written > wall_now() && written_wall > 0 ? written_wall : written) >=
+      kLongestSilence;
   return is_silent || writer_is_gone ? RunStatus::Interrupted : RunStatus::Running;
 }
 
@@ -25,6 +28,7 @@ void OutlineTaker::read(RecordingReader& reader) {
   outline_.writer_is_gone = !outline_.ending && is_known_gone(outline_.header.writer);
   // It may have written its ending and gone since the first reading.
   if (outline_.writer_is_gone) reader.read(*this);
+  if (!outline_.ending) outline_.written_wall = reader.path().extent().written_wall;
 }
 
 void OutlineTaker::header(const RunHeader& header) {

@@ -12,6 +12,8 @@ enum class RunStatus { Finished, Interrupted, Running };
 
 std::string_view name_of(RunStatus status);
 
+inline constexpr Nanos kLongestSilence = 30 * kSecond;
+
 // When a recording began and how it stands, whatever part of it was asked for.
 struct Outline {
   RunHeader header;
@@ -20,6 +22,7 @@ struct Outline {
   Nanos last_time = 0;  // Of the latest record.
 
   bool writer_is_gone = false;
+  Nanos written_wall = 0;  // By the file system's clock. Only for a recording with no ending.
 
   RunStatus status() const;
 };

@@ -12,8 +12,9 @@ class RecordingFold : public RecordingSink {
  public:
   enum class Keep { NotableProcesses, AllProcesses };
 
-  explicit RecordingFold(Keep keep = Keep::NotableProcesses)
-      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects) {}
+  // `recordings` is how many the attempt has.
+  explicit RecordingFold(Keep keep = Keep::NotableProcesses, std::size_t recordings = 1)
+      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(recordings) {}
 
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
   bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }

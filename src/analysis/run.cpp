@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
+#include <set>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
@@ -52,51 +54,122 @@ std::string find_run(std::string name) {
              name, cause));
 }
 
-Run assemble(const std::vector<RecordingPath>& chosen, const RunQuery& query) {
-  Run run{chosen.front().directory, chosen.front().attempt};
-  run.ignored_findings = query.ignored_findings;
-  for (const RecordingPath& path : list_recordings(run.directory)) {
-    if (path.attempt != run.attempt) run.other_attempts.push_back(path);
+// Slurm and MPI start their tasks within moments, so a host that seems far off has a wrong clock.
+std::map<std::string, Nanos> clock_leads(const std::vector<RunHeader>& headers) {
+  constexpr Nanos kLongestLaunch = 10 * kSecond;
+  std::map<std::string, Nanos> starts;
+  for (const RunHeader& header : headers) {
+    if (!header.launch.starts_together || header.attached || header.began_wall == 0) continue;
+    Nanos& start = starts.try_emplace(header.writer.host, kForever).first->second;
+    start = std::min(start, header.began_wall);
   }
+  if (starts.size() < 2) return {};
+  std::vector<Nanos> sorted;
+  sorted.reserve(starts.size());
+  for (const auto& [host, start] : starts) sorted.push_back(start);
+  std::ranges::sort(sorted);
+  // Of two, the first task's host is taken to be right.
+  const auto first = starts.find(headers.front().writer.host);
+  const Nanos usual =
+      sorted.size() == 2 && first != starts.end() ? first->second : sorted[sorted.size() / 2];
+  for (auto& [host, start] : starts)
+    start = std::abs(start - usual) > kLongestLaunch ? start - usual : 0;
+  return starts;
+}
+
+Run assemble(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& query) {
+  std::erase_if(all, [&](const Attempt& one) { return one.number == chosen.number; });
+  Run run{chosen.recordings.front().directory,
+          chosen.number,
+          {},
+          std::move(all),
+          query.ignored_findings};
   std::vector<RunHeader> headers;
+  headers.reserve(chosen.recordings.size());
+  for (const RecordingPath& path : chosen.recordings) headers.push_back(header_of(path));
+  std::map<std::string, Nanos> leads = clock_leads(headers);
+  const auto start_of = [&](const RunHeader& one) {
+    return one.began_wall - leads[one.writer.host];
+  };
   Nanos began_wall = kForever;
-  for (const RecordingPath& path : chosen) {
-    headers.push_back(header_of(path));
-    if (headers.back().began_wall > 0) began_wall = std::min(began_wall, headers.back().began_wall);
+  for (const RunHeader& header : headers) {
+    if (header.began_wall > 0) began_wall = std::min(began_wall, start_of(header));
   }
-  for (std::size_t i = 0; i < chosen.size(); ++i) {
+  for (std::size_t i = 0; i < headers.size(); ++i) {
     const RunHeader& header = headers[i];
-    const Nanos origin = header.began - std::max<Nanos>(header.began_wall - began_wall, 0);
+    const Seat seat = Seat::of(chosen.recordings[i]);
+    const Nanos origin = header.began - std::max<Nanos>(start_of(header) - began_wall, 0);
     run.recordings.push_back(
-        {.path = chosen[i],
-         .host = header.writer.host.empty() ? chosen[i].host : header.writer.host,
+        {.path = chosen.recordings[i],
+         .host = header.writer.host.empty() ? seat.host : header.writer.host,
          .origin = origin,
          .window = {query.since > 0 ? origin + *query.since : 0,
-                    query.until ? origin + *query.until : kForever}});
+                    query.until ? origin + *query.until : kForever},
+         .index = i,
+         .task = seat.launch.empty()
+                     ? std::nullopt
+                     : std::optional(seat.is_self_numbered ? static_cast<int>(i) : seat.task),
+         .clock_lead = leads[header.writer.host]});
+    if (!seat.is_self_numbered) run.expected_tasks = std::max(run.expected_tasks, seat.tasks);
   }
   return run;
 }
 
+const Attempt& attempt_with(const RecordingPath& path, const std::vector<Attempt>& attempts) {
+  for (const Attempt& attempt : attempts) {
+    if (std::ranges::count(attempt.recordings, path) != 0) return attempt;
+  }
+  throw Error(format("{} was deleted while it was being read", path.directory));
+}
+
+std::size_t count_hosts(const Run& run) {
+  std::set<std::string_view> hosts;
+  for (const Recording& recording : run.recordings) hosts.insert(recording.host);
+  return hosts.size();
+}
+
 }  // namespace
+
+bool Run::has_several_hosts() const {
+  return count_hosts(*this) > 1;
+}
+
+bool Run::has_shared_host() const {
+  return count_hosts(*this) < recordings.size();
+}
 
 Run open_run(const RunQuery& query) {
   if (query.until && *query.until <= query.since.value_or(0)) {
     throw UsageError("--until must be later than --since; both count from the start of the run");
   }
   const std::string directory = find_run(query.run);
-  auto recordings = list_recordings(directory);
-  if (recordings.empty()) throw Error(format("{} was deleted while it was being read", directory));
-  const int last = recordings.back().attempt;
-  const int attempt = query.attempt.value_or(last);
-  std::erase_if(recordings, [&](const RecordingPath& path) { return path.attempt != attempt; });
-  if (recordings.empty()) {
-    throw Error(format("{} has no attempt {}; its last is attempt {}", directory, attempt, last));
+  const std::vector<Attempt> attempts = list_attempts(directory);
+  if (attempts.empty()) throw Error(format("{} was deleted while it was being read", directory));
+  const int last = attempts.back().number;
+  const auto chosen = std::ranges::find(attempts, query.attempt.value_or(last), &Attempt::number);
+  if (chosen == attempts.end()) {
+    throw Error(
+        format("{} has no attempt {}; its last is attempt {}", directory, *query.attempt, last));
   }
-  return assemble(recordings, query);
+  return assemble(*chosen, attempts, query);
 }
 
 Run open_run(const RecordingPath& path) {
-  return assemble({path}, {});
+  // A task's view of itself needs no look at the thousand others.
+  const bool is_alone = Seat::of(path).launch.empty();
+  Run run = assemble({path.attempt, {path}},
+                     is_alone ? list_attempts(path.directory) : std::vector<Attempt>(), {});
+  run.expected_tasks = 0;
+  return run;
+}
+
+Run open_run(const Attempt& attempt) {
+  return assemble(attempt, {}, {});
+}
+
+Run open_attempt_of(const RecordingPath& path, const RunQuery& query) {
+  const std::vector<Attempt> attempts = list_attempts(path.directory);
+  return assemble(attempt_with(path, attempts), attempts, query);
 }
 
 Outline read_recording(const Recording& recording, RecordingSink& sink) {
@@ -105,7 +178,8 @@ Outline read_recording(const Recording& recording, RecordingSink& sink) {
   RecordingReader reader(recording.path);
   taker.read(reader);
   const Outline& outline = taker.outline();
-  if (recording.window.begin > outline.last_time) {
+  // One task of several may well have ended before the window.
+  if (recording.window.begin > outline.last_time && !recording.task) {
     throw Error(format("--since {} is past the end of the recording, which covers {}",
                        show_seconds(recording.elapsed(recording.window.begin)),
                        show_seconds(recording.elapsed(outline.last_time))));

@@ -6,6 +6,7 @@
 
 #include "analysis/outline.hpp"
 #include "analysis/time_window.hpp"
+#include "store/attempts.hpp"
 
 namespace rv {
 
@@ -25,6 +26,9 @@ struct Recording {
   std::string host;
   Nanos origin = 0;  // The start of the attempt, on this host's monotonic clock.
   Window window;
+  std::size_t index = 0;    // Its place in Run::recordings.
+  std::optional<int> task;  // Empty for a recorder that was alone.
+  Nanos clock_lead = 0;     // How far its wall clock is ahead of most, where that is plain.
 
   double elapsed(Nanos time) const { return to_seconds(time - origin); }
 };
@@ -34,8 +38,12 @@ struct Run {
   std::string directory;
   int attempt = 1;
   std::vector<Recording> recordings;
-  std::vector<RecordingPath> other_attempts;
+  std::vector<Attempt> other_attempts;
   std::vector<std::string> ignored_findings;
+  int expected_tasks = 0;  // 0 where the launcher did not say.
+
+  bool has_several_hosts() const;
+  bool has_shared_host() const;  // Some host has several recordings.
 };
 
 // Throws Error, saying what there is instead.
@@ -43,9 +51,12 @@ Run open_run(const RunQuery& query);
 
 // The attempt that a recording belongs to, as far as that recording shows it.
 Run open_run(const RecordingPath& path);
+Run open_run(const Attempt& attempt);
+// The attempt with all its recordings, as they stand now. Throws Error.
+Run open_attempt_of(const RecordingPath& path, const RunQuery& query = {});
 
 // Sends the records within the recording's window. Throws Error, also if there are none because the
-// window begins after the end.
+// window begins after the end of a recorder that was alone.
 Outline read_recording(const Recording& recording, RecordingSink& sink);
 
 }  // namespace rv

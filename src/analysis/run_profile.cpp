@@ -46,7 +46,7 @@ void RunProfile::add(const std::string& host, const Rollup& rollup,
 }
 
 RunProfile read_profile(const Run& run, const StackSelection& selection) {
-  RunProfile profile{.has_several_hosts = run.recordings.size() > 1, .on_cpu = selection.on_cpu};
+  RunProfile profile{.has_several_hosts = run.has_several_hosts(), .on_cpu = selection.on_cpu};
   std::vector<ThreadIdentity> all;
   std::vector<std::string> phases;
   for (const Recording& recording : run.recordings) {

@@ -59,8 +59,9 @@ std::map<SubjectId, ThreadIdentity> identify_processes(const std::string& host,
   std::map<SubjectId, ThreadIdentity> processes;
   for (const auto& [id, subject] : rollup.subjects) {
     if (const auto* info = subject.subject.as<ProcessInfo>())
-      processes[id] = {.host = host, .pid = info->pid, .process = info->name, .rank = info->rank};
+      processes[id] = {.host = host, .pid = info->pid, .process = info->name};
   }
+  for (const auto& [id, rank] : find_ranks(rollup)) processes[id].rank = rank;
   for (const auto& [id, role] : find_roles(rollup)) processes[id].role = role;
   return processes;
 }

@@ -8,6 +8,7 @@
 #include "analysis/findings/finding.hpp"
 #include "analysis/hot_functions.hpp"
 #include "analysis/marks.hpp"
+#include "analysis/ranks.hpp"
 #include "analysis/recording_fold.hpp"
 #include "analysis/roles.hpp"
 #include "analysis/run.hpp"
@@ -24,22 +25,38 @@ struct AttemptSummary {
   double duration_seconds = 0;
 };
 
+// What one recorder saw.
+struct TaskSummary {
+  std::string host;
+  RunStatus status = RunStatus::Interrupted;
+  Exit exit;
+  double end_seconds = 0;               // Of its last record.
+  Figures figures;                      // Of its processes, its binding cgroups and the host.
+  std::map<Metric, SubjectId> cgroups;  // Which cgroup each such figure is of.
+  // What tells whether two tasks saw the same.
+  std::map<Metric, std::string> cgroup_names;
+  std::string machine;
+  std::string cpus;
+};
+
 struct HostSummary {
   std::string name;
   RunStatus status = RunStatus::Interrupted;
   Figures figures;                      // Of the job, its binding cgroups and the host itself.
-  std::map<Metric, SubjectId> cgroups;  // Which cgroup each such figure is of.
+  std::vector<std::size_t> recordings;  // Places in Run::recordings, and in Summary::tasks.
+  std::map<Metric, SubjectId> cgroups;  // Which cgroup of the first each such figure is of.
 };
 
 struct ProcessSummary {
   std::string host;
-  ProcessInfo info;
+  ProcessInfo info;  // With the rank that find_ranks() gives.
   std::optional<int> parent_pid;
   std::optional<Role> role;
   double start_seconds = 0;
   std::optional<double> end_seconds;  // Empty if it was alive at the last sample.
   Figures figures;
   SubjectId subject = kNoSubject;
+  std::size_t recording = 0;
 };
 
 struct GpuSummary {
@@ -47,6 +64,7 @@ struct GpuSummary {
     int pid = 0;
     SubjectId subject = kNoSubject;
     Figures figures;
+    std::size_t recording = 0;
   };
 
   std::string host;
@@ -54,6 +72,7 @@ struct GpuSummary {
   Figures figures;
   std::vector<Process> processes;
   SubjectId subject = kNoSubject;
+  std::size_t recording = 0;  // That `subject` is of.
 };
 
 struct EventSummary {
@@ -84,7 +103,10 @@ struct Summary {
 
   Figures figures;
   std::optional<double> gpu_energy_joules;  // Shared GPUs are left out.
+  int expected_tasks = 0;
+  std::vector<TaskSummary> tasks;  // One for each recording.
   std::vector<HostSummary> hosts;
+  std::vector<RankSummary> ranks;
   std::vector<GpuSummary> gpus;
   std::vector<ProcessSummary> processes;  // In the order in which they were seen.
   StepsSummary steps;
@@ -107,7 +129,7 @@ Summary summarize(const Run& run);
 Summary summarize(const Run& run, const FoldedRecording& only);
 Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts);
 
-std::vector<GpuSummary> summarize_gpus(const std::string& host, const Rollup& rollup);
+std::vector<GpuSummary> summarize_gpus(const Recording& recording, const Rollup& rollup);
 
 // "GPU0", or "GPU0-MIG1" for a slice.
 std::string label_of(const GpuInfo& gpu);

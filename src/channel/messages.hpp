@@ -38,7 +38,7 @@ struct Answer {
   Nanos interval = 0;
   std::uint64_t feed_position = 0;
   std::int64_t attempt = 0;  // 0 if there is no recording.
-  std::array<char, 72> host{};
+  std::array<char, 128> writer{};
   std::array<char, 4096> directory{};
 };
 

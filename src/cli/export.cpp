@@ -52,7 +52,7 @@ void export_tensorboard(const Run& run, const Export& asked) {
   const std::string events = tensorboard_events(run, asked.pace);
   if (asked.output.empty() || asked.output == "-")
     return write_whole(asked, events, /*is_binary=*/true);
-  const Fd file = tensorboard::create_event_file(asked.output, run.recordings.front().path.host);
+  const Fd file = tensorboard::create_event_file(asked.output, run.recordings.front().path.writer);
   if (!write_all(file.get(), events)) {
     throw Error(format("cannot write in {}: {}", asked.output, error_text(errno)));
   }

@@ -34,7 +34,12 @@ Rollup describe_tree(int root) {
   for (std::size_t i = 0; i < tree.size(); ++i) {
     ProcessInfo process = tree[i];
     const auto environment = read_file(format("/proc/{}/environ", process.pid));
-    process.rank = rank_in(parse_environment(environment.value_or("")));
+    if (const auto rank = rank_in(parse_environment(environment.value_or("")))) {
+      process.rank = rank->number;
+      process.rank_source = rank->source;
+    }
+    process.command =
+        parse_command_line(read_file(format("/proc/{}/cmdline", process.pid)).value_or(""));
     const SubjectId id = ids.next();
     while (auto child = children.extract(process.pid)) {
       child.mapped().parent = id;

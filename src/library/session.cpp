@@ -44,7 +44,7 @@ void Session::take_first_sample(Nanos patience) {
   first_ = moment_of(*answer);
   interval_ = answer->interval;
   path_ = {std::string(channel::text_of(answer->directory)), static_cast<int>(answer->attempt),
-           std::string(channel::text_of(answer->host))};
+           std::string(channel::text_of(answer->writer))};
 }
 
 std::optional<channel::Packet> Session::ask(Nanos patience) {

@@ -35,6 +35,8 @@ struct RunHeader {
   Nanos began = 0;
   Nanos began_wall = 0;
   Nanos hang_after = kDefaultHangAfter;
+  Launch launch;
+  std::string cpus;  // Those that the job could run on at first, as in "0-3,8".
 
   bool operator==(const RunHeader&) const = default;
 };
@@ -53,7 +55,12 @@ inline constexpr Nanos kTimeToObeyStop = 300 * kSecond;
 
 struct RunEnding {
   // Stored in recordings.
-  enum class Reason : std::uint8_t { JobEnded = 0, DurationPassed = 1, Detached = 2 };
+  enum class Reason : std::uint8_t {
+    JobEnded = 0,
+    DurationPassed = 1,
+    Detached = 2,
+    Restarted = 3,  // The launcher started its ranks anew, and the next attempt goes on from here.
+  };
 
   Nanos time = 0;
   Reason reason = Reason::JobEnded;
@@ -62,6 +69,7 @@ struct RunEnding {
   std::optional<int> stop_signal;
   Nanos stop_time = 0;
 
+  bool ends_job() const { return reason == Reason::JobEnded || reason == Reason::Restarted; }
   bool operator==(const RunEnding&) const = default;
 };
 

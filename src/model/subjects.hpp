@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/launch.hpp"
 #include "model/metrics.hpp"
 #include "model/time.hpp"
 
@@ -32,6 +33,7 @@ struct Exit {
   std::optional<int> code;
   std::optional<int> signal;
 
+  bool has_failed() const { return signal || code.value_or(0) != 0; }
   bool operator==(const Exit&) const = default;
 };
 
@@ -52,9 +54,10 @@ struct ProcessInfo {
   SubjectId parent = kNoSubject;
   std::string name;
   std::vector<std::string> command;
-  bool is_root = false;  // The process that was started or attached to.
-  std::optional<int> rank;
+  bool is_root = false;     // The process that was started or attached to.
+  std::optional<int> rank;  // As its environment has it. Readers want find_ranks().
   Exit exit;
+  RankSource rank_source = RankSource::Local;
 
   bool operator==(const ProcessInfo&) const = default;
 };

@@ -104,7 +104,7 @@ std::vector<Column> columns_of(const Recording& recording) {
     add("", cgroup == nullptr ? kNoSubject : cgroup->subject.id, *info);
   }
   for (const MetricInfo* info : metrics_of(Scope::Host)) add("", kHostSubject, *info);
-  for (const GpuSummary& gpu : summarize_gpus(recording.host, fold.total())) {
+  for (const GpuSummary& gpu : summarize_gpus(recording, fold.total())) {
     std::string prefix = to_lower(label_of(gpu.info)) + '_';
     std::ranges::replace(prefix, '-', '_');
     for (const MetricInfo* info : metrics_of(Scope::Gpu)) add(prefix, gpu.subject, *info);

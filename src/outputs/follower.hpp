@@ -22,6 +22,6 @@ struct LiveOutputs {
 
 // Keeps the outputs current as a recording grows, until `recorder` reaches its end of file. An
 // output that fails is reported once, and costs the others nothing.
-void follow(const RecordingPath& path, const Fd& recorder, const LiveOutputs& outputs);
+void follow(const RecordingPath& first, const Fd& recorder, const LiveOutputs& outputs);
 
 }  // namespace rv

@@ -98,6 +98,15 @@ Json process_json(const ProcessSummary& process) {
   return object;
 }
 
+Json rank_json(const RankSummary& rank) {
+  Json object{
+      {"rank", rank.rank}, {"host", rank.host}, {"pid", rank.pid}, {"exit", exit_json(rank.exit)}};
+  for (const RankFigure& figure : rank_figures())
+    object[figure.key] = quantity(rank.*figure.value, figure.unit);
+  object["oddities"] = rank.oddities;
+  return object;
+}
+
 Json steps_json(const StepsSummary& steps) {
   return {{"count", steps.count},
           {"seconds", json::stats(steps.seconds ? &*steps.seconds : nullptr, Unit::Seconds)}};
@@ -189,6 +198,7 @@ std::string summary_as_json(const Summary& summary) {
       {"limits", limits_json(summary.figures)},
       {"metrics", json::gauges(summary.figures, describes_job_or_host)},
       {"hosts", list_of(summary.hosts, host_json)},
+      {"ranks", list_of(summary.ranks, rank_json)},
       {"gpus", list_of(summary.gpus, gpu_json)},
       {"processes", list_of(summary.processes, process_json)},
       {"steps", steps_json(summary.steps)},

@@ -23,11 +23,12 @@ constexpr std::size_t kLargestStatus = 4096;
 constexpr Nanos kStatusPeriod = 5 * kSecond;
 constexpr Nanos kMemoryLinePeriod = 60 * kSecond;
 constexpr double kNewsworthyRise = 0.04;
+constexpr Nanos kTimeForOthersToStall = 2 * kSecond;
 
 }  // namespace
 
 LiveAlerts::LiveAlerts(const Run& run, const std::string& status_path)
-    : run_(run), status_path_(status_path) {
+    : run_(run), claims_(run.recordings.front().path), status_path_(status_path) {
   if (status_path.empty()) return;
   make_parent_directory(status_path);
   status_ = Fd(open(status_path.c_str(), O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666));
@@ -37,8 +38,11 @@ LiveAlerts::LiveAlerts(const Run& run, const std::string& status_path)
 void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
   const Nanos now = monotonic_now();
   const auto& stalls = part.fold.history().stalls();
-  const bool has_new_stall =
-      !is_last && !stalls.empty() && !stalls.back().is_over && stalls.back().begin != told_stall_;
+  const Nanos long_enough =
+      part.outline.header.hang_after + (claims_.is_alone() ? 0 : kTimeForOthersToStall);
+  const bool has_new_stall = !is_last && !stalls.empty() && !stalls.back().is_over &&
+                             stalls.back().begin != told_stall_ &&
+                             stalls.back().end - stalls.back().begin >= long_enough;
   const auto share = is_last ? std::nullopt : findings::share_of_memory_limit(part.fold.total());
   const bool is_near = share >= findings::kNearMemoryLimit;
   const bool has_memory_news =
@@ -53,16 +57,26 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
     memory_line_due_ = now + kMemoryLinePeriod;
     told_memory_share_ = *share;
   }
-  if (!has_new_stall && !status_) return;
-  const Summary summary = summarize(run_, part);
   if (has_new_stall) {
     told_stall_ = stalls.back().begin;
-    const auto hang = std::ranges::find(summary.findings, "hang", &Finding::id);
-    if (hang != summary.findings.end() && hang->severity != Severity::Info)
-      write_all(STDERR_FILENO, "runvitals: " + finding_as_text(*hang));
+    if (claims_.claim_anew("hang", part.outline.header.hang_after + kTimeForOthersToStall))
+      tell_hang(part);
   }
-  if (status_) write_status(summary, memory_alert);
+  if (!status_) return;
+  write_status(summarize(run_, part), memory_alert);
   status_due_ = now + (is_near ? kSecond / 2 : kStatusPeriod);
+}
+
+void LiveAlerts::tell_hang(const FoldedRecording& part) const {
+  // Enough to see where the ranks usually are, and little enough to read for a thousand of them.
+  constexpr Nanos kTimeBefore = 120 * kSecond;
+  const RunQuery query{.since = told_stall_ - part.recording.origin - kTimeBefore};
+  const Summary summary = claims_.is_alone()
+                              ? summarize(run_, part)
+                              : summarize(open_attempt_of(part.recording.path, query));
+  const auto hang = std::ranges::find(summary.findings, "hang", &Finding::id);
+  if (hang != summary.findings.end() && hang->severity != Severity::Info)
+    write_all(STDERR_FILENO, "runvitals: " + finding_as_text(*hang));
 }
 
 // In place, since the file may be a mount point, which cannot be replaced.

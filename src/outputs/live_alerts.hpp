@@ -4,6 +4,7 @@
 
 #include "analysis/summary.hpp"
 #include "os/file.hpp"
+#include "store/claims.hpp"
 
 namespace rv {
 
@@ -17,9 +18,11 @@ class LiveAlerts {
   void update(const FoldedRecording& part, bool is_last);
 
  private:
+  void tell_hang(const FoldedRecording& part) const;
   void write_status(const Summary& summary, const std::string& memory_alert);
 
   const Run& run_;
+  Claims claims_;
   std::string status_path_;
   Fd status_;
   Nanos status_due_ = 0;

@@ -9,6 +9,7 @@
 #include "model/format.hpp"
 #include "os/clock.hpp"
 #include "os/file.hpp"
+#include "store/attempts.hpp"
 #include "store/read_progress.hpp"
 
 namespace rv {
@@ -46,7 +47,7 @@ void show_read_progress() {
     due = now + kRedrawEvery;
     if (is_in_background()) return;
     draw(format("runvitals: reading attempt {} on {}: {:.0f}%", path.attempt,
-                safe_file_name(path.host), 100 * *share));
+                safe_file_name(Seat::of(path).host), 100 * *share));
   });
 }
 

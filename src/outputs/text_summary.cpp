@@ -13,6 +13,7 @@
 #include "outputs/text_hot_functions.hpp"
 #include "outputs/text_layout.hpp"
 #include "outputs/text_marks.hpp"
+#include "outputs/text_ranks.hpp"
 
 namespace rv {
 namespace {
@@ -26,11 +27,26 @@ std::string how_it_stands(const Summary& summary) {
   if (attempt.status == RunStatus::Interrupted) {
     return format("The recording was interrupted after {}", time);
   }
+  if (summary.ending == RunEnding::Reason::Restarted) return format("Restarted after {}", time);
   if (summary.ending != RunEnding::Reason::JobEnded) return format("Recorded for {}", time);
   const std::string after = summary.attached ? time + " of recording" : time;
   if (attempt.exit.signal) return format("Ended by {} after {}", show_exit(attempt.exit), after);
   if (attempt.exit.code) return format("Ended with {} after {}", show_exit(attempt.exit), after);
   return format("Ended after {}", after);
+}
+
+std::string lost_hosts(const Summary& summary) {
+  constexpr std::size_t kMostNamed = 4;
+  std::vector<std::string> names;
+  for (const HostSummary& host : summary.hosts) {
+    if (host.status == RunStatus::Interrupted) names.push_back(host.name);
+  }
+  if (names.empty() || names.size() == summary.hosts.size()) return "";
+  if (const std::size_t count = names.size(); count > kMostNamed) {
+    names.resize(kMostNamed);
+    names.back() += format(" and {} more", count - kMostNamed);
+  }
+  return format(" It stops short on {}.", join(names, ", "));
 }
 
 std::string heading(const Summary& summary) {
@@ -151,8 +167,9 @@ std::string recorder(const Summary& summary) {
     }
     if (own.stack_samples > 0) samples += " and " + count_of(own.stack_samples, "stack sample");
     text +=
-        format("Taking {} cost {} of CPU time, {:.1f}% of a core.\n", samples, show_seconds(*cost),
-               100 * *cost / summary.duration_seconds / summary.hosts.size());
+        format("Taking {} cost {} of CPU time, {:.1f}% of a core{}.\n", samples,
+               show_seconds(*cost), 100 * *cost / summary.duration_seconds / summary.hosts.size(),
+               summary.hosts.size() > 1 ? " a host" : "");
   }
   return text + format("Run: {}\n", printable(summary.directory));
 }
@@ -160,13 +177,14 @@ std::string recorder(const Summary& summary) {
 }  // namespace
 
 std::string summary_as_text(const Summary& summary) {
-  std::vector<std::string> sections{heading(summary) + events(summary),
-                                    findings_as_text(summary.findings),
-                                    figures_as_text(summary) + totals(summary),
-                                    marks_as_text(summary),
-                                    processes(summary),
-                                    hot_functions_as_text(summary.stacks),
-                                    recorder(summary)};
+  std::vector<std::string> sections{
+      heading(summary) + events(summary),
+      findings_as_text(summary.findings),
+      figures_as_text(summary) + totals(summary),
+      marks_as_text(summary),
+      summary.ranks.size() > 1 ? ranks_as_text(summary) : processes(summary),
+      hot_functions_as_text(summary.stacks),
+      recorder(summary)};
   std::erase(sections, "");
   return join(sections, "\n");
 }
@@ -178,7 +196,7 @@ std::string show_outcome(const Summary& summary) {
   if (summary.attempts.size() > 1) {
     line += format(" (attempt {} of {})", summary.attempt.number, summary.attempts.back().number);
   }
-  line += '.';
+  line += '.' + lost_hosts(summary);
   if (summary.duration_seconds < summary.attempt.duration_seconds - 1e-3) {
     line += format(" The figures cover {} to {}.", show_seconds(summary.start_seconds),
                    show_seconds(summary.start_seconds + summary.duration_seconds));

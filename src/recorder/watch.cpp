@@ -34,9 +34,7 @@ bool is_owner(int pid) {
 // /proc shows the variables that a process started with, but the owner has passed on its present
 // ones.
 RunHeader header_for(int root, Nanos interval) {
-  RunHeader header = header_for_process(root, monotonic_now(), interval);
-  if (is_owner(root)) header.environment = header_for_command({}, 0, 0).environment;
-  return header;
+  return header_for_process(root, monotonic_now(), interval, is_owner(root));
 }
 
 void pause_for(Nanos time) {

@@ -19,6 +19,7 @@ constexpr std::chrono::seconds kRetryDelay{1};
 struct Batch {
   std::string frames;
   bool starts_chunk = false;
+  std::unique_ptr<RunHeader> next_attempt;
 };
 
 }  // namespace
@@ -36,16 +37,15 @@ struct DiskWriter::State {
   bool closing = false;
   unsigned failures = 0;
 
-  std::optional<SegmentFiles> open(const std::string& host, const std::string& header_frame) const;
+  std::optional<SegmentFiles> open(const RunHeader& header) const;
   bool write(SegmentFiles& files, Batch& batch) const;
   void run(std::optional<SegmentFiles> files);
 };
 
-std::optional<SegmentFiles> DiskWriter::State::open(const std::string& host,
-                                                    const std::string& header_frame) const {
+std::optional<SegmentFiles> DiskWriter::State::open(const RunHeader& header) const {
   std::string failure;
   for (const RunLocation& location : options.locations) {
-    auto files = SegmentFiles::create(location, host, header_frame, options.max_size);
+    auto files = SegmentFiles::create(location, header, options.max_size);
     if (files) {
       if (!failure.empty()) {
         options.warn(format("{}; recording in {} instead.", failure, files->path().directory));
@@ -63,6 +63,12 @@ std::optional<SegmentFiles> DiskWriter::State::open(const std::string& host,
 
 bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
   // If no new file can be started, the old one will do.
+  if (const auto header = std::move(batch.next_attempt)) {
+    if (auto next = SegmentFiles::create({files.path().directory}, *header, options.max_size)) {
+      files = std::move(*next);
+      options.created(&files.path());
+    }
+  }
   if (std::exchange(batch.starts_chunk, false)) files.roll_over_if_due();
   std::string_view rest = batch.frames;
   if (files.append(rest)) {
@@ -104,11 +110,10 @@ void DiskWriter::State::run(std::optional<SegmentFiles> files) {
   }
 }
 
-DiskWriter::DiskWriter(DiskOptions options, std::string host, std::string header_frame)
-    : state_(std::make_shared<State>()) {
+DiskWriter::DiskWriter(DiskOptions options, RunHeader header) : state_(std::make_shared<State>()) {
   state_->options = std::move(options);
-  std::thread([state = state_, host = std::move(host), header = std::move(header_frame)] {
-    state->run(state->open(host, header));
+  std::thread([state = state_, header = std::move(header)] {
+    state->run(state->open(header));
   }).detach();
 }
 
@@ -127,6 +132,11 @@ bool DiskWriter::offer(std::string frames, bool starts_chunk) {
   }
   state_->work_changed.notify_one();
   return true;
+}
+
+void DiskWriter::begin_attempt(RunHeader header) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->queue.push_back({.next_attempt = std::make_unique<RunHeader>(std::move(header))});
 }
 
 bool DiskWriter::drain(Nanos patience) {

@@ -22,13 +22,15 @@ struct DiskOptions {
 // call here waits for the disk. A failed write is tried again until it succeeds.
 class DiskWriter {
  public:
-  DiskWriter(DiskOptions options, std::string host, std::string header_frame);
+  DiskWriter(DiskOptions options, RunHeader header);
   DiskWriter(const DiskWriter&) = delete;
   DiskWriter& operator=(const DiskWriter&) = delete;
   ~DiskWriter();
 
   // False if the queue is full; the frames are then dropped.
   bool offer(std::string frames, bool starts_chunk);
+  // What is offered from now on goes into the next attempt.
+  void begin_attempt(RunHeader header);
 
   // Waits until all that was offered is on disk. False if writing fails or the time runs out.
   bool drain(Nanos patience);

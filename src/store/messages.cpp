@@ -32,6 +32,13 @@ void each_field(Is<RunHeader> auto& header, auto&& field) {
   field(13, header.began);
   field(14, header.began_wall);
   field(15, header.hang_after);
+  field(16, header.launch.id);
+  field(17, header.launch.task);
+  field(18, header.launch.tasks);
+  field(19, header.launch.starts_together);
+  field(20, header.launch.may_span_hosts);
+  field(21, header.launch.may_share_host);
+  field(22, header.cpus);
 }
 
 void each_field(Is<ClockPair> auto& clocks, auto&& field) {
@@ -77,6 +84,7 @@ void each_field(Is<ProcessInfo> auto& process, auto&& field) {
   field(10, process.rank);
   field(11, process.exit.code);
   field(12, process.exit.signal);
+  field(13, process.rank_source);
 }
 
 void each_field(Is<CgroupInfo> auto& cgroup, auto&& field) {

@@ -1,5 +1,8 @@
 #include "store/recording_reader.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cerrno>
 
 #include "model/error.hpp"
@@ -153,9 +156,16 @@ RecordingReader::RecordingReader(RecordingPath path) : path_(std::move(path)) {}
 RecordingReader::RecordingReader(RecordingReader&&) noexcept = default;
 RecordingReader::~RecordingReader() = default;
 
+// A thousand followers that listed their directory every second would burden a shared disk.
+std::vector<int> RecordingReader::segments_to_read() const {
+  const auto exists = [&](int number) { return access(path_.segment(number).c_str(), F_OK) == 0; };
+  const bool is_at_last = segment_ && exists(segment_number_) && !exists(segment_number_ + 1);
+  return is_at_last ? std::vector{segment_number_} : path_.segments();
+}
+
 void RecordingReader::read(RecordingSink& sink) {
   // Listing comes first: once a later file exists, the one before it is complete.
-  const std::vector<int> numbers = path_.segments();
+  const std::vector<int> numbers = segments_to_read();
   ReadProgress progress(path_, numbers);
   progress.begin_segment(segment_number_);
   if (segment_) segment_->read(sink, progress);
@@ -179,14 +189,26 @@ void RecordingReader::read(RecordingSink& sink) {
 
 std::optional<RunHeader> read_header(const RecordingPath& path) {
   std::optional<RunHeader> header;
-  for (const int number : path.segments()) {
+  const auto read_from = [&](int number) {
     FrameFile file(open_to_read(path.segment(number)));
     const auto frame = file.find(0);
     const auto payload =
         frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
-    if (payload && decodes([&] { header = decode_header(*payload); })) break;
+    return payload && decodes([&] { header = decode_header(*payload); });
+  };
+  return read_from(0) || std::ranges::any_of(path.segments(), read_from) ? header : std::nullopt;
+}
+
+std::optional<RunEnding> read_ending(const RecordingPath& path) {
+  const std::vector<int> numbers = path.segments();
+  if (numbers.empty()) return std::nullopt;
+  std::optional<RunEnding> ending;
+  FrameFile file(open_to_read(path.segment(numbers.back())));
+  for (auto frame = file.find(0); frame; frame = file.find(frame->end())) {
+    const auto payload = frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
+    if (payload) decodes([&] { ending = decode_ending(*payload); });
   }
-  return header;
+  return ending;
 }
 
 }  // namespace rv

@@ -40,8 +40,12 @@ class RecordingReader {
   // format that only a later version can read.
   void read(RecordingSink& sink);
 
+  const RecordingPath& path() const { return path_; }
+
  private:
   class Segment;
+
+  std::vector<int> segments_to_read() const;
 
   RecordingPath path_;
   int segment_number_ = -1;
@@ -50,5 +54,7 @@ class RecordingReader {
 
 // Reads only the header. Empty if no file has a whole one.
 std::optional<RunHeader> read_header(const RecordingPath& path);
+// Reads only the ending. Empty if there is none yet.
+std::optional<RunEnding> read_ending(const RecordingPath& path);
 
 }  // namespace rv

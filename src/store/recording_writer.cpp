@@ -23,11 +23,12 @@ std::string frame_of(FrameType type, const std::string& payload) {
 
 RecordingWriter::RecordingWriter(const RunHeader& header, DiskOptions options,
                                  std::function<Nanos()> wall_clock)
-    : wall_clock_(std::move(wall_clock)),
+    : header_(header),
+      wall_clock_(std::move(wall_clock)),
       largest_chunk_(
           std::min<std::size_t>(SegmentFiles::segment_size(options.max_size) / 2, 1 << 20)),
       chunks_({header.began, header.began_wall}),
-      disk_(std::move(options), header.writer.host, frame_of(FrameType::Header, encode(header))) {}
+      disk_(std::move(options), header) {}
 
 void RecordingWriter::event(const Event& event) {
   if (event.kind == EventKind::Notice &&
@@ -71,10 +72,24 @@ void RecordingWriter::hand_over(std::string frames, Nanos now) {
   }
 }
 
-bool RecordingWriter::close(const RunEnding& ending, Nanos patience) {
+void RecordingWriter::end(const RunEnding& ending) {
   if (dropping_since_) flush(ending.time);
   chunks_.end_chunk();
   hand_over(chunks_.take_frames() + frame_of(FrameType::Ending, encode(ending)), ending.time);
+}
+
+void RecordingWriter::begin_next_attempt(Nanos now, const Exit& exit) {
+  end({.time = now, .reason = RunEnding::Reason::Restarted, .exit = exit});
+  header_.began = now;
+  header_.began_wall = wall_clock_();
+  disk_.begin_attempt(header_);
+  chunks_.begin_chunk({now, header_.began_wall});
+  chunk_bytes_ = 0;
+  for (const std::string& text : notices_) chunks_.notice(now, text);
+}
+
+bool RecordingWriter::close(const RunEnding& ending, Nanos patience) {
+  end(ending);
   return disk_.drain(patience) && !dropping_since_;
 }
 

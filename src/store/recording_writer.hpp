@@ -27,11 +27,17 @@ class RecordingWriter : public RecordSink {
   // Whether all that was flushed has been written.
   bool is_on_disk() { return disk_.drain(0); }
 
+  // Ends the attempt with `exit`, and goes on in the next with the subjects that live.
+  void begin_next_attempt(Nanos now, const Exit& exit);
+
   // False if not everything reached the disk within `patience`.
   bool close(const RunEnding& ending, Nanos patience);
 
  private:
   void hand_over(std::string frames, Nanos now);
+  void end(const RunEnding& ending);
+
+  RunHeader header_;
 
   std::function<Nanos()> wall_clock_;
   std::size_t largest_chunk_;

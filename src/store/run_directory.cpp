@@ -1,5 +1,7 @@
 #include "store/run_directory.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
@@ -15,7 +17,7 @@ struct SegmentName {
   RecordingPath recording;
   int number = 0;
 
-  auto order() const { return std::tie(recording.attempt, recording.host, number); }
+  auto order() const { return std::tie(recording.attempt, recording.writer, number); }
 };
 
 std::optional<SegmentName> parse_name(const std::string& directory, std::string_view name) {
@@ -29,9 +31,10 @@ std::optional<SegmentName> parse_name(const std::string& directory, std::string_
   return SegmentName{{directory, *attempt, std::string(parts[1])}, *number};
 }
 
-std::vector<SegmentName> list_segments(const std::string& directory) {
+std::vector<SegmentName> list_segments(const std::string& directory, std::string_view prefix = "") {
   std::vector<SegmentName> segments;
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+    if (!name.starts_with(prefix)) continue;
     if (auto segment = parse_name(directory, name)) segments.push_back(std::move(*segment));
   }
   std::ranges::sort(segments, {}, &SegmentName::order);
@@ -41,15 +44,32 @@ std::vector<SegmentName> list_segments(const std::string& directory) {
 }  // namespace
 
 std::string RecordingPath::segment(int number) const {
-  return format("{}/attempt-{}.{}.{:04}.vitals", directory, attempt, host, number);
+  return format("{}/attempt-{}.{}.{:04}.vitals", directory, attempt, writer, number);
 }
 
 std::vector<int> RecordingPath::segments() const {
   std::vector<int> numbers;
-  for (const SegmentName& name : list_segments(directory)) {
-    if (name.recording == *this) numbers.push_back(name.number);
+  for (const SegmentName& name :
+       list_segments(directory, format("attempt-{}.{}.", attempt, writer))) {
+    numbers.push_back(name.number);
   }
   return numbers;
+}
+
+RecordingPath::Extent RecordingPath::extent() const {
+  Extent extent;
+  const auto add = [&](int number) {
+    struct stat status{};
+    if (stat(segment(number).c_str(), &status) != 0) return false;
+    extent.bytes += status.st_size;
+    extent.written_wall = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+    return true;
+  };
+  // A directory of a thousand tasks is slow to list, and files are seldom missing.
+  int count = 0;
+  while (add(count)) ++count;
+  if (count == 0) std::ranges::for_each(segments(), add);
+  return extent;
 }
 
 std::vector<RecordingPath> list_recordings(const std::string& directory) {

@@ -5,22 +5,30 @@
 #include <string_view>
 #include <vector>
 
+#include "model/time.hpp"
+
 namespace rv {
 
 // The files of one recorder: attempt-2.node7.0000.vitals, then .0001.vitals and so on.
 struct RecordingPath {
   std::string directory;
   int attempt = 1;
-  std::string host;  // Letters, digits, '-' and '_' only.
+  std::string writer;  // Its host and its seat. Letters, digits, '-' and '_' only.
+
+  struct Extent {
+    std::int64_t bytes = 0;
+    Nanos written_wall = 0;  // Of the last write, by the file system's clock.
+  };
 
   std::string segment(int number) const;
   // The numbers of the files that exist, in order.
   std::vector<int> segments() const;
+  Extent extent() const;
 
   bool operator==(const RecordingPath&) const = default;
 };
 
-// Ordered by attempt, then by host. Empty if the directory holds none or cannot be read.
+// Ordered by attempt, then by writer. Empty if the directory holds none or cannot be read.
 std::vector<RecordingPath> list_recordings(const std::string& directory);
 
 // $RUNVITALS_DIR, or runvitals-runs.

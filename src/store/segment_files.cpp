@@ -8,7 +8,9 @@
 #include <cerrno>
 
 #include "model/format.hpp"
+#include "store/attempts.hpp"
 #include "store/frames.hpp"
+#include "store/messages.hpp"
 
 namespace rv {
 namespace {
@@ -32,19 +34,19 @@ std::optional<std::string> make_run_directory(const RunLocation& location) {
 }  // namespace
 
 std::optional<SegmentFiles> SegmentFiles::create(const RunLocation& location,
-                                                 const std::string& host,
-                                                 const std::string& header_frame,
-                                                 std::int64_t max_size) {
+                                                 const RunHeader& header, std::int64_t max_size) {
   const auto directory = make_run_directory(location);
   if (!directory) return std::nullopt;
-  const auto earlier = list_recordings(*directory);
 
   SegmentFiles files;
-  files.path_ = {*directory, earlier.empty() ? 1 : earlier.back().attempt + 1,
-                 safe_file_name(host)};
-  files.header_frame_ = header_frame;
+  append_frame(files.header_frame_, FrameType::Header, encode(header));
   files.max_size_ = max_size;
-  for (int tries = 0; tries < kMostNamesTried; ++tries, ++files.path_.attempt) {
+  for (int tries = 0; tries < kMostNamesTried; ++tries) {
+    RecordingPath next = next_recording(*directory, header.writer.host, header.launch);
+    // A listing may be out of date on NFS, or forbidden.
+    if (next.writer == files.path_.writer)
+      next.attempt = std::max(next.attempt, files.path_.attempt + 1);
+    files.path_ = std::move(next);
     if (files.start_segment(0)) return files;
     if (errno != EEXIST) break;
   }

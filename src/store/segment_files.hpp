@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/run.hpp"
 #include "os/file.hpp"
 #include "store/run_directory.hpp"
 
@@ -21,9 +22,9 @@ struct RunLocation {
 // empty or false results, with the cause in errno.
 class SegmentFiles {
  public:
-  // Claims the next attempt in the directory. Each file starts with `header_frame`.
-  static std::optional<SegmentFiles> create(const RunLocation& location, const std::string& host,
-                                            const std::string& header_frame, std::int64_t max_size);
+  // Joins the attempt of the header's launch in the directory, or else begins the next.
+  static std::optional<SegmentFiles> create(const RunLocation& location, const RunHeader& header,
+                                            std::int64_t max_size);
 
   // Removes from `frames` what was written, so that after a failure the rest can be tried again.
   bool append(std::string_view& frames);

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 #include "model/text.hpp"
 #include "os/file.hpp"
@@ -16,7 +17,8 @@ WriterIdentity own_identity() {
   utsname system{};
   uname(&system);
   const auto stat = read_process_stat(getpid());
-  return {.host = system.nodename,
+  const char* name = std::getenv("RUNVITALS_HOST");
+  return {.host = name != nullptr && *name != '\0' ? name : system.nodename,
           .boot_id = std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))),
           .pid_namespace = read_link("/proc/self/ns/pid").value_or(""),
           .pid = getpid(),
@@ -25,7 +27,8 @@ WriterIdentity own_identity() {
 
 bool is_known_gone(const WriterIdentity& writer) {
   const WriterIdentity own = own_identity();
-  if (writer.pid <= 0 || writer.boot_id != own.boot_id || writer.host != own.host ||
+  const bool may_be_elsewhere = own.boot_id.empty() && writer.host != own.host;
+  if (writer.pid <= 0 || may_be_elsewhere || writer.boot_id != own.boot_id ||
       writer.pid_namespace != own.pid_namespace) {
     return false;
   }

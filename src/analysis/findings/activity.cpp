@@ -25,12 +25,14 @@ void Activity::describe(const Subject& subject) {
   if (subject.ended) {
     processes_.erase(subject.id);
     threads_.erase(subject.id);
+    waiting_since_.erase(subject.id);
     if (subject.scope() == Scope::Process)
       last_progress_ = std::max(last_progress_, *subject.ended);
   } else if (const auto* process = subject.as<ProcessInfo>()) {
     processes_[subject.id].pid = process->pid;
     processes_[subject.id].parent = process->parent;
     processes_[subject.id].is_root = process->is_root;
+    processes_[subject.id].has_rank = process->rank.has_value();
   } else if (const auto* info = subject.as<ThreadInfo>()) {
     const auto owner = processes_.find(info->process);
     Thread& thread = threads_[subject.id];
@@ -50,7 +52,7 @@ void Activity::sample(const Sample& sample) {
   process.awaits_input = sample.readings.get(AwaitsInput) > 0;
   process.awaits_events = sample.readings.get(AwaitsEvents) > 0;
   if (main_thread_of(process) == nullptr && sample.readings.get(CpuCores) > kBusyCores) {
-    last_progress_ = std::max(last_progress_, sample.time);
+    last_move_ = std::max(last_move_, sample.time);
   }
 }
 
@@ -76,6 +78,7 @@ void Activity::stacks(const StackRound& round) {
     if (found == threads_.end()) continue;
     Thread& thread = found->second;
     state.stack = copier_.copy(*round.table, state.stack, table_);
+    if (thread.is_main && state.stack != thread.state.stack) note_wait(state, round.time);
     thread.state = state;
     if (state.stack == kEmptyStack) continue;
     if (thread.is_main) {
@@ -98,7 +101,22 @@ void Activity::stacks(const StackRound& round) {
     thread->second.sleeps_at_home = false;
     has_moved |= moves_on(thread->second);
   }
-  if (has_moved) last_progress_ = std::max(last_progress_, round.time);
+  if (has_moved) last_move_ = std::max(last_move_, round.time);
+}
+
+void Activity::note_wait(const ThreadState& main, Nanos time) {
+  const auto process = processes_.find(threads_.at(main.thread).process);
+  if (process == processes_.end() || !process->second.has_rank) return;
+  const auto [waits, is_new] = awaits_ranks_.try_emplace(main.stack);
+  if (is_new) waits->second = awaits_ranks(table_, main.stack);
+  waiting_since_.erase(main.thread);
+  if (waits->second) waiting_since_[main.thread] = time;
+}
+
+Nanos Activity::last_progress() const {
+  Nanos moved = last_move_;
+  for (const auto& [thread, since] : waiting_since_) moved = std::min(moved, since);
+  return std::max(last_progress_, moved);
 }
 
 // Rare outings of a single round are a poll's wake-ups. Anything more gives the thread a new home.
@@ -173,10 +191,13 @@ bool shows_progress(const Rollup& chunk) {
                           [&](Metric metric) { return job->growth(metric) > 0; }))
     return true;
   std::map<SubjectId, std::size_t> stacks;
+  bool has_moved = false;
   for (const auto& [state, weight] : chunk.profile.entries()) {
-    if (++stacks[state.thread] > kStacksOfAStuckThread) return true;
+    const bool never_left = weight.samples == chunk.profile.rounds().samples;
+    if (never_left && awaits_ranks(chunk.profile.table(), state.stack)) return false;
+    has_moved |= ++stacks[state.thread] > kStacksOfAStuckThread;
   }
-  return stacks.empty() && job->mean(CpuCores) > kBusyCores;
+  return has_moved || (stacks.empty() && job->mean(CpuCores) > kBusyCores);
 }
 
 }  // namespace rv::findings

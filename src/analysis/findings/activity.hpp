@@ -19,7 +19,9 @@ class Activity : public RecordSink {
   void forget(SubjectId process) { last_stacks_.erase(process); }
 
   // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
-  Nanos last_progress() const { return last_progress_; }
+  // While a rank stays in one collective, the moves of other threads do not count.
+  Nanos last_progress() const;
+  Nanos last_move() const { return last_move_; }
   bool has_worked() const;
   // Whether the job is a notebook, a server or a prompt with nothing to do.
   bool awaits_input() const;
@@ -41,6 +43,7 @@ class Activity : public RecordSink {
     bool awaits_input = false;
     bool awaits_events = false;
     bool is_root = false;
+    bool has_rank = false;
   };
 
   struct Thread {
@@ -56,6 +59,7 @@ class Activity : public RecordSink {
 
   void sample_job(const Sample& sample);
   bool moves_on(Thread& thread) const;
+  void note_wait(const ThreadState& main, Nanos time);
   bool serves(const Thread& main) const;
   const Thread* main_thread_of(const Process& process) const;
   std::map<SubjectId, Process>::const_iterator busiest() const;
@@ -69,6 +73,9 @@ class Activity : public RecordSink {
   std::int64_t rounds_ = 0;
   Readings job_;
   Nanos last_progress_ = 0;
+  Nanos last_move_ = 0;
+  std::map<SubjectId, Nanos> waiting_since_;  // Of ranks' main threads that are in a collective.
+  std::map<StackId, bool> awaits_ranks_;
   bool is_suspended_ = false;
 };
 

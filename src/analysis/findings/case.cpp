@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "analysis/findings/stack_patterns.hpp"
-#include "analysis/python_paths.hpp"
 
 namespace rv::findings {
 namespace {
@@ -15,12 +14,6 @@ StackTime time_of(const ThreadState& state, Profile::Weight weight) {
   };
   return {weight.time, weight.samples, if_in(RunState::Running), if_in(RunState::WaitingForCpu),
           if_in(RunState::WaitingForDisk)};
-}
-
-void add_frame(Evidence& evidence, const StackTable& table, const Frame& frame) {
-  evidence.set("function", table.function(frame.function).name);
-  evidence.set("file", table.function(frame.function).file);
-  evidence.set("line", frame.line);
 }
 
 }  // namespace
@@ -44,12 +37,12 @@ Case::Case(const FoldedRecording& part, const Figures& host_figures,
     processes_.emplace(
         id, Process{one, *info, role == roles.end() ? std::nullopt : std::optional(role->second)});
   }
+  for (const auto& [id, rank] : find_ranks(rollup)) processes_.at(id).rank = rank;
   gather_stacks();
-  code_.emplace(table_);
+  close();
 }
 
 void Case::gather_stacks() {
-  StackCopier copier;
   const auto gather = [&](const Profile& profile, StackTimes Process::* main,
                           StackTimes Process::* all) {
     for (const auto& [state, weight] : profile.entries()) {
@@ -57,7 +50,7 @@ void Case::gather_stacks() {
       const ThreadInfo* thread = found == nullptr ? nullptr : found->subject.as<ThreadInfo>();
       const auto owner = thread == nullptr ? processes_.end() : processes_.find(thread->process);
       if (owner == processes_.end()) continue;
-      const StackId stack = copier.copy(profile.table(), state.stack, table_);
+      const StackId stack = take(profile.table(), state.stack);
       if (thread->tid == owner->second.info.pid)
         (owner->second.*main)[stack] += time_of(state, weight);
       if (all != nullptr) (owner->second.*all)[stack] += time_of(state, weight);
@@ -67,9 +60,7 @@ void Case::gather_stacks() {
   gather(history.idleness().profile(), &Process::while_gpu_idle, nullptr);
 
   const Activity& activity = history.activity();
-  const auto copy = [&](StackId stack) {
-    return copied_[stack] = copier.copy(activity.table(), stack, table_);
-  };
+  const auto copy = [&](StackId stack) { return copied_[stack] = take(activity.table(), stack); };
   for (const auto& [id, stack] : activity.last_stacks()) {
     if (const auto owner = processes_.find(id); owner != processes_.end())
       owner->second.last_stack = copy(stack);
@@ -84,13 +75,11 @@ double Case::share_of_run(Nanos time) const {
 }
 
 bool Case::has_job_ended() const {
-  return outline.ending && outline.ending->reason == RunEnding::Reason::JobEnded &&
-         outline.ending->time <= end;
+  return outline.ending && outline.ending->ends_job() && outline.ending->time <= end;
 }
 
 bool Case::has_job_failed() const {
-  return has_job_ended() &&
-         (outline.ending->exit.signal || outline.ending->exit.code.value_or(0) != 0);
+  return has_job_ended() && outline.ending->exit.has_failed();
 }
 
 bool Case::is_recent(Nanos time) const {
@@ -127,7 +116,7 @@ std::vector<const Process*> Case::leaders() const {
   for (const auto& [id, one] : processes_) {
     if (one.role == Role::Trainer) trainers.push_back(&one);
     const bool is_worker =
-        one.last_stack != kEmptyStack && code_->inherited(one.last_stack) != kEmptyStack;
+        one.last_stack != kEmptyStack && code().inherited(one.last_stack) != kEmptyStack;
     const std::tuple rank{!one.main_thread.empty(), !is_worker,
                           one.figures.growth(Metric::CpuTime).value_or(0)};
     if (best.second == nullptr || rank > best.first) best = {rank, &one};
@@ -155,7 +144,7 @@ std::vector<Place> Case::places(
   for (const auto& [stack, spent] : stacks) {
     const Nanos time = weigh(stack, spent);
     if (time <= 0) continue;
-    const Frame& frame = table_.frame(code_->responsible(stack));
+    const Frame& frame = table().frame(code().responsible(stack));
     Tally& tally = tallies[frame.function];
     tally.time += time;
     tally.lines[frame.line] += time;
@@ -173,18 +162,9 @@ std::vector<Place> Case::places(
 
 std::optional<Place> Case::busiest_place(const StackTimes& stacks) const {
   const auto found = places(stacks, [&](StackId stack, const StackTime& spent) {
-    return is_importing(table_, stack) ? 0 : spent.on_cpu;
+    return is_importing(table(), stack) ? 0 : spent.on_cpu;
   });
   return found.empty() ? std::nullopt : std::optional(found.front());
-}
-
-std::string Case::show(StackId stack) const {
-  const Frame& frame = table_.frame(code_->responsible(stack));
-  const Function& function = table_.function(frame.function);
-  std::string_view file = import_path(function.file);
-  if (file == function.file) file = file.substr(file.rfind('/') + 1);
-  if (function.name == "<module>") return format("the top level of {}:{}", file, frame.line);
-  return format("`{}` ({}:{})", function.name, file, frame.line);
 }
 
 Finding Case::finding(const char* id, Severity severity, Nanos from, Nanos to) const {
@@ -196,25 +176,8 @@ Finding Case::finding(const char* id, Severity severity, Nanos from, Nanos to) c
   return one;
 }
 
-void Case::locate(Evidence& evidence, StackId stack) const {
-  if (stack != kEmptyStack) add_frame(evidence, table_, table_.frame(code_->responsible(stack)));
-}
-
-void Case::add_stack(Evidence& evidence, StackId stack) const {
-  if (stack == kEmptyStack) return;
-  locate(evidence, stack);
-  std::vector<Evidence> frames;
-  for (const StackId inherited = code_->inherited(stack); stack != inherited;
-       stack = table_.frame(stack).caller) {
-    add_frame(frames.emplace_back(), table_, table_.frame(stack));
-    frames.back().set("user_code", code_->innermost(stack) == stack);
-  }
-  std::ranges::reverse(frames);
-  evidence.set("stack", frames);
-}
-
 std::string show(const Process& process) {
-  const auto rank = process.info.rank;
+  const auto rank = process.rank;
   if (process.role == Role::LoaderWorker) {
     return format("a loader worker{} (pid {})", rank ? format(" of rank {}", *rank) : "",
                   process.info.pid);
@@ -236,7 +199,7 @@ std::string capitalized(std::string text) {
 void identify(Evidence& evidence, const Process& process) {
   evidence.set("pid", process.info.pid);
   evidence.set("process", process.info.name);
-  evidence.set("rank", process.info.rank);
+  evidence.set("rank", process.rank);
 }
 
 StackTime total_of(const StackTimes& stacks) {

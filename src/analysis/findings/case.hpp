@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "analysis/findings/finding.hpp"
+#include "analysis/findings/stack_book.hpp"
 #include "analysis/summary.hpp"
-#include "analysis/user_code.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
 
@@ -25,6 +25,7 @@ struct Process {
   StackTimes all_threads;
   StackTimes while_gpu_idle;  // Of the main thread.
   StackId last_stack = kEmptyStack;
+  std::optional<int> rank;
 
   SubjectId id() const { return figures.subject.id; }
   Nanos began() const { return figures.subject.began; }
@@ -38,7 +39,7 @@ struct Place {
 };
 
 // All that the rules know of one recording.
-class Case {
+class Case : public StackBook {
  public:
   Case(const FoldedRecording& part, const Figures& figures, const std::vector<GpuSummary>& gpus);
 
@@ -68,8 +69,6 @@ class Case {
   std::vector<const Process*> leaders() const;
   std::vector<const Process*> children_of(const Process& parent) const;
 
-  const StackTable& table() const { return table_; }
-  const UserCode& code() const { return *code_; }
   // One of Activity's stacks, in this case's table.
   StackId own_stack(StackId of_activity) const { return copied_.at(of_activity); }
   // By function, longest first.
@@ -77,21 +76,14 @@ class Case {
                             const std::function<Nanos(StackId, const StackTime&)>& weigh) const;
   std::optional<Place> busiest_place(const StackTimes& stacks) const;
 
-  // "`save_checkpoint` (train.py:88)"
-  std::string show(StackId stack) const;
   // Has the id, the times and the host.
   Finding finding(const char* id, Severity severity, Nanos from, Nanos to) const;
-  // Adds the function, file and line of the stack's innermost frame of the user's own.
-  void locate(Evidence& evidence, StackId stack) const;
-  void add_stack(Evidence& evidence, StackId stack) const;
 
  private:
   void gather_stacks();
 
   std::map<SubjectId, Process> processes_;
-  StackTable table_;
   std::map<StackId, StackId> copied_;
-  std::optional<UserCode> code_;
 };
 
 // "rank 2 (pid 71)", "loader worker (pid 80)" or "`python` (pid 70)".

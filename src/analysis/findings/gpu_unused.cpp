@@ -1,17 +1,21 @@
+#include <algorithm>
+
 #include "analysis/findings/rules.hpp"
 #include "model/text.hpp"
 
 namespace rv::findings {
 
-void find_gpu_unused(const Case& run, Findings& found) {
+void find_gpu_unused(const JobCase& job, Findings& found) {
   constexpr double kWorkingPercent = 1;
+  constexpr std::size_t kMostNamed = 8;
+  const Summary& run = job.summary();
   // A job that has not finished its work may simply not have come to the GPU yet.
-  const bool is_whole = is_whole_success(run);
-  if (run.end - run.begin < (is_whole ? 2 : 300) * kSecond || run.history.activity().awaits_input())
+  if (run.duration_seconds < (job.is_whole_success() ? 2 : 300) ||
+      std::ranges::any_of(job.tasks(), &TaskAccount::awaits_input))
     return;
-  const bool was_given_gpus = run.variable("CUDA_VISIBLE_DEVICES") ||
-                              run.variable("SLURM_JOB_GPUS") || run.variable("SLURM_STEP_GPUS") ||
-                              run.variable("NVIDIA_VISIBLE_DEVICES");
+  const bool was_given_gpus = job.variable("CUDA_VISIBLE_DEVICES") ||
+                              job.variable("SLURM_JOB_GPUS") || job.variable("SLURM_STEP_GPUS") ||
+                              job.variable("NVIDIA_VISIBLE_DEVICES");
 
   std::vector<const GpuSummary*> unused;
   std::vector<std::string> labels;
@@ -22,20 +26,23 @@ void find_gpu_unused(const Case& run, Findings& found) {
     // job's.
     if (gpu.info.ownership == Ownership::Unknown && !was_given_gpus) continue;
     unused.push_back(&gpu);
-    labels.push_back(label_of(gpu.info));
+    if (labels.size() < kMostNamed)
+      labels.push_back(label_of(gpu.info) + (run.hosts.size() > 1 ? " of " + gpu.host : ""));
   }
   if (unused.empty()) return;
 
-  Finding one = run.finding("gpu-unused", Severity::Warning, run.begin, run.end);
+  if (unused.size() > kMostNamed)
+    labels.push_back(format("and {} more", unused.size() - kMostNamed));
+  Finding one = job.finding("gpu-unused", Severity::Warning, unused.front()->host);
   const std::size_t used = run.gpus.size() - unused.size();
-  one.message = format("{} ran nothing in {}", join(labels, ", "),
-                       show_seconds(to_seconds(run.end - run.begin)));
+  one.message =
+      format("{} ran nothing in {}", join(labels, ", "), show_seconds(run.duration_seconds));
   one.message +=
       used > 0 ? format("; the job used {} of its {} GPUs.", used, run.gpus.size()) : ".";
   one.advice = used > 0 ? format(
                               "Ask for {} GPU{}, or start one process for each, as `torchrun "
                               "--nproc-per-node {}` does.",
-                              used, used == 1 ? "" : "s", run.gpus.size())
+                              used, used == 1 ? "" : "s", run.gpus.size() / run.hosts.size())
                         : "Check that the model is moved to the GPU and that "
                           "`torch.cuda.is_available()` is true, or ask for no GPU.";
   one.evidence.set("gpu", unused.front()->info.index);

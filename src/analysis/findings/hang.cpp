@@ -2,44 +2,31 @@
 
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/stack_patterns.hpp"
+#include "analysis/findings/stalls.hpp"
 
 namespace rv::findings {
 namespace {
 
-// The process to look at first. A trainer that waits for data is stuck because its worker is, and
-// of several trainers, the one that is somewhere else is holding the others up.
+// Of several trainers, the one that is somewhere else is holding the others up.
 const Process* most_telling(const Case& run, const Stall& stall) {
-  const auto stack_of = [&](const Process* process) {
-    const auto found = stall.main_threads.find(process->id());
-    return found == stall.main_threads.end() ? kEmptyStack : run.own_stack(found->second.stack);
-  };
+  const auto stack_of = [&](const Process* process) { return stack_during(run, stall, *process); };
   std::vector<const Process*> leaders = run.leaders();
   std::erase_if(leaders,
                 [&](const Process* one) { return one->ended().value_or(kForever) < stall.end; });
   if (leaders.empty()) return nullptr;
   const Process* odd = *std::ranges::min_element(leaders, {}, [&](const Process* one) {
-    return std::ranges::count(leaders, stack_of(one), stack_of);
+    return std::pair{awaits_ranks(run.table(), stack_of(one)),
+                     std::ranges::count(leaders, stack_of(one), stack_of)};
   });
-  if (data_wait_in(run.table(), stack_of(odd)) == DataWait::None) return odd;
-  for (const Process* worker : run.children_of(*odd)) {
-    if (stack_of(worker) != kEmptyStack && !awaits_work(run.table(), stack_of(worker)))
-      return worker;
-  }
-  return odd;
-}
-
-const char* doing(RunState state) {
-  if (state == RunState::WaitingForDisk) return "waiting for storage";
-  return state == RunState::Sleeping ? "asleep" : "using a CPU";
+  const Process* worker = awaited_worker(run, stall, *odd);
+  return worker == nullptr ? odd : worker;
 }
 
 Finding describe(const Case& run, const Stall& stall) {
-  // The last moments of a hung job that is stopped look like progress.
-  const bool lasted_to_end =
-      !stall.is_over || (run.has_job_failed() && run.end - stall.end < 45 * kSecond);
-  Finding one = run.finding("hang", lasted_to_end ? Severity::Critical : Severity::Warning,
-                            stall.begin, stall.end);
-  one.active = lasted_to_end;
+  const bool is_active = lasted_to_end(run, stall);
+  Finding one = run.finding("hang", is_active ? Severity::Critical : Severity::Warning, stall.begin,
+                            stall.end);
+  one.active = is_active;
   one.message =
       format("The job {} no progress for {}: no new step, stack or I/O since {} into the run.",
              stall.is_over || run.has_job_ended() ? "made" : "has made",
@@ -56,16 +43,13 @@ Finding describe(const Case& run, const Stall& stall) {
   if (const auto thread = stall.main_threads.find(process->id());
       thread != stall.main_threads.end()) {
     const StackId stack = run.own_stack(thread->second.stack);
-    one.message +=
-        format(" {} was {} in {}.", capitalized(show(*process)),
-               process->figures.last(Metric::Stopped) > 0 ? "stopped by a signal"
-                                                          : doing(thread->second.run_state),
-               run.show(stack));
+    one.message += format(" {} was {} in {}.", capitalized(show(*process)),
+                          doing_during(stall, *process), run.show(stack));
     run.add_stack(one.evidence, stack);
     const RunState state = thread->second.run_state;
     const bool is_busy = state == RunState::Running || state == RunState::WaitingForCpu;
     // Waits spin on a GPU or between ranks. Elsewhere this is more often one long computation.
-    if (is_busy && run.gpus.empty() && !run.last_step() && !process->info.rank) {
+    if (is_busy && run.gpus.empty() && !run.last_step() && !process->rank) {
       one.severity = Severity::Info;
       one.message += " That may be one long computation.";
     }

@@ -7,14 +7,19 @@ namespace {
 
 constexpr std::size_t kMostStalls = 8;
 constexpr std::uint64_t kChunksReadInFull = 30;
+constexpr std::uint64_t kChunksOfAllRecordings = 120;
 
 bool has_died(const SubjectRollup& one) {
   const auto* process = one.subject.as<ProcessInfo>();
   if (process == nullptr || !one.subject.ended) return false;
-  return process->is_root || process->exit.signal || process->exit.code.value_or(0) != 0;
+  return process->is_root || process->exit.has_failed();
 }
 
 }  // namespace
+
+History::History(std::size_t recordings)
+    : chunks_in_full_(
+          std::clamp<std::uint64_t>(kChunksOfAllRecordings / recordings, 1, kChunksReadInFull)) {}
 
 void History::header(const RunHeader& header) {
   hang_after_ = header.hang_after;
@@ -57,10 +62,10 @@ bool History::wants_records_of(const Rollup& chunk) {
     return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
   };
   if (std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk)) return true;
-  idleness_.set_weight(std::max(static_cast<double>(chunks_offered_) / kChunksReadInFull, 1.0));
+  idleness_.set_weight(std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0));
   // Multiples of the golden ratio spread evenly, and fall in step with no period of the job's.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
-  return spread / kChunksReadInFull <= UINT64_MAX / chunks_offered_;
+  return spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
 }
 
 void History::forget(const Pruned& pruned) {
@@ -82,7 +87,10 @@ void History::watch_for_stall(Nanos now) {
     return;
   }
   if (stalls_.size() == kMostStalls) stalls_.erase(stalls_.begin());
-  stalls_.push_back({.begin = quiet_since, .end = now, .main_threads = activity_.main_threads()});
+  stalls_.push_back({.begin = quiet_since,
+                     .end = now,
+                     .has_busy_rank = activity_.last_move() > (quiet_since + now) / 2,
+                     .main_threads = activity_.main_threads()});
 }
 
 }  // namespace rv::findings

@@ -16,12 +16,15 @@ struct Stall {
   Nanos begin = 0;
   Nanos end = 0;
   bool is_over = false;
+  bool has_busy_rank = false;  // Some moved on, while others stayed in a collective.
   std::map<SubjectId, ThreadState> main_threads;  // By process; the stacks are Activity's.
 };
 
 // What the rules need beyond a run's totals: the order in which things happened.
 class History : public RecordingSink {
  public:
+  // The more recordings an attempt has, the fewer chunks of each are read in full.
+  explicit History(std::size_t recordings = 1);
   void header(const RunHeader& header) override;
   void chunk(const ClockPair& /*start*/) override { idleness_.set_weight(1); }
   void describe(const Subject& subject) override;
@@ -50,6 +53,7 @@ class History : public RecordingSink {
   Nanos longest_tick_ = kForever;
   std::vector<Stall> stalls_;
   Nanos excused_until_ = 0;
+  std::uint64_t chunks_in_full_;
   std::uint64_t chunks_offered_ = 0;
 };
 

@@ -97,6 +97,37 @@ bool awaits_threads(const StackTable& table, StackId stack) {
   return !is_queue && holds(table, stack, {{"threading.py", "", 0}});
 }
 
+bool is_in_collective(const StackTable& table, StackId stack) {
+  return holds(table, stack,
+               {{"torch/distributed/distributed_c10d.py"},
+                {"torch/distributed/_functional_collectives.py"},
+                {"torch/distributed/utils.py", "", 0},
+                {"torch/nn/parallel/distributed.py", "", 0},
+                {"deepspeed/comm/"},
+                {"horovod/", "synchronize"},
+                {"jax/experimental/multihost_utils.py"},
+                {"mpi4py/util/"}}) &&
+         !is_importing(table, stack);
+}
+
+bool awaits_ranks(const StackTable& table, StackId stack) {
+  return is_in_collective(table, stack) ||
+         holds(table, stack,
+               {{"torch/autograd/graph.py", "_engine_run_backward", 0},
+                {"torch/autograd/__init__.py", "backward", 0},
+                {"torch/cuda/", "synchronize"},
+                {"torch/accelerator/", "synchronize"},
+                {"jax/", "block_until_ready"}});
+}
+
+bool is_joining_ranks(const StackTable& table, StackId stack) {
+  constexpr std::string_view kGroups = "torch/distributed/distributed_c10d.py";
+  return holds(table, stack,
+               {{kGroups, "init_process_group"},
+                {kGroups, "destroy_process_group"},
+                {"torch/nn/parallel/distributed.py", "__init__"}});
+}
+
 bool is_importing(const StackTable& table, StackId stack) {
   return holds(table, stack, {{"<frozen importlib._bootstrap>", "_find_and_load"}});
 }

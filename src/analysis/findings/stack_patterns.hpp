@@ -26,6 +26,12 @@ DataWait data_wait_in(const StackTable& table, StackId stack);
 bool awaits_children(const StackTable& table, StackId stack);
 // In a `join` or an event's `wait`.
 bool awaits_threads(const StackTable& table, StackId stack);
+// In a library that talks to other ranks.
+bool is_in_collective(const StackTable& table, StackId stack);
+// That, a backward pass, which ends in one, or a wait for the GPU, on which they run.
+bool awaits_ranks(const StackTable& table, StackId stack);
+// Setting up a process group, or taking it down.
+bool is_joining_ranks(const StackTable& table, StackId stack);
 bool is_importing(const StackTable& table, StackId stack);
 // A worker that fetches over the network.
 bool is_on_network(const StackTable& table, StackId stack);

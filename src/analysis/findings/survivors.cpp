@@ -29,7 +29,7 @@ double gpu_memory_of(const Case& run, const Process& process) {
 
 void find_survivors(const Case& run, Findings& found) {
   constexpr std::size_t kMostNamed = 3;
-  if (!run.has_job_ended()) return;
+  if (!run.has_job_ended() || run.outline.ending->reason == RunEnding::Reason::Restarted) return;
   std::vector<const Process*> survivors;
   for (const auto& [id, process] : run.processes()) {
     if (!process.ended() && !process.info.is_root && !is_leaving(process))

@@ -45,30 +45,28 @@ void LiveRun::update() {
   });
   if (!listed.empty() && (listed != listed_ || has_late_header)) open();
 
-  bool has_new_status = summary_.hosts.size() != hosts_.size();
+  bool has_new_status = statuses_.size() != hosts_.size();
+  statuses_.resize(hosts_.size());
   for (std::size_t i = 0; i < hosts_.size(); ++i) {
     const Nanos read_to = hosts_[i].covered().end;
     hosts_[i].update();
     summary_is_old_ |= hosts_[i].covered().end != read_to;
     const RunStatus status = hosts_[i].outline().status();
-    has_new_status = has_new_status || status != summary_.hosts[i].status;
+    has_new_status |= std::exchange(statuses_[i], status) != status;
   }
   if (has_new_status || (summary_is_old_ && monotonic_now() >= summary_due_)) renew_summary();
 }
 
 void LiveRun::open() {
+  query_.run = open_run(query_).directory;
+  listed_ = list_recordings(query_.run);
   run_ = open_run(query_);
-  query_.run = run_.directory;
-  listed_ = run_.other_attempts;
   // Summarising would read them all again, each time.
   run_.other_attempts.clear();
   hosts_.clear();
   summary_ = {};
-  for (const Recording& recording : run_.recordings) {
-    hosts_.emplace_back(recording);
-    const auto later = std::ranges::upper_bound(listed_, run_.attempt, {}, &RecordingPath::attempt);
-    listed_.insert(later, recording.path);
-  }
+  statuses_.clear();
+  for (const Recording& recording : run_.recordings) hosts_.emplace_back(recording);
 }
 
 void LiveRun::renew_summary() {

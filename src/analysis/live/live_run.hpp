@@ -56,6 +56,7 @@ class LiveRun {
   Run run_;
   std::vector<RecordingPath> listed_;
   std::deque<LiveHost> hosts_;
+  std::vector<RunStatus> statuses_;
   Summary summary_;
   bool summary_is_old_ = false;
   Nanos summary_due_ = 0;

@@ -24,7 +24,7 @@ void LocalRecordings::look_for_recordings() {
   }
   if (listed == listed_) return;
 
-  Run attempt = open_run(own_);
+  Run attempt = open_attempt_of(own_);
   const auto own = std::ranges::find(attempt.recordings, own_, &Recording::path);
   // A file whose header is still to come has no origin.
   if (own == attempt.recordings.end() || own->origin == 0) return;

@@ -144,7 +144,7 @@ class Gauges {
 
   void add_gpus() {
     constexpr std::size_t kMostInFull = 2;
-    const auto gpus = summarize_gpus(host_.recording().host, total());
+    const auto gpus = summarize_gpus(host_.recording(), total());
     for (const GpuSummary& gpu : gpus) {
       const SubjectId id = gpu.subject;
       const Gauge memory = size("  memory", id, GpuMemoryUsedBytes, limit(id, GpuMemoryTotalBytes));

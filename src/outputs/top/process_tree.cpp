@@ -36,6 +36,7 @@ class ProcessTable {
         look_(look),
         total_(host.fold().total()),
         roles_(find_roles(total_)),
+        ranks_(find_ranks(total_)),
         code_(host.present().threads().table()) {
     choose_processes();
     add_rows(kNoSubject, "", 0);
@@ -143,8 +144,9 @@ class ProcessTable {
       }
       text = show_command(words);
     }
-    const bool has_own_rank = info.rank && (parent == nullptr || parent->rank != info.rank);
-    return printable(has_own_rank ? format("rank {}: {}", *info.rank, text) : text);
+    const auto rank = ranks_.find(id);
+    const bool leads_rank = rank != ranks_.end() && role != roles_.end();
+    return printable(leads_rank ? format("rank {}: {}", rank->second, text) : text);
   }
 
   // The main thread speaks for a process, unless it sleeps while another runs the user's code.
@@ -188,6 +190,7 @@ class ProcessTable {
   const Look& look_;
   const Rollup& total_;
   std::map<SubjectId, Role> roles_;
+  std::map<SubjectId, int> ranks_;
   UserCode code_;
   std::map<SubjectId, std::vector<SubjectId>> children_;
   std::size_t left_out_ = 0;

@@ -20,7 +20,8 @@ GpuProbe::GpuProbe(GpuOptions options, SubjectIds& ids)
                                                                          : gpu::Attention::None),
       link_(std::move(options.reader_command),
             {.interval = std::max(options.interval, kMillisecond)}, options.hang_limit),
-      gpus_(options.selection, std::move(options.environment), std::move(options.proc), ids) {
+      gpus_(options.selection, std::move(options.environment), std::move(options.proc), ids,
+            std::move(options.marks)) {
   if (options.selection.mode == GpuSelection::Mode::None) link_.close();
 }
 

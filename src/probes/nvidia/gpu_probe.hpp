@@ -21,6 +21,7 @@ struct GpuOptions {
   // The job's CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER, SLURM_STEP_GPUS, SLURM_JOB_GPUS and
   // NVIDIA_VISIBLE_DEVICES, where set. Other variables are ignored.
   Environment environment;
+  Variables marks;  // By which the processes of the job's other tasks are known.
   Nanos hang_limit = 2 * kSecond;
   std::string proc = "/proc";
 };

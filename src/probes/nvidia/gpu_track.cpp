@@ -193,7 +193,7 @@ void GpuTrack::add_shares(const Moment& moment, Readings& readings, RecordSink& 
       add_to(job_load, load_of(client, moment));
       hides_job_memory_ = !job_memory;
       hides_job_load_ = !job_load;
-    } else if (!moment.pids.is_or_was_job(client.pid)) {
+    } else if (!moment.pids.is_or_was_job(client.pid) && !moment.pids.is_other_task(client.pid)) {
       add_to(other_memory, client.memory_bytes);
     }
   }

@@ -113,10 +113,11 @@ bool JobGpus::loads_match() const {
 }
 
 bool JobGpus::belongs(const Entry& entry) const {
-  if (entry.claim == Claim::Given) return true;
-  if (selection_.mode != GpuSelection::Mode::Automatic) return false;
+  if (selection_.mode != GpuSelection::Mode::Automatic) return entry.claim == Claim::Given;
   if (entry.track.tenancy().held()) return true;
-  if (entry.claim == Claim::None) return false;
+  // Slurm may give every task all of the node's GPUs.
+  if (entry.claim == Claim::None || entry.track.tenancy().held_by_other_task()) return false;
+  if (entry.claim == Claim::Given) return true;
   const auto refutes_guess = [](const Entry& other) {
     return other.claim != Claim::Guessed && other.track.tenancy().held();
   };

@@ -14,10 +14,11 @@ namespace rv::gpu {
 // Decides from the reader's messages which devices are the job's, and records those.
 class JobGpus {
  public:
-  JobGpus(GpuSelection selection, Environment environment, std::string proc, SubjectIds& ids)
+  JobGpus(GpuSelection selection, Environment environment, std::string proc, SubjectIds& ids,
+          Variables marks = {})
       : selection_(std::move(selection)),
         environment_(std::move(environment)),
-        pids_(std::move(proc)),
+        pids_(std::move(proc), std::move(marks)),
         ids_(ids) {}
 
   bool empty() const { return entries_.empty(); }

@@ -26,8 +26,9 @@ bool is_desktop(const GpuClient& client) {
 
 }  // namespace
 
-PidMatcher::PidMatcher(std::string proc)
+PidMatcher::PidMatcher(std::string proc, Variables marks)
     : proc_(std::move(proc)),
+      marks_(std::move(marks)),
       in_container_(read_link(proc_ + "/self/ns/pid") != kHostPidNamespace) {}
 
 void PidMatcher::update(Nanos now, std::span<const JobProcess> processes) {
@@ -57,14 +58,34 @@ bool PidMatcher::is_or_was_job(int pid) const {
   return subject_of(pid) != kNoSubject;
 }
 
+bool PidMatcher::is_other_task(int pid) const {
+  const auto found = other_tasks_.find(pid);
+  return found != other_tasks_.end() && found->second;
+}
+
+bool PidMatcher::bears_marks(int pid) const {
+  const std::string environment =
+      '\0' + read_file(format("{}/{}/environ", proc_, pid)).value_or("");
+  return std::ranges::all_of(marks_, [&](const auto& mark) {
+    return environment.find('\0' + mark.first + '=' + mark.second + '\0') != std::string::npos;
+  });
+}
+
 PidMatcher::Kind PidMatcher::classify(int pid) {
+  constexpr std::size_t kMostRemembered = 1024;
   if (is_or_was_job(pid)) {
     if (departed_.contains(pid)) departed_[pid] = now_;
     proven_ = true;
     return Kind::Job;
   }
+  if (is_other_task(pid)) return Kind::OtherTask;
   // Sandboxes list every process as 0 or 1. Signal 0 also finds processes that /proc hides.
   if (pid <= 1 || (kill(pid, 0) != 0 && errno == ESRCH)) return Kind::Unmatched;
+  if (!marks_.empty() && !other_tasks_.contains(pid)) {
+    if (other_tasks_.size() == kMostRemembered) other_tasks_.clear();
+    other_tasks_[pid] = bears_marks(pid);
+    if (other_tasks_[pid]) return Kind::OtherTask;
+  }
   const bool serves_mps = read_file(format("{}/{}/comm", proc_, pid)) == "nvidia-cuda-mps\n";
   return serves_mps ? Kind::MpsServer : Kind::Outsider;
 }
@@ -92,6 +113,7 @@ void Tenancy::observe(Nanos now, const Report& report, PidMatcher& pids) {
       held_ = true;
       continue;
     }
+    held_by_other_task_ |= kind == PidMatcher::Kind::OtherTask && seen_before.contains(client.pid);
     const auto earlier = seen_before.find(client.pid);
     const bool is_new = earlier == seen_before.end();
     // One that has ended since the list was made is no sign that the pids are another namespace's.

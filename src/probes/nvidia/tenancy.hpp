@@ -17,9 +17,10 @@ namespace rv::gpu {
 // container, some drivers give the host's pids, and others leave outsiders out.
 class PidMatcher {
  public:
-  enum class Kind { Job, Outsider, MpsServer, Unmatched };
+  enum class Kind { Job, OtherTask, Outsider, MpsServer, Unmatched };
 
-  explicit PidMatcher(std::string proc);
+  // A process with all of `marks` in its environment is another task's, of the same job.
+  explicit PidMatcher(std::string proc, Variables marks = {});
 
   void update(Nanos now, std::span<const JobProcess> processes);
 
@@ -27,6 +28,7 @@ class PidMatcher {
   SubjectId subject_of(int pid) const;
   // The driver goes on listing a process for a while after it has ended.
   bool is_or_was_job(int pid) const;
+  bool is_other_task(int pid) const;
   Kind classify(int pid);
 
   bool in_container() const { return in_container_; }
@@ -35,7 +37,11 @@ class PidMatcher {
   bool proven() const { return proven_; }
 
  private:
+  bool bears_marks(int pid) const;
+
   std::string proc_;
+  Variables marks_;
+  std::map<int, bool> other_tasks_;
   bool in_container_;
   bool proven_ = false;
   Nanos now_ = 0;
@@ -61,6 +67,7 @@ class Tenancy {
 
   bool ever_listed() const { return ever_listed_; }
   bool held() const { return held_; }
+  bool held_by_other_task() const { return held_by_other_task_; }
   const Company& company() const { return company_; }
 
  private:
@@ -68,6 +75,7 @@ class Tenancy {
 
   bool ever_listed_ = false;
   bool held_ = false;
+  bool held_by_other_task_ = false;
   Company company_;
   std::map<int, PidMatcher::Kind> strangers_;  // In the last list.
   std::optional<Nanos> unlisted_work_since_;

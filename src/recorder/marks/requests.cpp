@@ -29,7 +29,7 @@ void RecordingPlace::describe_in(channel::Answer& answer) const {
   const std::scoped_lock lock(mutex_);
   if (!path_) return;
   answer.attempt = path_->attempt;
-  channel::put_text(answer.host, path_->host);
+  channel::put_text(answer.writer, path_->writer);
   channel::put_text(answer.directory, path_->directory);
 }
 

@@ -28,7 +28,7 @@ DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options
   const auto announce = [follower, place](const RecordingPath* path) {
     if (path == nullptr) return;
     place->set(*path);
-    write_all(follower, format("{} {} {}", path->attempt, path->host, path->directory) + '\0');
+    write_all(follower, format("{} {} {}", path->attempt, path->writer, path->directory) + '\0');
   };
   return {run_locations(header, options.output), options.max_size, announce, warn};
 }
@@ -56,7 +56,9 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
       next_sample_(header.began + options.interval),
       writer_(with_hang_after(header, options),
               disk_options(header, options, follower.get(), place_), wall_now),
-      sampler_(target, header, options, writer_),
+      restarts_(header, writer_,
+                [this](Nanos now, const Exit& cause) { writer_.begin_next_attempt(now, cause); }),
+      sampler_(target, header, options, restarts_),
       requests_(target, header, sampler_, writer_, place_) {
   allow_many_descriptors();
   fcntl(follower_, F_SETFL, O_NONBLOCK);
@@ -149,8 +151,8 @@ std::optional<RecordingPath> receive_recording_path(const Fd& recorder) {
   }
   std::string_view rest = message;
   const int attempt = parse_integer<int>(take_until(rest, ' ')).value_or(1);
-  const std::string host(take_until(rest, ' '));
-  return RecordingPath{std::string(take_until(rest, '\0')), attempt, host};
+  const std::string writer(take_until(rest, ' '));
+  return RecordingPath{std::string(take_until(rest, '\0')), attempt, writer};
 }
 
 }  // namespace rv

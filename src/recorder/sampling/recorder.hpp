@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "recorder/marks/requests.hpp"
+#include "recorder/sampling/restarts.hpp"
 #include "recorder/sampling/sampler.hpp"
 #include "store/recording_writer.hpp"
 
@@ -39,6 +40,7 @@ class Recorder {
   bool has_unwritten_ = false;
   std::shared_ptr<RecordingPlace> place_ = std::make_shared<RecordingPlace>();
   RecordingWriter writer_;
+  RestartWatch restarts_;
   Sampler sampler_;
   Requests requests_;
 };

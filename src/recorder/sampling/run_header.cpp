@@ -1,5 +1,7 @@
 #include "recorder/sampling/run_header.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -19,28 +21,50 @@ constexpr std::array kJobIdVariables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
 
 // With the job ids, these are the only variables that are stored: any other might hold a secret.
 constexpr std::array kStoredVariables{
-    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",   "LOCAL_RANK",           "LOCAL_WORLD_SIZE",       "RANK",
-    "WORLD_SIZE",        "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",   "SLURM_CPUS_PER_TASK",
-    "SLURM_JOB_GPUS",    "SLURM_MEM_PER_CPU",    "SLURM_MEM_PER_NODE",     "SLURM_NTASKS",
-    "SLURM_PROCID",      "SLURM_RESTART_COUNT",  "SLURM_STEP_GPUS",        "SLURM_STEP_ID"};
+    "CUDA_DEVICE_ORDER",  "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",    "LOCAL_RANK",           "LOCAL_WORLD_SIZE",       "RANK",
+    "WORLD_SIZE",         "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",   "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_GPUS",     "SLURM_MEM_PER_CPU",    "SLURM_MEM_PER_NODE",     "SLURM_NTASKS",
+    "SLURM_PROCID",       "SLURM_RESTART_COUNT",  "SLURM_STEP_GPUS",        "SLURM_STEP_ID",
+    "TORCHELASTIC_RUN_ID"};
 
-template <class Lookup>
+std::string allowed_cpus(const std::string& proc_folder) {
+  constexpr std::string_view kKey = "\nCpus_allowed_list:";
+  const std::string status = read_file(proc_folder + "/status").value_or("");
+  const std::size_t place = status.find(kKey);
+  if (place == std::string::npos) return "";
+  std::string_view rest = std::string_view(status).substr(place + kKey.size());
+  return std::string(take_word(rest));
+}
+
 RunHeader make_header(const std::vector<std::string>& command, const std::string& proc_folder,
-                      Lookup variable, Nanos began, Nanos interval) {
+                      const Variables& environment, Nanos began, Nanos interval) {
   RunHeader header{.writer = own_identity(),
                    .product_version = kVersion,
                    .command = hide_secrets(command),
                    .working_directory = read_link(proc_folder + "/cwd").value_or(""),
                    .interval = interval,
                    .began = began,
-                   .began_wall = wall_now() - (monotonic_now() - began)};
+                   .began_wall = wall_now() - (monotonic_now() - began),
+                   .launch = find_launch(environment, command),
+                   .cpus = allowed_cpus(proc_folder)};
   const auto store = [&](const char* name) {
-    if (const char* value = variable(name)) header.environment[name] = value;
+    if (const auto found = environment.find(name); found != environment.end())
+      header.environment.insert(*found);
   };
   std::ranges::for_each(kJobIdVariables, store);
   std::ranges::for_each(kStoredVariables, store);
   return header;
+}
+
+Variables environment_in(const std::string& proc_folder) {
+  return parse_environment(read_file(proc_folder + "/environ").value_or(""));
+}
+
+Variables own_environment() {
+  std::string entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.append(*entry).push_back('\0');
+  return parse_environment(entries);
 }
 
 std::string_view base_name(std::string_view path) {
@@ -69,18 +93,14 @@ std::string name_by_time(const RunHeader& header) {
 }  // namespace
 
 RunHeader header_for_command(const std::vector<std::string>& command, Nanos began, Nanos interval) {
-  return make_header(command, "/proc/self", std::getenv, began, interval);
+  return make_header(command, "/proc/self", own_environment(), began, interval);
 }
 
-RunHeader header_for_process(int pid, Nanos began, Nanos interval) {
+RunHeader header_for_process(int pid, Nanos began, Nanos interval, bool has_own_variables) {
   const std::string folder = format("/proc/{}", pid);
-  const auto environment = parse_environment(read_file(folder + "/environ").value_or(""));
-  const auto variable = [&](const char* name) {
-    const auto found = environment.find(name);
-    return found == environment.end() ? nullptr : found->second.c_str();
-  };
-  RunHeader header = make_header(parse_command_line(read_file(folder + "/cmdline").value_or("")),
-                                 folder, variable, began, interval);
+  RunHeader header =
+      make_header(parse_command_line(read_file(folder + "/cmdline").value_or("")), folder,
+                  has_own_variables ? own_environment() : environment_in(folder), began, interval);
   header.attached = true;
   return header;
 }
@@ -88,6 +108,8 @@ RunHeader header_for_process(int pid, Nanos began, Nanos interval) {
 std::vector<RunLocation> run_locations(const RunHeader& header, const std::string& output) {
   const std::string name = name_by_time(header);
   RunLocation wanted{runs_directory() + "/" + name, /*must_be_new=*/true};
+  if (header.launch.is_shared())
+    wanted = {runs_directory() + "/" + safe_file_name(header.launch.run_name)};
   for (const char* variable : kJobIdVariables) {
     const auto id = header.environment.find(variable);
     if (id == header.environment.end() || id->second.empty()) continue;

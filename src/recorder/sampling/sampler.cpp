@@ -23,7 +23,8 @@ EarlyGpus::EarlyGpus(const RunHeader& header, const RecorderOptions& options)
     : probe({.selection = options.gpus,
              .interval = options.interval,
              .reader_command = {"/proc/self/exe", "gpu-reader"},
-             .environment = header.environment},
+             .environment = header.environment,
+             .marks = header.launch.marks},
             ids) {}
 
 Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOptions& options,

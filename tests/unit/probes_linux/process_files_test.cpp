@@ -28,10 +28,5 @@ TEST(ProcessFiles, WhatAKernelLeavesOutIsMissingAndNotZero) {
   EXPECT_FALSE(parse_process_memory("Name:\tVmRSS: 5 kB\nState:\tZ (zombie)\n"));
 }
 
-TEST(ProcessFiles, TorchrunsRankWinsOverSlurms) {
-  EXPECT_EQ(rank_in({{"SLURM_PROCID", "0"}, {"RANK", "5"}, {"WORLD_SIZE", "8"}}), 5);
-  EXPECT_FALSE(rank_in({{"RANK", "first"}}));
-}
-
 }  // namespace
 }  // namespace rv

@@ -74,14 +74,4 @@ std::map<std::string, std::string> parse_environment(std::string_view text) {
   return variables;
 }
 
-std::optional<int> rank_in(const std::map<std::string, std::string>& environment) {
-  // torchrun's workers inherit the scheduler's variables unchanged, so RANK comes first.
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const auto variable = environment.find(name);
-    if (variable == environment.end()) continue;
-    if (const auto rank = parse_integer<int>(variable->second); rank >= 0) return rank;
-  }
-  return std::nullopt;
-}
-
 }  // namespace rv

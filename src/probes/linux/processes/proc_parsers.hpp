@@ -39,7 +39,4 @@ std::vector<int> parse_pids(std::string_view text);
 std::vector<std::string> parse_command_line(std::string_view text);
 std::map<std::string, std::string> parse_environment(std::string_view text);
 
-// The rank that a launcher gave a process.
-std::optional<int> rank_in(const std::map<std::string, std::string>& environment);
-
 }  // namespace rv

@@ -161,7 +161,10 @@ void TrackedProcess::read_identity() {
   if (!command.empty()) {
     info.command = hide_secrets(command);
     const auto environment = parse_environment(read_file(proc_path(pid_, "environ")).value_or(""));
-    if (const auto rank = rank_in(environment)) info.rank = rank;
+    if (const auto rank = rank_in(environment)) {
+      info.rank = rank->number;
+      info.rank_source = rank->source;
+    }
   }
   described_ = false;
 }
