@@ -11,6 +11,8 @@ from findings import ids, the
 from harness import BUILD, JOBS, ROOT, Workspace
 from migration import CHECKS, Examples
 
+from monitoring import Endpoint
+
 # The same compiler calls as the tests' own build, so that ccache already has their results.
 REUSE_THE_BUILD = {
     "CCACHE_BASEDIR": str(ROOT),
@@ -63,6 +65,13 @@ def test_the_wheel_installs_the_native_program_and_records_pytorch(rv, installed
     assert ids(summary, "warning") == []
     assert roles == ["trainer", "loader worker", "loader worker"]
     assert summary["metrics"]["memory_bytes"]["max"] < summary["metrics"]["rss_bytes"]["max"] / 2
+
+
+def test_the_wheel_serves_metrics_where_the_system_has_no_library_for_it(rv, installed):
+    (rv.folder / "libmicrohttpd.so.12").touch()
+    env = {"LD_LIBRARY_PATH": str(rv.folder), "CONDA_PREFIX": ""}
+    job = rv.spawn(installed / "bin/runvitals", "record", "--prometheus", "0", "cat", env=env)
+    assert Endpoint.announced_by(job).scrape().value("job_processes") == 1
 
 
 @pytest.mark.parametrize("has_gpus", [False, True], ids=["no GPU", "GPUs"])

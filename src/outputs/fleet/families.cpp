@@ -44,7 +44,8 @@ Family name_family(std::string_view group, std::string_view name, Unit unit, Met
           .otlp_name = format("runvitals.{}.{}", group, name),
           .otlp_unit = units.ucum,
           .help = std::string(help),
-          .kind = kind};
+          .kind = kind,
+          .is_ratio = unit == Unit::Percent};
 }
 
 bool is_among(Metric metric, std::initializer_list<Metric> metrics) {

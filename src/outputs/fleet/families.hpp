@@ -24,6 +24,7 @@ struct Family {
   std::string help;
   MetricKind kind = MetricKind::Gauge;
   Merge merge = Merge::Largest;
+  bool is_ratio = false;
 };
 
 struct CataloguedFamily : Family {

@@ -52,7 +52,9 @@ BySeries<Point> SeriesTable::close_round(Nanos previous_wall) {
       if (!is_readable) {
         series.total.reset();
       } else if (family->kind == MetricKind::Gauge) {
-        series.total = {series.merged(family->merge)};
+        // Shares of one GPU's time can overlap.
+        const double level = series.merged(family->merge);
+        series.total = {family->is_ratio ? std::min(level, 1.0) : level};
       } else if (!series.total) {
         const bool resumes = !series.earlier_reports.empty() && family->merge != Merge::Largest;
         series.total = {resumes ? series.growth(family->merge) : series.merged(family->merge),
