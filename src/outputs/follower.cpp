@@ -103,8 +103,7 @@ Outline follow_attempt(const RecordingPath& path, const Fd& recorder, const Live
   const Recording& recording = run.recordings.front();
   const Claims claims(path);
   // It waits for its last push as it goes out of scope, after the summary has been printed.
-  const fleet::Exporter exporter(
-      path, recorder, claims.claim_for_host("export") ? outputs.fleet : fleet::Options{});
+  const fleet::Exporter exporter(path, recorder, outputs.fleet, claims.claim_for_host("export"));
   RecordingReader reader(path);
   RecordingFold fold;
   OutlineTaker taker(fold);

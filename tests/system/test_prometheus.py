@@ -7,7 +7,9 @@ import urllib.error
 from pathlib import Path
 
 import pytest
+from gpu_sim import GIB
 from harness import descendants, python, wait_until
+from otlp_receiver import Receiver
 
 from monitoring import (
     OBEYING,
@@ -82,6 +84,57 @@ def test_labels_are_bounded_and_keep_their_text(rv):
     assert page.value("phase_count_total", phase="other") == 201 - 32
     assert page.value("process_instances", process="other", run='a "run"') == 52 - 32
     assert page.value("process_instances", process="cat\\xff") == 1
+
+
+def test_one_task_exports_for_its_host_and_another_takes_over(rv, machine):
+    gpu = machine.driver().add_gpu()
+    with reserved_port() as port, Receiver() as receiver:
+
+        def start(task, host):
+            env = {"SLURM_JOB_ID": "77", "SLURM_STEP_ID": "0", "SLURM_NTASKS": "4"}
+            env |= {"SLURM_PROCID": str(task), "RUNVITALS_HOST": host}
+            env["OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"] = "delta"
+            options = ("--prometheus", port, "--otlp", receiver.url) if host == "a" else ()
+            job = rv.start("record", "-q", "--gpus", "all", *options, *OBEYING, env=env)
+            tell(job, "runvitals.phase('load')(int)()")
+            if host == "a":
+                tell(job, "from gpu_sim import GpuSim")
+                tell(job, f"GpuSim.inherited().gpu(0).hold(os.getpid(), {GIB}, 60)")
+            return job
+
+        def ranks(page):
+            return [one.labels["rank"] for one in page.select("process_gpu_memory_bytes")]
+
+        endpoint = Endpoint(f"http://127.0.0.1:{port}/metrics")
+        first = start(0, "a")
+        endpoint.scrape()
+        others = [start(1, "a"), start(2, "a"), start(3, "b")]
+        whole = endpoint.scrape(lambda page: ranks(page) == ["0", "1", "2"])
+        assert first.finish().stderr == ""
+        rest = endpoint.scrape(lambda page: ranks(page) == ["1", "2"])
+        assert [job.finish().stderr for job in others] == [""] * 3
+        loads = [one.as_double for push in receiver.rest() for one in push.points("phase.count")]
+
+    promtool("check", "metrics", text=whole.text)
+    assert {(one.labels["run"], one.labels["host"]) for one in whole.samples} == {("77", "a")}
+    assert whole.value("run_recorders") == whole.value("job_processes") == 3
+    assert whole.value("process_instances", rank="2", role="trainer") == 1
+    assert whole.value("gpu_power_watts", uuid=gpu.uuid) == 100
+    assert whole.value("gpu_job_memory_bytes") == whole.value("gpu_memory_used_bytes") == 3 * GIB
+    assert whole.value("gpu_other_jobs_memory_bytes") == 0
+    assert whole.value("gpu_job_utilization_ratio") == 1
+    assert whole.value("host_cpus") == os.cpu_count()
+    assert whole.value("job_allowed_cpus") == len(os.sched_getaffinity(0))
+    seconds = rv.summary()["duration_seconds"]
+    assert (
+        0
+        < whole.value("gpu_energy_joules_total")
+        <= rest.value("gpu_energy_joules_total")
+        <= 100 * seconds
+    )
+    assert rest.value("run_recorders") == rest.value("job_processes") == 2
+    assert rest.value("job_cpu_seconds_total") >= whole.value("job_cpu_seconds_total")
+    assert rest.value("phase_count_total") == sum(loads) == 3
 
 
 def test_a_taken_port_costs_one_warning_and_is_served_once_it_is_free(rv):

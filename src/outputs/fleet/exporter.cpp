@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
 #include "os/warn.hpp"
 #include "outputs/fleet/gatherer.hpp"
+#include "outputs/fleet/host_turn.hpp"
 #include "outputs/fleet/metrics_server.hpp"
 #include "outputs/fleet/otlp_pusher.hpp"
 #include "outputs/fleet/text_file.hpp"
@@ -33,28 +35,20 @@ class Exporter::Work {
  public:
   Work(const RecordingPath& recording, const Fd& recorder, Options options)
       : options_(std::move(options)),
+        turn_(recording),
         gatherer_(recording),
         recorder_(fcntl(recorder.get(), F_DUPFD_CLOEXEC, 0)) {
     if (!options_.otlp) return;
     OtlpSettings settings = read_otlp_settings(*options_.otlp, std::getenv);
-    for (const std::string& problem : settings.problems) warn(problem);
+    problems_ = settings.problems;
     if (!settings.is_enabled) return;
     refresh_ = std::clamp(settings.interval, kShortestRefresh, refresh_);
     pusher_.emplace(std::move(settings));
   }
 
-  void run() {
-    std::thread pushing;
-    OtlpPusher::Shared last;
-    try {
-      if (pusher_) pushing = std::thread([this] { pusher_->run(); });
-      publish_until_the_end();
-      if (pusher_) last = gatherer_.gather(/*is_last=*/true);
-    } catch (const std::exception& error) {
-      give_up_exporting(error);
-    }
-    if (pusher_) pusher_->finish(std::move(last));
-    if (pushing.joinable()) pushing.join();
+  void run(bool is_elected) {
+    if (await_turn(is_elected)) export_until_the_end();
+    turn_.give_back();
     eventfd_write(done_.get(), 1);
   }
 
@@ -66,6 +60,31 @@ class Exporter::Work {
   }
 
  private:
+  // False if the run ends first.
+  bool await_turn(bool is_elected) {
+    if (is_elected && turn_.take(/*otherwise=*/true)) return true;
+    is_successor_ = true;
+    while (pause(kSecond)) {
+      if (turn_.take(/*otherwise=*/false)) return true;
+    }
+    return false;
+  }
+
+  void export_until_the_end() {
+    for (const std::string& problem : problems_) warn(problem);
+    std::thread pushing;
+    OtlpPusher::Shared last;
+    try {
+      if (pusher_) pushing = std::thread([this] { pusher_->run(); });
+      publish_until_the_end();
+      if (pusher_) last = gatherer_.gather(/*is_last=*/true);
+    } catch (const std::exception& error) {
+      give_up_exporting(error);
+    }
+    if (pusher_) pusher_->finish(std::move(last));
+    if (pushing.joinable()) pushing.join();
+  }
+
   void publish_until_the_end() {
     std::optional<MetricsServer> server;
     std::optional<TextFile> file;
@@ -75,7 +94,7 @@ class Exporter::Work {
       const auto snapshot = gatherer_.gather(/*is_last=*/false);
       if (snapshot && server) server->publish(snapshot);
       if (snapshot && file) file->publish(*snapshot);
-      if (snapshot && pusher_) pusher_->publish(snapshot);
+      if (snapshot && pusher_) pusher_->publish(snapshot, std::exchange(is_successor_, false));
       goes_on = pause(snapshot ? refresh_ : kShortestRefresh);
     }
     ended_ = monotonic_now();
@@ -89,6 +108,9 @@ class Exporter::Work {
   }
 
   const Options options_;
+  HostTurn turn_;
+  bool is_successor_ = false;
+  std::vector<std::string> problems_;
   Gatherer gatherer_;
   std::optional<OtlpPusher> pusher_;
   Nanos refresh_ = kSecond;
@@ -98,11 +120,12 @@ class Exporter::Work {
   std::atomic<Nanos> ended_ = kForever;
 };
 
-Exporter::Exporter(const RecordingPath& recording, const Fd& recorder, const Options& options) {
+Exporter::Exporter(const RecordingPath& recording, const Fd& recorder, const Options& options,
+                   bool is_elected) {
   if (!options.prometheus && options.prometheus_file.empty() && !options.otlp) return;
   try {
     auto work = std::make_shared<Work>(recording, recorder, options);
-    std::thread([work] { work->run(); }).detach();
+    std::thread([work, is_elected] { work->run(is_elected); }).detach();
     work_ = std::move(work);
   } catch (const std::exception& error) {
     give_up_exporting(error);

@@ -13,7 +13,10 @@ namespace rv::fleet {
 // with no option set it does nothing.
 class Exporter {
  public:
-  Exporter(const RecordingPath& recording, const Fd& recorder, const Options& options);
+  // Of a host's followers, one exports for all. The elected one begins, and the others stand by in
+  // case its task ends before theirs.
+  Exporter(const RecordingPath& recording, const Fd& recorder, const Options& options,
+           bool is_elected);
   Exporter(const Exporter&) = delete;
   Exporter& operator=(const Exporter&) = delete;
   // Waits for the last push, until a second after the recording's end at most. A thread that is

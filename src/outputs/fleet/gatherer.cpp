@@ -24,6 +24,12 @@ bool has_samples(const LiveHost& live) {
   return live.fold().total().last_time != 0;
 }
 
+template <class Value>
+std::optional<Value> entry_in(const std::map<SubjectId, Value>& entries, SubjectId id) {
+  const auto found = entries.find(id);
+  return found == entries.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace
 
 std::shared_ptr<const Snapshot> Gatherer::gather(bool is_last) {
@@ -39,7 +45,8 @@ std::shared_ptr<const Snapshot> Gatherer::gather(bool is_last) {
   parts.reserve(recordings.size());
   for (const LiveHost& live : recordings) {
     const bool is_running = !is_last && live.outline().status() == RunStatus::Running;
-    parts.push_back({parts.size(), live, is_running, find_roles(live.fold().total())});
+    parts.push_back({parts.size(), live, is_running, find_roles(live.fold().total()),
+                     find_ranks(live.fold().total())});
   }
   add_run(parts);
   for (const Part& part : parts) {
@@ -65,7 +72,7 @@ void Gatherer::add_run(const std::vector<Part>& parts) {
   }
   table_.add(own.info, {{"attempt", format("{}", local_.run().attempt)}, {"version", kVersion}}, 1,
              {});
-  for (const Finding& finding : local_.findings()) {
+  for (const Finding& finding : local_.summary().findings) {
     if (finding.active) table_.add(own.finding, Labeller::of_finding(finding), 1, {});
   }
 }
@@ -76,15 +83,16 @@ std::optional<Labels> Gatherer::labels_of(const Part& part, const Subject& subje
   if (const auto* phase = subject.as<PhaseInfo>()) return labeller_.of_phase(*phase);
   if (families_of(subject.scope()).empty()) return std::nullopt;
   if (subject.ended && subject.scope() != Scope::Job) return std::nullopt;
-  if (const auto* cgroup = subject.as<CgroupInfo>()) return labeller_.of_cgroup(*cgroup);
+  if (const auto* cgroup = subject.as<CgroupInfo>())
+    return labeller_.of_cgroup(*cgroup, part.live.outline().header.writer.pid_namespace);
   if (const auto* gpu = subject.as<GpuInfo>())
-    return gpu->belongs_to_job ? std::optional(Labeller::of_gpu(*gpu)) : std::nullopt;
+    return gpu->belongs_to_job ? std::optional(labeller_.of_gpu(*gpu)) : std::nullopt;
   if (const auto* share = subject.as<GpuProcessInfo>()) {
     const SubjectRollup* gpu = part.live.fold().total().find(share->gpu);
     const GpuInfo* info = gpu == nullptr ? nullptr : gpu->subject.as<GpuInfo>();
     auto labels = labels_of_process(part, share->process);
     if (info == nullptr || !labels) return std::nullopt;
-    std::ranges::move(Labeller::of_gpu(*info), std::back_inserter(*labels));
+    std::ranges::move(labeller_.of_gpu(*info), std::back_inserter(*labels));
     return labels;
   }
   return Labels{};
@@ -95,9 +103,7 @@ std::optional<Labels> Gatherer::labels_of_process(const Part& part, SubjectId id
   const ProcessInfo* process = found == nullptr ? nullptr : found->subject.as<ProcessInfo>();
   if (!part.is_running || process == nullptr || found->subject.ended) return std::nullopt;
   if (part.live.outline().last_time - found->subject.began < kLeastProcessAge) return std::nullopt;
-  const auto role = part.roles.find(id);
-  return labeller_.of_process(
-      *process, role == part.roles.end() ? std::nullopt : std::optional(role->second));
+  return labeller_.of_process(process->name, entry_in(part.roles, id), entry_in(part.ranks, id));
 }
 
 void Gatherer::add_subject(const Part& part, const SubjectRollup& subject, const Labels& labels) {
@@ -109,29 +115,24 @@ void Gatherer::add_subject(const Part& part, const SubjectRollup& subject, const
   const bool is_marked = scope == Scope::Phase || scope == Scope::Stepper;
   for (const CataloguedFamily& family : families_of(scope)) {
     const auto last = subject.last(family.metric);
-    auto value = is_marked ? last : part.live.present().latest(source.subject, family.metric);
+    const auto value = is_marked ? last : level_of(part, source.subject, family.metric);
     if (family.kind == MetricKind::Counter) {
       const auto standing = !part.is_running ? Final : value ? Current : Unreadable;
       if (last) table_.add(family, labels, *last / family.divisor, source, standing);
     } else if (value && part.is_running) {
-      if (family.metric == Metric::GpuOtherMemoryBytes)
-        value = std::max(*value - memory_of_other_tasks(part, *subject.subject.as<GpuInfo>()), 0.0);
       table_.add(family, labels, *value / family.divisor, source);
     }
   }
 }
 
-double Gatherer::memory_of_other_tasks(const Part& part, const GpuInfo& gpu) const {
-  double bytes = 0;
-  for (const LiveHost& other : local_.recordings()) {
-    if (&other == &part.live || other.outline().status() != RunStatus::Running) continue;
-    for (const auto& [id, subject] : other.fold().total().subjects) {
-      const auto* same = subject.subject.as<GpuInfo>();
-      if (same != nullptr && same->uuid == gpu.uuid)
-        bytes += other.present().latest(id, Metric::GpuJobMemoryBytes).value_or(0);
-    }
-  }
-  return bytes;
+std::optional<double> Gatherer::level_of(const Part& part, SubjectId subject, Metric metric) const {
+  const auto own = part.live.present().latest(subject, metric);
+  const bool is_limit = metric == Metric::MemoryLimitBytes || metric == Metric::CpuLimitCores ||
+                        metric == Metric::AllowedCpus;
+  const auto& hosts = local_.summary().hosts;
+  if (!own || !is_limit || subject != kJobSubject || local_.recordings().size() == 1) return own;
+  // The summary knows which tasks share their limits.
+  return hosts.empty() ? own : hosts.front().figures.stat(metric, &Stats::final);
 }
 
 }  // namespace rv::fleet

@@ -22,14 +22,14 @@ class Gatherer {
     const LiveHost& live;
     bool is_running;
     std::map<SubjectId, Role> roles;
+    std::map<SubjectId, int> ranks;
   };
 
   void add_run(const std::vector<Part>& parts);
   std::optional<Labels> labels_of(const Part& part, const Subject& subject);
   std::optional<Labels> labels_of_process(const Part& part, SubjectId id);
   void add_subject(const Part& part, const SubjectRollup& subject, const Labels& labels);
-  // What the job's other recordings hold on a GPU, which this one takes for another job's.
-  double memory_of_other_tasks(const Part& part, const GpuInfo& gpu) const;
+  std::optional<double> level_of(const Part& part, SubjectId subject, Metric metric) const;
 
   LocalRecordings local_;
   Labeller labeller_;

@@ -15,11 +15,11 @@ std::string as_label(std::string_view text);
 // Gives subjects their labels. However long the run, it gives out a bounded number of them.
 class Labeller {
  public:
-  Labels of_process(const ProcessInfo& process, std::optional<Role> role);
+  Labels of_process(const std::string& name, std::optional<Role> role, std::optional<int> rank);
   Labels of_phase(const PhaseInfo& phase);
   // Empty once there are too many, since cgroups cannot be added up.
-  std::optional<Labels> of_cgroup(const CgroupInfo& cgroup);
-  static Labels of_gpu(const GpuInfo& gpu);
+  std::optional<Labels> of_cgroup(const CgroupInfo& cgroup, const std::string& container);
+  Labels of_gpu(const GpuInfo& gpu);
   static Labels of_finding(const Finding& finding);
 
  private:
@@ -27,6 +27,8 @@ class Labeller {
   std::set<Labels> processes_;
   std::set<std::string> phases_;
   std::set<std::string> cgroups_;
+  std::map<std::string, std::size_t> containers_;
+  std::map<std::string, Labels> gpus_;
 };
 
 }  // namespace rv::fleet

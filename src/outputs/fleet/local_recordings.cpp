@@ -11,7 +11,7 @@ void LocalRecordings::update(bool is_last) {
   for (LiveHost& recording : recordings_) {
     if (!recording.outline().ending) recording.update();
   }
-  if (!recordings_.empty() && (is_last || monotonic_now() >= findings_due_)) renew_findings();
+  if (!recordings_.empty() && (is_last || monotonic_now() >= summary_due_)) renew_summary();
 }
 
 void LocalRecordings::look_for_recordings() {
@@ -30,27 +30,29 @@ void LocalRecordings::look_for_recordings() {
   if (own == attempt.recordings.end() || own->origin == 0) return;
   run_.directory = attempt.directory;
   run_.attempt = attempt.attempt;
+  run_.expected_tasks = attempt.expected_tasks;
   for (const Recording& recording : attempt.recordings) {
     if (recording.origin == 0) {
       listed.clear();
     } else if (recording.host == own->host &&
                std::ranges::count(run_.recordings, recording.path, &Recording::path) == 0) {
       run_.recordings.push_back(recording);
-      recordings_.emplace_back(recording);
+      run_.recordings.back().index = recordings_.size();
+      recordings_.emplace_back(run_.recordings.back());
     }
   }
   listed_ = std::move(listed);
 }
 
-void LocalRecordings::renew_findings() {
+void LocalRecordings::renew_summary() {
   constexpr Nanos kRestPerWork = 100;
   const Nanos began = thread_cpu_time();
   std::vector<FoldedRecording> parts;
   parts.reserve(recordings_.size());
   for (const LiveHost& one : recordings_)
     parts.push_back({one.recording(), one.outline(), one.fold()});
-  findings_ = summarize(run_, parts).findings;
-  findings_due_ = monotonic_now() + kRestPerWork * (thread_cpu_time() - began);
+  summary_ = summarize(run_, parts);
+  summary_due_ = monotonic_now() + kRestPerWork * (thread_cpu_time() - began);
 }
 
 }  // namespace rv::fleet

@@ -17,20 +17,20 @@ class LocalRecordings {
   // Empty until the first header has been written. One that is listed keeps its place.
   const std::deque<LiveHost>& recordings() const { return recordings_; }
   const Run& run() const { return run_; }
-  // On a long run they are renewed less often than the recordings, to stay cheap.
-  const std::vector<Finding>& findings() const { return findings_; }
+  // On a long run it is renewed less often than the recordings, to stay cheap.
+  const Summary& summary() const { return summary_; }
 
  private:
   void look_for_recordings();
-  void renew_findings();
+  void renew_summary();
 
   RecordingPath own_;
   Run run_;
   std::vector<RecordingPath> listed_;
   std::deque<LiveHost> recordings_;
-  std::vector<Finding> findings_;
+  Summary summary_;
   Nanos listing_due_ = 0;
-  Nanos findings_due_ = 0;
+  Nanos summary_due_ = 0;
 };
 
 }  // namespace rv::fleet

@@ -57,8 +57,9 @@ void OtlpPusher::run() {
   }
 }
 
-void OtlpPusher::publish(Shared snapshot) {
+void OtlpPusher::publish(Shared snapshot, bool was_reported) {
   const std::scoped_lock lock(mutex_);
+  if (was_reported && settings_.sends_deltas) settled_ = snapshot;
   latest_ = std::move(snapshot);
   news_.notify_one();
 }

@@ -21,7 +21,8 @@ class OtlpPusher {
   // Returns once the last push has been tried. The other methods are for other threads.
   void run();
 
-  void publish(Shared snapshot);
+  // `was_reported` says that another exporter has sent the totals up to about this snapshot.
+  void publish(Shared snapshot, bool was_reported);
   // `last` is null if there is nothing to add.
   void finish(Shared last);
   void complain(const std::string& cause);

@@ -57,7 +57,8 @@ BySeries<Point> SeriesTable::close_round(Nanos previous_wall) {
         series.total = {family->is_ratio ? std::min(level, 1.0) : level};
       } else if (!series.total) {
         const bool resumes = !series.earlier_reports.empty() && family->merge != Merge::Largest;
-        series.total = {resumes ? series.growth(family->merge) : series.merged(family->merge),
+        const Merge merge = family->merge == Merge::Sum ? Merge::Sum : Merge::Largest;
+        series.total = {resumes ? series.growth(family->merge) : series.merged(merge),
                         previous_wall};
       } else if (family->merge == Merge::Largest) {
         series.total->value = std::max(series.total->value, series.merged(family->merge));
