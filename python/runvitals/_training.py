@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 import weakref
 from typing import Any
@@ -28,6 +29,13 @@ _LOGGED_OF_A_GPU = (
     "power_watts",
     "temperature_celsius",
 )
+
+
+def is_started_by_launcher() -> bool:
+    """Whether the job's ranks are siblings, none of which would see the others."""
+    names = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+    is_slurm_task = os.environ.get("SLURM_LOCALID", "0") != "0"
+    return is_slurm_task or any(name in os.environ for name in names)
 
 
 class TrainingWatch:

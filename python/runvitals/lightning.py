@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from ._marks import step
-from ._training import TrainingWatch
+from ._training import TrainingWatch, is_started_by_launcher
 from ._watch import Watch
 
 __all__ = ["RunvitalsCallback"]
@@ -42,8 +42,8 @@ class RunvitalsCallback(*_callback_classes()):  # type: ignore[misc]
         return self._watch.run
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        # Lightning starts a node's other ranks as children of this one.
-        if trainer.local_rank == 0:
+        # By itself, Lightning starts a node's other ranks as children of the first.
+        if trainer.local_rank == 0 or is_started_by_launcher():
             self._watch.start()
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:

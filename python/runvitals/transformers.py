@@ -8,7 +8,7 @@ from typing import Any
 from transformers.trainer_callback import CallbackHandler, DefaultFlowCallback, TrainerCallback
 
 from ._marks import step
-from ._training import TrainingWatch
+from ._training import TrainingWatch, is_started_by_launcher
 from ._warnings import warn
 from ._watch import Watch
 
@@ -34,7 +34,7 @@ class RunvitalsCallback(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._go_before_the_loggers()
         self._is_training = True
-        if state.is_local_process_zero:
+        if state.is_local_process_zero or is_started_by_launcher():
             self._watch.start()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

@@ -69,6 +69,7 @@ TaskSummary summarize_task(const FoldedRecording& part) {
   TaskSummary task{.host = part.recording.host,
                    .status = part.outline.status(),
                    .exit = part.outline.ending ? part.outline.ending->exit : Exit{},
+                   .start_seconds = part.recording.elapsed(part.outline.header.began),
                    .end_seconds = part.recording.elapsed(part.outline.last_time),
                    .machine = writer.boot_id.empty() ? part.recording.host : writer.boot_id,
                    .cpus = part.outline.header.cpus};

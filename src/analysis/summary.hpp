@@ -30,6 +30,7 @@ struct TaskSummary {
   std::string host;
   RunStatus status = RunStatus::Interrupted;
   Exit exit;
+  double start_seconds = 0;
   double end_seconds = 0;               // Of its last record.
   Figures figures;                      // Of its processes, its binding cgroups and the host.
   std::map<Metric, SubjectId> cgroups;  // Which cgroup each such figure is of.

@@ -33,6 +33,8 @@ AMBIENT = (
     "NVIDIA_",
     "RANK",
     "LOCAL_RANK",
+    "PMI",
+    "PET_",
 )
 
 

@@ -10,7 +10,7 @@
 namespace rv::findings {
 namespace {
 
-enum class Cause { Memory, LoneSignal, OwnFailure, Silence, Consequence };
+enum class Cause { Memory, LoneSignal, EarlySilence, OwnFailure, Silence, Consequence };
 
 struct Ending {
   std::size_t task = 0;
@@ -63,22 +63,28 @@ std::vector<Ending> told_endings(const JobCase& job) {
 void add_silent_tasks(const JobCase& job, std::vector<Ending>& endings) {
   constexpr double kUnwritten = 1;
   constexpr double kClearLead = 30;
-  const std::vector<TaskSummary>& tasks = job.summary().tasks;
+  const Summary& run = job.summary();
   double first_end = to_seconds(kForever);
-  for (const Ending& one : endings) first_end = std::min(first_end, one.seconds);
-  const bool was_outlived = std::ranges::any_of(
-      tasks, [](const TaskSummary& one) { return one.status != RunStatus::Interrupted; });
-  const double last_end = std::ranges::max(tasks, {}, &TaskSummary::end_seconds).end_seconds;
+  double shortest_life = first_end;
   std::set<std::size_t> told;
-  for (const Ending& one : endings) told.insert(one.task);
-  for (std::size_t i = 0; i < tasks.size(); ++i) {
-    const double end = tasks[i].end_seconds;
-    if (tasks[i].status != RunStatus::Interrupted || told.contains(i)) continue;
-    const bool is_in_view =
-        end <= job.summary().start_seconds + job.summary().duration_seconds + kUnwritten;
-    if (is_in_view && end + kUnwritten / 2 < first_end &&
-        (was_outlived || end + kClearLead < last_end))
-      endings.push_back({i, nullptr, Cause::Silence, end});
+  for (const Ending& one : endings) {
+    first_end = std::min(first_end, one.seconds);
+    shortest_life = std::min(shortest_life, one.seconds - run.tasks[one.task].start_seconds);
+    told.insert(one.task);
+  }
+  const bool was_outlived = std::ranges::any_of(
+      run.tasks, [](const TaskSummary& one) { return one.status != RunStatus::Interrupted; });
+  const double last_end =
+      std::ranges::max_element(run.tasks, {}, &TaskSummary::end_seconds)->end_seconds;
+  for (std::size_t i = 0; i < run.tasks.size(); ++i) {
+    const double end = run.tasks[i].end_seconds;
+    if (run.tasks[i].status != RunStatus::Interrupted || told.contains(i)) continue;
+    if (end >= std::min(first_end, run.start_seconds + run.duration_seconds + kUnwritten)) continue;
+    if (!was_outlived && end + kClearLead > last_end) continue;
+    // A slow clock makes an end seem early, and a late start makes a life short. Neither does both.
+    const bool is_early = end + kUnwritten < first_end &&
+                          end + kUnwritten - run.tasks[i].start_seconds < shortest_life;
+    endings.push_back({i, nullptr, is_early ? Cause::EarlySilence : Cause::Silence, end});
   }
 }
 
