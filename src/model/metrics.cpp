@@ -95,7 +95,8 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
      "Samples skipped because the recorder woke late."},
 
     {Steps, "steps", Count, Counter, kJob | kStepper,
-     "Calls of `step()`. The job's are those of the process that has made the most."},
+     "Calls of `step()`. The job's are those of the process that has made the most, on top of "
+     "those that ended before it began."},
     {StepNumber, "step_number", Count, Gauge, kJob,
      "The number that the job last gave to `step()`, if it gives any."},
     {StepTime, "step_seconds", Seconds, Gauge, kStepper,

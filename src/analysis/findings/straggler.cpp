@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kLateShare = 0.10;
 constexpr double kVeryLateShare = 0.20;
+// A rank that only hands out tasks shares no line with the others.
+constexpr double kLeastInCommon = 0.02;
 constexpr Nanos kLeastLoss = 2 * kSecond;
 
 double share_at(const RankAccount& rank, const Site& site) {
@@ -24,11 +26,16 @@ struct Spread {
   StackId stack = kEmptyStack;
   std::vector<double> sorted;
 
-  double median_without(double own) const {
+  // The lower and the upper of the middle two.
+  std::pair<double, double> middle_without(double own) const {
     const std::size_t place = std::ranges::lower_bound(sorted, own) - sorted.begin();
     const auto other = [&](std::size_t index) { return sorted[index + (index >= place ? 1 : 0)]; };
     const std::size_t count = sorted.size() - 1;
-    return (other((count - 1) / 2) + other(count / 2)) / 2;
+    return {other((count - 1) / 2), other(count / 2)};
+  }
+  double median_without(double own) const {
+    const auto [lower, upper] = middle_without(own);
+    return (lower + upper) / 2;
   }
 };
 
@@ -48,6 +55,7 @@ std::map<Site, Spread> spreads_of(const std::vector<const RankAccount*>& ranks) 
 struct Lag {
   const RankAccount* rank = nullptr;
   double share = 0;  // That the others wait for longer than it does.
+  double common_share = 0;
   Site cause;
   double own_share_at_cause = 0;
   double usual_share_at_cause = 0;
@@ -70,7 +78,8 @@ bool is_unmarked_wait(const JobCase& job, const Lag& lag, const Site& site, cons
   const bool is_own_work = data_wait_in(job.table(), cause) != DataWait::None;
   return (spread.sorted.size() > 2 || is_own_work) &&
          job.code().innermost(spread.stack) == spread.stack &&
-         own < spread.median_without(own) / 2 && passes_through(job.table(), cause, site.function);
+         own < spread.middle_without(own).first / 2 && lag.common_share >= kLeastInCommon &&
+         passes_through(job.table(), cause, site.function);
 }
 
 Lag lag_of(const JobCase& job, const RankAccount& rank, const std::map<Site, Spread>& spreads) {
@@ -81,6 +90,7 @@ Lag lag_of(const JobCase& job, const RankAccount& rank, const std::map<Site, Spr
   for (const auto& [site, spread] : spreads) {
     const double own = share_at(rank, site);
     const double extra = own - spread.median_without(own);
+    lag.common_share += own - std::max(extra, 0.0);
     if (site.awaits_ranks) {
       lag.share -= extra;
       longest_wait = std::max(longest_wait, {-extra, spread.stack});

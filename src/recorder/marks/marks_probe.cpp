@@ -50,6 +50,11 @@ void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
                              channel::kStepTimesKept));
   }
   if (sender.stepper.id == kNoSubject) {
+    // Ranks that were restarted count from zero, and the job's count must go on rising.
+    const auto steps_too = [](const auto& one) { return one.second.steps > 0 && !one.second.gone; };
+    if (std::ranges::none_of(senders_, steps_too))
+      steps_of_gone_ = job_steps_.get_stored(Metric::Steps).value_or(0);
+    sender.steps_before = steps_of_gone_;
     const auto process = std::ranges::find(processes, sender.pid, &JobProcess::pid);
     const StepperInfo info{process == processes.end() ? kNoSubject : process->subject};
     sender.stepper = {.id = ids_.next(), .began = now, .info = info};
@@ -58,8 +63,9 @@ void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
   }
   if (job_steps_.empty()) begin_steps(kJobSubject, now);
   sender.steps = std::min(sender.steps + made, kForever / 2);
-  if (sender.steps >= job_steps_.get_stored(Metric::Steps).value_or(0)) {
-    job_steps_.set_stored(Metric::Steps, sender.steps);
+  const std::int64_t of_job = std::min(sender.steps_before + sender.steps, kForever / 2);
+  if (of_job >= job_steps_.get_stored(Metric::Steps).value_or(0)) {
+    job_steps_.set_stored(Metric::Steps, of_job);
     job_steps_.set(Metric::StepNumber, sender.board.step_number());
   }
 

@@ -43,6 +43,7 @@ class MarksProbe : public RecordSink {
     std::optional<Nanos> gone;
     Subject stepper;  // Described at its first step.
     std::int64_t steps = 0;
+    std::int64_t steps_before = 0;  // The job's, by processes that had ended when this one began.
     std::vector<std::int64_t> step_micros;  // Not yet recorded.
     Nanos step_times_recorded = 0;
   };
@@ -63,6 +64,7 @@ class MarksProbe : public RecordSink {
   AllocatorLedger allocators_;
   Nanos now_ = 0;
   Readings job_steps_;
+  std::int64_t steps_of_gone_ = 0;
 };
 
 }  // namespace rv

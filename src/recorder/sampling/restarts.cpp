@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "os/clock.hpp"
-
 namespace rv {
 
 void RestartWatch::describe(const Subject& subject) {
+  if (must_wait(subject.id)) {
+    waiting_.emplace_back(subject);
+    return;
+  }
   const auto* process = subject.as<ProcessInfo>();
   if (process == nullptr) return next_.describe(subject);
   if (process->is_root && root_rank_ && !process->rank) {
@@ -20,29 +22,51 @@ void RestartWatch::describe(const Subject& subject) {
   const bool is_one_rank = root_rank_ && root_rank_->source == RankSource::Torchrun;
   if (!is_one_rank && process->rank && process->rank_source == RankSource::Torchrun) {
     if (launcher_ == kNoSubject) launcher_ = process->parent;
+    if (process->parent == launcher_ && is_successor(subject, *process)) {
+      first_new_ = subject.id;
+      waiting_.emplace_back(subject);
+      return;
+    }
     if (process->parent == launcher_) follow_worker(subject, *process);
   }
   next_.describe(subject);
 }
 
-void RestartWatch::follow_worker(const Subject& subject, const ProcessInfo& process) {
-  // Longer than torchrun takes to start a node's ranks.
-  constexpr Nanos kTimeToStartAll = 2 * kSecond;
-  if (!workers_.empty() && !workers_.contains(subject.id)) {
-    if (subject.ended) return;
-    // When nodes come or go, this one's ranks may get other numbers.
-    const bool is_renumbered =
-        subject.began > workers_began_ + kTimeToStartAll &&
-        std::ranges::all_of(workers_, [](const auto& one) { return one.second.has_ended; });
-    const auto has_its_rank = [&](const auto& one) { return one.second.rank == process.rank; };
-    if (is_renumbered || std::ranges::any_of(workers_, has_its_rank)) {
-      restarted_(monotonic_now(), std::exchange(cause_, {}));
-      workers_.clear();
+void RestartWatch::sample(const Sample& sample) {
+  if (must_wait(sample.subject)) {
+    waiting_.emplace_back(sample);
+    return;
+  }
+  next_.sample(sample);
+  if (!first_new_ || sample.subject != kJobSubject) return;
+  restarted_(sample.time, std::exchange(cause_, {}));
+  workers_.clear();
+  first_new_.reset();
+  for (const auto& record : std::exchange(waiting_, {})) {
+    if (const auto* subject = std::get_if<Subject>(&record)) {
+      describe(*subject);
+    } else {
+      next_.sample(std::get<Sample>(record));
     }
   }
-  if (workers_.empty()) workers_began_ = subject.began;
-  workers_[subject.id] = {process.rank.value_or(0), subject.ended.has_value()};
-  if (process.exit.has_failed() && (cause_ == Exit{} || cause_.signal == SIGTERM))
+}
+
+bool RestartWatch::is_successor(const Subject& subject, const ProcessInfo& process) const {
+  // Longer than torchrun takes to start a node's ranks, even from a slow disk.
+  constexpr Nanos kTimeToStartAll = 30 * kSecond;
+  if (workers_.empty() || workers_.contains(subject.id) || subject.ended) return false;
+  // When nodes come or go, this one's ranks may get other numbers.
+  return subject.began > workers_began_ + kTimeToStartAll ||
+         std::ranges::any_of(workers_, [&](const auto& one) { return one.second == process.rank; });
+}
+
+void RestartWatch::follow_worker(const Subject& subject, const ProcessInfo& process) {
+  if (!subject.ended) {
+    if (workers_.empty()) workers_began_ = subject.began;
+    workers_[subject.id] = process.rank.value_or(0);
+  }
+  const bool is_first_failure = cause_ == Exit{} || cause_.signal == SIGTERM;
+  if (workers_.contains(subject.id) && process.exit.has_failed() && is_first_failure)
     cause_ = process.exit;
 }
 
