@@ -10,9 +10,15 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
 
 // fmt::format, with fmt's implementation compiled once into the program: the installed program
 // then needs no libfmt, and other files parse only fmt's small header.
-template <class... Values>
-std::string format(fmt::format_string<const Values&...> pattern, const Values&... values) {
-  return format_arguments(pattern, fmt::make_format_args(values...));
-}
+struct Formatter {
+  template <class... Values>
+  std::string operator()(fmt::format_string<const Values&...> pattern,
+                         const Values&... values) const {
+    return format_arguments(pattern, fmt::make_format_args(values...));
+  }
+};
+
+// An object, since a call of a function with a std::string would also find std::format.
+inline constexpr Formatter format;
 
 }  // namespace rv
