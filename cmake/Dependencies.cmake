@@ -20,6 +20,7 @@ function(runvitals_headers name header debian_package conda_package)
                         "or, in a conda environment:\n"
                         "  conda install -c conda-forge ${conda_package}")
   endif()
+  set(${name}_PACKAGES ${debian_package} ${conda_package} PARENT_SCOPE)
   add_library(dep::${name} INTERFACE IMPORTED)
   target_include_directories(dep::${name} INTERFACE "${${name}_INCLUDE_DIR}")
 endfunction()

@@ -1,9 +1,15 @@
 # Few systems have libmicrohttpd, which --prometheus loads. So a wheel, or a build that had to unpack
 # it, carries a copy in lib/runvitals, where the program looks if the system has none.
 
+set(RUNVITALS_HTTP_SERVER "" CACHE FILEPATH "The libmicrohttpd to carry, in place of the system's")
+set(RUNVITALS_HTTP_SERVER_SOURCE "" CACHE PATH "Its source package, as scripts/wheel unpacks it")
+
 set(server_file libmicrohttpd.so.12)
-find_library(system_server "${server_file}" NO_CACHE)
-set(server "${system_server}")
+set(server "${RUNVITALS_HTTP_SERVER}")
+if(NOT server)
+  find_library(system_server "${server_file}" NO_CACHE)
+  set(server "${system_server}")
+endif()
 # Debian 13 and Ubuntu 24.04 renamed the package.
 foreach(package IN ITEMS libmicrohttpd12 libmicrohttpd12t64)
   set(unpacked_server "${unpacked}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/${server_file}")
@@ -22,9 +28,6 @@ elseif(SKBUILD OR NOT system_server)
   set(copy "${PROJECT_BINARY_DIR}/lib/runvitals/${server_file}")
   file(REAL_PATH "${server}" server)
   configure_file("${server}" "${copy}" COPYONLY)
-  if(SKBUILD)
-    install(FILES "${copy}" DESTINATION "${SKBUILD_DATA_DIR}/lib/runvitals")
-  else()
-    install(FILES "${copy}" DESTINATION lib/runvitals)
-  endif()
+  install(FILES "${copy}" DESTINATION "${data_root}lib/runvitals")
+  set(copies_server ON)
 endif()

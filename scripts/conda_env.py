@@ -2,6 +2,7 @@
 
 Creates a conda-forge environment. It uses rattler, conda's own library, so that a machine needs
 nothing but pip to get the Python versions and the clang tools that the tests use.
+CONDA_SUBDIR, such as linux-aarch64, asks for another platform's packages.
 """
 
 import asyncio
@@ -13,8 +14,12 @@ import rattler
 
 
 async def create(folder: Path, specs: list[str]) -> None:
+    subdir = os.environ.get("CONDA_SUBDIR")
     records = await rattler.solve(
-        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"],
+        specs,
+        platforms=[subdir, "noarch"] if subdir else None,  # type: ignore[list-item]
+        virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, target_prefix=folder, show_progress=False)
 

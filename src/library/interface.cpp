@@ -1,3 +1,4 @@
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -88,7 +89,7 @@ std::string samples_as_csv(const Run& run) {
 
 std::string profile_of_this_thread(const Run& run) {
   const StackSelection selection{.processes = {std::to_string(getpid())},
-                                 .threads = {std::to_string(gettid())}};
+                                 .threads = {std::to_string(syscall(SYS_gettid))}};
   OutputFile out = OutputFile::in_memory();
   write_speedscope(read_profile(run, selection), out);
   return out.take_bytes();
