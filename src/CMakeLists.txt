@@ -15,6 +15,7 @@ runvitals_layer(outputs USES rv_analysis
                 PRIVATE dep::json dep::zlib dep::curl dep::microhttpd Threads::Threads ${CMAKE_DL_LIBS})
 runvitals_embed_report_page(rv_outputs)
 runvitals_layer(cli USES rv_recorder rv_outputs PRIVATE dep::cli11)
+runvitals_embed_completions(rv_cli)
 
 add_executable(runvitals cli/main.cpp)
 target_link_libraries(runvitals PRIVATE rv_cli)

@@ -17,6 +17,8 @@ namespace rv {
 struct Arguments::Parser {
   using Word = std::vector<std::string>::iterator;
 
+  struct Described {};
+
   struct Entry {
     std::string spelling;
     std::string help;
@@ -35,6 +37,7 @@ struct Arguments::Parser {
   }
 
   void list(std::string names, const std::string& value_name, const std::string& help) {
+    syntax.options.push_back({names, help, {value_name}});
     const std::size_t comma = names.find(',');
     names.insert(comma == std::string::npos ? 0 : comma + 1,
                  comma == std::string::npos ? "    " : " ");
@@ -71,6 +74,7 @@ struct Arguments::Parser {
   }
 
   void parse(std::vector<std::string> options) {
+    if (only_describes) throw Described();
     std::ranges::reverse(options);
     try {
       app.parse(options);
@@ -91,6 +95,8 @@ struct Arguments::Parser {
   std::string examples;
   std::vector<Entry> entries;
   std::map<std::string, IsValue> optional_values;
+  Syntax syntax;
+  bool only_describes = false;
   CLI::App app;
 };
 
@@ -98,6 +104,15 @@ namespace {
 
 bool is_option(const std::string& word) {
   return word.size() > 1 && word.starts_with('-') && word != "--";
+}
+
+// RUN, of "summary [OPTIONS] [RUN]".
+std::string first_operand(std::string_view usage) {
+  take_word(usage);
+  std::string_view word = take_word(usage);
+  if (word == "[OPTIONS]") word = take_word(usage);
+  if (word.starts_with('[')) word.remove_prefix(1);
+  return std::string(take_until(word, ']'));
 }
 
 }  // namespace
@@ -111,6 +126,18 @@ Arguments::Arguments(const std::string& usage, const std::string& purpose,
 }
 
 Arguments::~Arguments() = default;
+
+Syntax Arguments::syntax_of(const std::string& usage, int (*command)(Arguments&)) {
+  Arguments arguments(usage, "", {});
+  arguments.parser_->only_describes = true;
+  arguments.parser_->syntax.operand.name = first_operand(usage);
+  try {
+    command(arguments);
+  } catch (const Parser::Described&) {
+    return arguments.parser_->syntax;
+  }
+  return {};
+}
 
 void Arguments::option(const std::string& names, const std::string& value_name,
                        const std::string& help, Take take) {
@@ -141,6 +168,16 @@ void Arguments::option_or_flag(const std::string& name, const std::string& value
                                const std::string& help, IsValue is_value, Take take) {
   option(name, format("[{}]", value_name), help, std::move(take));
   parser_->optional_values[name] = is_value;
+  parser_->syntax.options.back().value.is_value = is_value;
+}
+
+void Arguments::choice(const std::string& names, const std::string& value_name,
+                       const std::string& help, const std::vector<std::string>& choices,
+                       std::function<void(std::size_t)> take) {
+  option(names, value_name, help, [choices, take = std::move(take)](const std::string& value) {
+    take(choose(value, choices));
+  });
+  parser_->syntax.options.back().value.suggestions = choices;
 }
 
 void Arguments::flag(const std::string& names, const std::string& help, bool& is_set) {
@@ -153,7 +190,18 @@ void Arguments::examples(const std::string& lines) {
     parser_->examples += format("  {}\n", line);
 }
 
+void Arguments::suggest_items(std::vector<std::string> words) {
+  Syntax::Value& value = parser_->syntax.options.back().value;
+  value.suggestions = std::move(words);
+  value.is_list = true;
+}
+
+void Arguments::suggest_operand(std::vector<std::string> words) {
+  parser_->syntax.operand.suggestions = std::move(words);
+}
+
 std::vector<std::string> Arguments::parse(std::size_t most) {
+  parser_->syntax.most_operands = most;
   std::vector<std::string> options;
   std::vector<std::string> others;
   for (auto word = words_.begin(); word != words_.end();) {
@@ -173,6 +221,7 @@ std::vector<std::string> Arguments::parse(std::size_t most) {
 }
 
 std::vector<std::string> Arguments::parse_until_command() {
+  parser_->syntax.ends_with_command = true;
   auto word = words_.begin();
   std::vector<std::string> options;
   while (word != words_.end() && is_option(*word))

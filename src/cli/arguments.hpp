@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/syntax.hpp"
+
 namespace rv {
 
 // The arguments of one command. It wraps CLI11, so that only one file compiles that large header.
@@ -21,6 +23,9 @@ class Arguments {
   Arguments(const std::string& usage, const std::string& purpose, std::vector<std::string> words);
   ~Arguments();
 
+  // What a command with this usage accepts. It runs only up to its call of parse().
+  static Syntax syntax_of(const std::string& usage, int (*command)(Arguments&));
+
   // `names` is such as "-o,--output".
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               Take take);
@@ -29,8 +34,16 @@ class Arguments {
   // The next word is its value only if `is_value` says so. Without one, `take` gets empty text.
   void option_or_flag(const std::string& name, const std::string& value_name,
                       const std::string& help, IsValue is_value, Take take);
+  // `take` gets the value's position among `choices`.
+  void choice(const std::string& names, const std::string& value_name, const std::string& help,
+              const std::vector<std::string>& choices, std::function<void(std::size_t)> take);
   void flag(const std::string& names, const std::string& help, bool& is_set);
   void examples(const std::string& lines);
+
+  // What shells offer for the option that was added last, between commas, and for an operand.
+  // Values named PATH, FILE, DIR, RUN or PID are completed as such.
+  void suggest_items(std::vector<std::string> words);
+  void suggest_operand(std::vector<std::string> words);
 
   // Both throw UsageError. The first returns the words that are not options, at most `most`.
   std::vector<std::string> parse(std::size_t most = 0);

@@ -18,13 +18,12 @@ int check_command(Arguments& arguments) {
                    [&](Text text) { asked.budgets.emplace_back(Budget::Bound::AtMost, text); });
   arguments.option("--min", "PATH=VALUE", "The same, if it is lower.",
                    [&](Text text) { asked.budgets.emplace_back(Budget::Bound::AtLeast, text); });
-  arguments.option(
-      "--fail-on", "SEVERITY",
-      "Fail on a finding that is this bad or worse: info, warning or critical.", [&](Text text) {
-        const auto severity =
-            static_cast<Severity>(choose(text, {kSeverityNames.begin(), kSeverityNames.end()}));
-        asked.fail_on = std::min(severity, asked.fail_on.value_or(severity));
-      });
+  arguments.choice("--fail-on", "SEVERITY",
+                   "Fail on a finding that is this bad or worse: info, warning or critical.",
+                   {kSeverityNames.begin(), kSeverityNames.end()}, [&](std::size_t chosen) {
+                     const auto severity = static_cast<Severity>(chosen);
+                     asked.fail_on = std::min(severity, asked.fail_on.value_or(severity));
+                   });
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals check --max metrics.memory_bytes.max=8GiB --max steps.seconds.p95=250ms\n"

@@ -5,6 +5,7 @@
 namespace rv {
 
 // Each declares its options, parses them and returns the exit status. They throw Error.
+// Completion runs them up to the parsing, so they do nothing before it.
 int record_command(Arguments& arguments);
 int attach_command(Arguments& arguments);
 int summary_command(Arguments& arguments);
@@ -16,6 +17,7 @@ int compare_command(Arguments& arguments);
 int check_command(Arguments& arguments);
 int doctor_command(Arguments& arguments);
 int metrics_command(Arguments& arguments);
+int completions_command(Arguments& arguments);
 
 // Not for people: the library starts it.
 int run_watcher(std::vector<std::string> words);

@@ -35,6 +35,9 @@ Check check_runs_directory() {
 }  // namespace
 
 int doctor_command(Arguments& arguments) {
+  arguments.examples(
+      "runvitals doctor                   # run it where the job will run, such as in its "
+      "container");
   arguments.parse();
   std::vector<Check> checks{check_runs_directory()};
   for (const auto& more : {check_processes(), check_memory(), check_limits(""), check_stacks(),

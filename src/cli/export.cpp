@@ -98,8 +98,8 @@ int export_command(Arguments& arguments) {
   const Format* chosen = nullptr;
   Export asked;
   RunQuery query;
-  arguments.option("-f,--format", "FORMAT", format("One of {}.", join(names, ", ")),
-                   [&](const std::string& text) { chosen = &kFormats.at(choose(text, names)); });
+  arguments.choice("-f,--format", "FORMAT", format("One of {}.", join(names, ", ")), names,
+                   [&](std::size_t position) { chosen = &kFormats.at(position); });
   arguments.option("-o,--output", "PATH",
                    "The file to write, or for tensorboard the directory. Default: standard output.",
                    asked.output);
@@ -112,7 +112,7 @@ int export_command(Arguments& arguments) {
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals export --format csv -o samples.csv\n"
-      "runvitals export --format speedscope --process workers --on-cpu -o workers.json\n"
+      "runvitals export --format speedscope --process trainer --on-cpu -o trainer.json\n"
       "runvitals export --format trace --since 10m --until 11m -o trace.json\n"
       "runvitals export runs/baseline --format tensorboard -o logs");
   parse_run(arguments, query);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cli/commands.hpp"
+#include "cli/completer.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/version.hpp"
@@ -24,6 +25,8 @@ struct Command {
   std::string_view operands;
   std::string_view purpose;
   int (*run)(Arguments&);
+
+  std::string usage() const { return format("{} {}", name, operands); }
 };
 
 constexpr auto kCommands = std::to_array<Command>({
@@ -44,6 +47,8 @@ constexpr auto kCommands = std::to_array<Command>({
      check_command},
     {"doctor", "", "Say what can and cannot be measured here, and how to fix it.", doctor_command},
     {"metrics", "", "List every figure, with its unit and meaning.", metrics_command},
+    {"completions", "SHELL", "Print the script that makes Tab work in bash, zsh or fish.",
+     completions_command},
 });
 
 std::string overview() {
@@ -51,7 +56,7 @@ std::string overview() {
       "runvitals is a flight recorder for machine-learning jobs.\n\n"
       "Usage: runvitals COMMAND [OPTIONS] ...\n\nCommands:\n";
   for (const Command& command : kCommands)
-    text += format("  {:9}{}\n", command.name, command.purpose);
+    text += format("  {:13}{}\n", command.name, command.purpose);
   return text +
          "\nStart with `runvitals record python train.py`. "
          "`runvitals COMMAND --help` lists a command's options.\n";
@@ -60,8 +65,7 @@ std::string overview() {
 int run(const Command& command, std::vector<std::string> words) {
   const bool wraps = command.run == record_command;
   try {
-    Arguments arguments(format("{} {}", command.name, command.operands),
-                        std::string(command.purpose), std::move(words));
+    Arguments arguments(command.usage(), std::string(command.purpose), std::move(words));
     return command.run(arguments);
   } catch (const Arguments::HelpShown&) {
     return 0;
@@ -75,6 +79,24 @@ int run(const Command& command, std::vector<std::string> words) {
   }
 }
 
+// The last of `words` is the one that is being typed.
+Completion complete_line(std::span<const std::string> words) {
+  const std::string typed = words.empty() ? "" : words.back();
+  Completion completion(typed);
+  if (words.size() <= 1 || (words.size() == 2 && words.front() == "help")) {
+    for (const Command& command : kCommands) completion.offer(command.name, command.purpose);
+    if (typed.starts_with('-')) {
+      completion.offer("--help", "List the commands");
+      completion.offer("--version", "Show the version");
+    }
+    return completion;
+  }
+  const auto* command = std::ranges::find(kCommands, words.front(), &Command::name);
+  if (command == kCommands.end()) return completion;
+  return complete(Arguments::syntax_of(command->usage(), command->run),
+                  words.subspan(1, words.size() - 2), typed);
+}
+
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 2 && words.front() == "help") words = {words.back(), "--help"};
   if (words.empty()) {
@@ -84,6 +106,10 @@ int dispatch(std::vector<std::string> words) {
   const std::string& name = words.front();
   if (name == "gpu-reader") return run_gpu_reader();
   if (name == "watcher") return run_watcher({words.begin() + 1, words.end()});
+  if (name == "complete") {
+    return write_all(STDOUT_FILENO, complete_line(std::span(words).subspan(1)).text()) ? 0
+                                                                                       : kFailure;
+  }
   if (name == "--version" || name == "-V") {
     return write_all(STDOUT_FILENO, format("runvitals {}\n", kVersion)) ? 0 : kFailure;
   }

@@ -5,6 +5,7 @@
 namespace rv {
 
 int metrics_command(Arguments& arguments) {
+  arguments.examples("runvitals metrics | grep memory");
   arguments.parse();
   print(metric_reference());
   return 0;

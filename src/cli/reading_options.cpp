@@ -23,6 +23,7 @@ void add_reading_options(Arguments& arguments, RunQuery& query) {
                      for (const std::string_view id : split(text, ','))
                        query.ignored_findings.push_back(ids.at(choose(id, ids)));
                    });
+  arguments.suggest_items({kFindingIds.begin(), kFindingIds.end()});
 }
 
 void parse_run(Arguments& arguments, RunQuery& query) {

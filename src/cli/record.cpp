@@ -8,13 +8,11 @@ namespace rv {
 int record_command(Arguments& arguments) {
   RecordingOptions options(arguments);
   Forwarding forwarding = Forwarding::Auto;
-  arguments.option("--forward-signals", "WHEN",
+  arguments.choice("--forward-signals", "WHEN",
                    "Pass signals on to the job: auto (those that it did not get itself), always or "
                    "never. Default: auto.",
-                   [&](const std::string& text) {
-                     forwarding =
-                         static_cast<Forwarding>(choose(text, {"auto", "always", "never"}));
-                   });
+                   {"auto", "always", "never"},
+                   [&](std::size_t chosen) { forwarding = static_cast<Forwarding>(chosen); });
   arguments.examples(
       "runvitals record python train.py --epochs 3\n"
       "runvitals record -o runs/baseline --tensorboard logs -- torchrun --nproc-per-node 4 "

@@ -68,6 +68,7 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
   arguments.option("--gpus", "LIST",
                    "GPUs to record: nvidia-smi's numbers, UUIDs, all or none. Default: the job's.",
                    [this](Text text) { recorder.gpus = parse_gpu_selection(text); });
+  arguments.suggest_items({"all", "none"});
   arguments.option(
       "--stack-rate", "HZ",
       "Python stack samples a second, up to 1000; 0 turns them off. Default: adaptive.",
@@ -112,11 +113,10 @@ void add_log_every(Arguments& arguments, Nanos& period) {
 }
 
 void add_tensorboard_axis(Arguments& arguments, TensorBoardAxis& axis) {
-  arguments.option("--tensorboard-axis", "AXIS",
+  arguments.choice("--tensorboard-axis", "AXIS",
                    "What TensorBoard's steps count: time, or the job's steps. Default: time.",
-                   [&axis](const std::string& text) {
-                     const bool is_time = choose(text, {"time", "steps"}) == 0;
-                     axis = is_time ? TensorBoardAxis::Time : TensorBoardAxis::Steps;
+                   {"time", "steps"}, [&axis](std::size_t chosen) {
+                     axis = chosen == 0 ? TensorBoardAxis::Time : TensorBoardAxis::Steps;
                    });
 }
 

@@ -21,9 +21,11 @@ void add_stack_options(Arguments& arguments, StackSelection& selection) {
   arguments.option("--process", "WHICH",
                    "Only the stacks of these processes: pids, names, trainer, workers or rank0.",
                    add_to(selection.processes));
+  arguments.suggest_items({"trainer", "workers"});
   arguments.option("--thread", "WHICH",
                    "Only the stacks of these threads: ids, main, or names such as 'Thread-*'.",
                    add_to(selection.threads));
+  arguments.suggest_items({"main"});
   arguments.flag("--on-cpu", "Only the stacks of threads that were running on a CPU.",
                  selection.on_cpu);
 }

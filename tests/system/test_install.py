@@ -30,9 +30,22 @@ def call(rv, *command, **env):
     return done
 
 
+def check_notices(prefix):
+    folder = prefix / "share/doc/runvitals"
+    assert "Apache License" in (folder / "LICENSE").read_text()
+    assert "The runvitals authors" in (folder / "NOTICE").read_text()
+    notices = (folder / "THIRD_PARTY_NOTICES").read_text()
+    # The holders of CLI11, fmt, nlohmann-json, protozero and dygraphs.
+    for holder in ("Cincinnati", "Zverovich", "Lohmann", "Mapbox", "Vanderkam"):
+        assert holder in notices
+    if (prefix / "lib/runvitals").exists():
+        assert "GNU LESSER GENERAL PUBLIC LICENSE" in notices
+
+
 def test_cmake_installs_the_program(rv):
     call(rv, sys.executable, "-m", "cmake", "--install", BUILD, "--prefix", "prefix")
     assert "exit code 0" in call(rv, "prefix/bin/runvitals", "record", "true").stderr
+    check_notices(rv.folder / "prefix")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +64,8 @@ def installed(tmp_path_factory):
 def test_the_wheel_installs_the_native_program_and_records_pytorch(rv, installed):
     program = installed / "bin/runvitals"
     assert program.read_bytes().startswith(b"\x7fELF")
+    assert (installed / "share/bash-completion/completions/runvitals").exists()
+    check_notices(installed)
 
     inside = "import runvitals as r; run = r.watch().start(); r.step(); print(run.summary())"
     alone = {"PYTHONPATH": "", "PATH": "/nowhere"}

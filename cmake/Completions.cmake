@@ -1,0 +1,20 @@
+# Builds each shell's completion script into a target, and installs it where that shell looks.
+function(runvitals_embed_completions target)
+  set(bash_path bash-completion/completions/runvitals)
+  set(zsh_path zsh/site-functions/_runvitals)
+  set(fish_path fish/vendor_completions.d/runvitals.fish)
+  foreach(shell IN ITEMS bash zsh fish)
+    set(script "${PROJECT_SOURCE_DIR}/src/cli/shells/runvitals.${shell}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${script}")
+    file(READ "${script}" text)
+    string(APPEND entries "{\"${shell}\", R\"embedded(${text})embedded\"},\n")
+
+    get_filename_component(folder "${${shell}_path}" DIRECTORY)
+    get_filename_component(name "${${shell}_path}" NAME)
+    install(FILES "${script}" DESTINATION "${data_root}${CMAKE_INSTALL_DATADIR}/${folder}"
+            RENAME "${name}" COMPONENT completions)
+  endforeach()
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/completions")
+  file(CONFIGURE OUTPUT "${folder}/shell_scripts.inc" CONTENT "@entries@" @ONLY)
+  target_include_directories(${target} PRIVATE "${folder}")
+endfunction()
