@@ -32,7 +32,11 @@ void Activity::describe(const Subject& subject) {
     processes_[subject.id].pid = process->pid;
     processes_[subject.id].parent = process->parent;
     processes_[subject.id].is_root = process->is_root;
-    processes_[subject.id].has_rank = process->rank.has_value();
+    if (!process->rank) return;
+    processes_[subject.id].rank_source = process->rank_source;
+    const auto parent = processes_.find(process->parent);
+    if (parent != processes_.end() && process->rank_source != RankSource::Local)
+      parent->second.is_launcher |= parent->second.rank_source < process->rank_source;
   } else if (const auto* info = subject.as<ThreadInfo>()) {
     const auto owner = processes_.find(info->process);
     Thread& thread = threads_[subject.id];
@@ -71,7 +75,6 @@ void Activity::sample_job(const Sample& sample) {
 
 void Activity::stacks(const StackRound& round) {
   ++rounds_;
-  bool has_moved = false;
   const std::vector<SubjectId> were_away = std::exchange(away_from_home_, {});
   for (ThreadState state : round.changed) {
     const auto found = threads_.find(state.thread);
@@ -90,7 +93,7 @@ void Activity::stacks(const StackRound& round) {
     if (state.stack == thread.home) {
       thread.sleeps_at_home |= state.run_state == RunState::Sleeping;
     } else if (moves_on(thread)) {
-      has_moved = true;
+      note_move(thread, round.time);
     } else {
       away_from_home_.push_back(state.thread);
     }
@@ -99,14 +102,28 @@ void Activity::stacks(const StackRound& round) {
     const auto thread = threads_.find(id);
     if (thread == threads_.end() || thread->second.state.stack == thread->second.home) continue;
     thread->second.sleeps_at_home = false;
-    has_moved |= moves_on(thread->second);
+    if (moves_on(thread->second)) note_move(thread->second, round.time);
   }
-  if (has_moved) last_move_ = std::max(last_move_, round.time);
+}
+
+void Activity::note_move(const Thread& thread, Nanos time) {
+  const auto process = processes_.find(thread.process);
+  if (process == processes_.end() || process->second.is_launcher) return;
+  last_move_ = std::max(last_move_, time);
+  if (thread.is_main) process->second.last_move = time;
+}
+
+std::set<SubjectId> Activity::busy_since(Nanos time) const {
+  std::set<SubjectId> busy;
+  for (const auto& [id, process] : processes_) {
+    if (process.last_move > time) busy.insert(id);
+  }
+  return busy;
 }
 
 void Activity::note_wait(const ThreadState& main, Nanos time) {
   const auto process = processes_.find(threads_.at(main.thread).process);
-  if (process == processes_.end() || !process->second.has_rank) return;
+  if (process == processes_.end() || !process->second.rank_source) return;
   const auto [waits, is_new] = awaits_ranks_.try_emplace(main.stack);
   if (is_new) waits->second = awaits_ranks(table_, main.stack);
   waiting_since_.erase(main.thread);

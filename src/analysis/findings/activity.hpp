@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "model/rollup.hpp"
@@ -21,7 +22,8 @@ class Activity : public RecordSink {
   // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
   // While a rank stays in one collective, the moves of other threads do not count.
   Nanos last_progress() const;
-  Nanos last_move() const { return last_move_; }
+  // The processes whose main threads have moved on since `time`.
+  std::set<SubjectId> busy_since(Nanos time) const;
   bool has_worked() const;
   // Whether the job is a notebook, a server or a prompt with nothing to do.
   bool awaits_input() const;
@@ -43,7 +45,9 @@ class Activity : public RecordSink {
     bool awaits_input = false;
     bool awaits_events = false;
     bool is_root = false;
-    bool has_rank = false;
+    std::optional<RankSource> rank_source;
+    bool is_launcher = false;  // Its heartbeats are no progress.
+    Nanos last_move = 0;
   };
 
   struct Thread {
@@ -59,6 +63,7 @@ class Activity : public RecordSink {
 
   void sample_job(const Sample& sample);
   bool moves_on(Thread& thread) const;
+  void note_move(const Thread& thread, Nanos time);
   void note_wait(const ThreadState& main, Nanos time);
   bool serves(const Thread& main) const;
   const Thread* main_thread_of(const Process& process) const;

@@ -89,7 +89,7 @@ void History::watch_for_stall(Nanos now) {
   if (stalls_.size() == kMostStalls) stalls_.erase(stalls_.begin());
   stalls_.push_back({.begin = quiet_since,
                      .end = now,
-                     .has_busy_rank = activity_.last_move() > (quiet_since + now) / 2,
+                     .busy = activity_.busy_since((quiet_since + now) / 2),
                      .main_threads = activity_.main_threads()});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/findings/activity.hpp"
@@ -16,7 +17,7 @@ struct Stall {
   Nanos begin = 0;
   Nanos end = 0;
   bool is_over = false;
-  bool has_busy_rank = false;  // Some moved on, while others stayed in a collective.
+  std::set<SubjectId> busy;  // Processes that moved on, while a rank stayed in a collective.
   std::map<SubjectId, ThreadState> main_threads;  // By process; the stacks are Activity's.
 };
 

@@ -97,8 +97,9 @@ std::string place_of(const JobCase& job, const Group& group) {
   const StackId stack = group.first().position.stack;
   if (stack == kEmptyStack) return "code with no Python stack";
   if (!group.waits()) return job.show(stack);
-  return format("`{}`, called from {}",
-                job.table().function(job.table().frame(stack).function).name, job.show(stack));
+  const std::string& call = job.table().function(job.table().frame(stack).function).name;
+  return format("`{}`, called from {}", call == "_engine_run_backward" ? "backward" : call,
+                job.show(stack));
 }
 
 std::string tell_others(const JobCase& job, const std::vector<Group>& groups, const Group* odd) {
@@ -127,7 +128,7 @@ void blame(const JobCase& job, const Group& odd, const Pause& pause, Finding& on
   const Position& at = rank.position;
   const TaskAccount& task = job.tasks()[rank.task];
   const bool is_paused = takes_part(task, pause);
-  const bool is_busy = is_paused ? task.pause->has_busy_rank : !task.is_at_rest;
+  const bool is_busy = is_paused ? at.is_busy : !task.is_at_rest;
   // A task that did not pause is known only as it was last seen.
   const bool is_placed = at.stack != kEmptyStack && (is_paused || pause.lasted_to_end);
   std::string what = format("was {}", is_busy            ? "still at work"

@@ -40,7 +40,7 @@ void JobCase::add(const Case& run, Findings found) {
   if (!run.history.stalls().empty()) {
     const Stall& stall = run.history.stalls().back();
     task.pause = {run.recording.elapsed(stall.begin), run.recording.elapsed(stall.end),
-                  lasted_to_end(run, stall), stall.has_busy_rank};
+                  lasted_to_end(run, stall)};
   }
   tasks_.push_back(std::move(task));
   for (const auto& [id, process] : run.processes()) {
@@ -84,6 +84,7 @@ Position JobCase::position_of(const Case& run, const Process& trainer) {
   Position position{take(run.table(), stack), site_of(run, stack)};
   if (stuck == kEmptyStack) return position;
   position.doing = doing_during(stalls.back(), trainer);
+  position.is_busy = stalls.back().busy.contains(trainer.id());
   if (const Process* worker = awaited_worker(run, stalls.back(), trainer)) {
     position.worker_pid = worker->info.pid;
     position.worker_stack = take(run.table(), stack_during(run, stalls.back(), *worker));

@@ -26,6 +26,7 @@ struct Position {
   StackId stack = kEmptyStack;
   Site site;
   std::string doing;  // Such as "asleep".
+  bool is_busy = false;
   // The loader worker that it waits for.
   std::optional<int> worker_pid;
   StackId worker_stack = kEmptyStack;
@@ -49,7 +50,6 @@ struct TaskAccount {
     double begin = 0;
     double end = 0;
     bool lasted_to_end = false;
-    bool has_busy_rank = false;
   };
 
   Findings found;
