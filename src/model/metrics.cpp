@@ -93,6 +93,9 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
     {RecorderSamples, "recorder_samples", Count, Counter, kRecorder, "Samples taken."},
     {RecorderMissedSamples, "recorder_missed_samples", Count, Counter, kRecorder,
      "Samples skipped because the recorder woke late."},
+    {LauncherSyscallBytes, "launcher_syscall_bytes", Bytes, Counter, kJob,
+     "The part of the bytes in read and write calls that is torchrun's own, such as its "
+     "heartbeats."},
 
     {Steps, "steps", Count, Counter, kJob | kStepper,
      "Calls of `step()`. The job's are those of the process that has made the most, on top of "

@@ -45,6 +45,7 @@ enum class Metric : std::uint16_t {
   RecorderCpuTime = 30,
   RecorderSamples = 31,
   RecorderMissedSamples = 32,
+  LauncherSyscallBytes = 33,
 
   // Steps and phases.
   Steps = 60,

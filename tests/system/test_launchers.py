@@ -55,6 +55,25 @@ def test_two_agents_make_one_healthy_run_until_a_rank_is_killed(rv):
     assert (evidence["rank"], evidence["host"], evidence["signal"]) == (1, "node0", 9)
 
 
+def test_a_hang_is_seen_through_the_heartbeats_of_torchruns_store(rv):
+    rank = python("""
+        import os, time
+        def wait_for_peer():
+            time.sleep(1000)
+        def read_lock():
+            time.sleep(1000)
+        read_lock() if os.environ["RANK"] == "2" else wait_for_peer()
+    """)
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    options = [*meeting, "--nproc-per-node=3", "--no-python"]
+    job = rv.start("record", "--hang-after=2s", *TORCHRUN, *options, *rank)
+    assert "runvitals: critical: hang\n" in iter(job.stderr.readline, "")
+    summary = rv.summary()
+    assert summary["totals"]["launcher_syscall_bytes"] > 0
+    evidence = the(summary, "hang")["evidence"]
+    assert (evidence["rank"], evidence["function"]) == (2, "read_lock")
+
+
 def test_each_restart_by_torchrun_is_an_attempt(rv):
     rank = python("""
         import os, sys, time

@@ -1,7 +1,6 @@
 #include "analysis/findings/activity.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -12,8 +11,11 @@ namespace {
 
 using enum Metric;
 
-constexpr std::array kProgressCounters{Steps, SyscallReadBytes, SyscallWrittenBytes, ReadBytes,
-                                       WrittenBytes};
+// `growth` gives that of one of the job's counters.
+bool counts_progress(const auto& growth) {
+  return growth(Steps) > 0 || growth(ReadBytes) > 0 || growth(WrittenBytes) > 0 ||
+         growth(SyscallReadBytes) + growth(SyscallWrittenBytes) > growth(LauncherSyscallBytes);
+}
 // A long native computation touches new memory, and a wait that spins does not.
 constexpr double kBusyFaultRate = 200;
 constexpr double kBusyCores = 0.05;
@@ -64,9 +66,7 @@ void Activity::sample_job(const Sample& sample) {
   const auto growth = [&](Metric metric) {
     return sample.readings.get(metric).value_or(0) - job_.get(metric).value_or(0);
   };
-  const bool has_grown =
-      std::ranges::any_of(kProgressCounters, [&](Metric metric) { return growth(metric) > 0; });
-  if (job_.empty() || has_grown ||
+  if (job_.empty() || counts_progress(growth) ||
       growth(MinorFaults) > kBusyFaultRate * std::max(to_seconds(sample.span), 0.1)) {
     last_progress_ = std::max(last_progress_, sample.time);
   }
@@ -204,9 +204,7 @@ bool shows_progress(const Rollup& chunk) {
   constexpr std::size_t kStacksOfAStuckThread = 3;
   const SubjectRollup* job = chunk.find(kJobSubject);
   if (job == nullptr) return false;
-  if (std::ranges::any_of(kProgressCounters,
-                          [&](Metric metric) { return job->growth(metric) > 0; }))
-    return true;
+  if (counts_progress([&](Metric metric) { return job->growth(metric).value_or(0); })) return true;
   std::map<SubjectId, std::size_t> stacks;
   bool has_moved = false;
   for (const auto& [state, weight] : chunk.profile.entries()) {

@@ -128,7 +128,7 @@ void blame(const JobCase& job, const Group& odd, const Pause& pause, Finding& on
   const Position& at = rank.position;
   const TaskAccount& task = job.tasks()[rank.task];
   const bool is_paused = takes_part(task, pause);
-  const bool is_busy = is_paused ? at.is_busy : !task.is_at_rest;
+  const bool is_busy = at.is_busy || (!is_paused && !pause.lasted_to_end);
   // A task that did not pause is known only as it was last seen.
   const bool is_placed = at.stack != kEmptyStack && (is_paused || pause.lasted_to_end);
   std::string what = format("was {}", is_busy            ? "still at work"

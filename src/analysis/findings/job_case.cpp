@@ -30,13 +30,12 @@ void JobCase::add(const Case& run, Findings found) {
   if (tasks_.empty()) environment_ = run.outline.header.environment;
   const Activity& activity = run.history.activity();
   const auto death = find_death(run);
-  TaskAccount task{
-      .found = std::move(found),
-      .is_at_rest = run.end - activity.last_progress() > run.outline.header.hang_after / 2,
-      .awaits_input = activity.awaits_input(),
-      .is_whole_success = findings::is_whole_success(run),
-      .died_waiting =
-          death && death->first != nullptr && awaits_ranks(run.table(), death->first->last_stack)};
+  TaskAccount task{.found = std::move(found),
+
+                   .awaits_input = activity.awaits_input(),
+                   .is_whole_success = findings::is_whole_success(run),
+                   .died_waiting = death && death->first != nullptr &&
+                                   awaits_ranks(run.table(), death->first->last_stack)};
   if (!run.history.stalls().empty()) {
     const Stall& stall = run.history.stalls().back();
     task.pause = {run.recording.elapsed(stall.begin), run.recording.elapsed(stall.end),
@@ -82,7 +81,11 @@ Position JobCase::position_of(const Case& run, const Process& trainer) {
   const StackId stuck = stalls.empty() ? kEmptyStack : stack_during(run, stalls.back(), trainer);
   const StackId stack = stuck == kEmptyStack ? trainer.last_stack : stuck;
   Position position{take(run.table(), stack), site_of(run, stack)};
-  if (stuck == kEmptyStack) return position;
+  if (stuck == kEmptyStack) {
+    const Nanos lately = trainer.ended().value_or(run.end) - run.outline.header.hang_after / 2;
+    position.is_busy = run.history.activity().busy_since(lately).contains(trainer.id());
+    return position;
+  }
   position.doing = doing_during(stalls.back(), trainer);
   position.is_busy = stalls.back().busy.contains(trainer.id());
   if (const Process* worker = awaited_worker(run, stalls.back(), trainer)) {

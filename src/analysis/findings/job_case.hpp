@@ -54,7 +54,7 @@ struct TaskAccount {
 
   Findings found;
   std::optional<Pause> pause;  // Its latest stall.
-  bool is_at_rest = false;     // It has made no progress of late.
+
   bool awaits_input = false;
   bool is_whole_success = false;
   bool died_waiting = false;  // Its first process to die was in a collective.

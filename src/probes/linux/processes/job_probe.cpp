@@ -85,6 +85,7 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   latest_.readings.clear();
   total_.raise_to(tree_.total());
   set_counters(latest_.readings, now_, total_, wait_time_);
+  if (has_io_) latest_.readings.set(LauncherSyscallBytes, launcher_bytes());
   latest_.readings.set(PeakRssBytes, tree_.peak_rss());
   if (!job_has_ended) set_levels(latest_.readings);
   latest_.readings.set(MemoryLimitBytes, limits.memory_bytes);
@@ -121,6 +122,26 @@ void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage,
   readings.set(WriteRate, write_rate_.update(time, usage.written_bytes));
   readings.set(SyscallReadBytes, usage.syscall_read_bytes);
   readings.set(SyscallWrittenBytes, usage.syscall_written_bytes);
+}
+
+std::optional<std::int64_t> JobProbe::launcher_bytes() {
+  const TrackedProcess* launcher = nullptr;
+  for (const auto& process : tree_.processes()) {
+    if (process->info().rank_source != RankSource::Torchrun) continue;
+    for (const auto& other : tree_.processes()) {
+      if (other->subject() == process->info().parent) launcher = other.get();
+    }
+    break;
+  }
+  if (launcher != nullptr) {
+    const Usage usage = launcher->usage();
+    const std::int64_t bytes = usage.syscall_read_bytes + usage.syscall_written_bytes;
+    const bool is_same = std::exchange(launcher_, launcher->subject()) == launcher->subject();
+    launcher_bytes_ = launcher_bytes_.value_or(0) +
+                      (is_same ? std::max<std::int64_t>(bytes - launcher_reading_, 0) : 0);
+    launcher_reading_ = bytes;
+  }
+  return launcher_bytes_;
 }
 
 void JobProbe::set_levels(Readings& readings) const {

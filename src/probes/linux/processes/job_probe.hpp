@@ -36,6 +36,7 @@ class JobProbe {
   void set_counters(Readings& readings, Nanos time, const Usage& usage,
                     std::optional<Nanos> wait_time);
   void set_levels(Readings& readings) const;
+  std::optional<std::int64_t> launcher_bytes();
 
   bool is_wrapped_;
   ProcessTree tree_;
@@ -49,6 +50,9 @@ class JobProbe {
   Sample latest_;
   bool has_reported_ = false;
   Usage total_;
+  SubjectId launcher_ = kNoSubject;
+  std::int64_t launcher_reading_ = 0;
+  std::optional<std::int64_t> launcher_bytes_;
   bool has_io_ = false;
   std::optional<Nanos> wait_time_;
   Nanos wait_time_of_the_gone_ = 0;
