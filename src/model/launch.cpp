@@ -43,6 +43,8 @@ std::optional<int> slurm_task(const Variables& environment) {
   const bool is_in_step = number_in(environment, {"SLURM_STEP_ID"}) ||
                           text_in(environment, {"SLURM_STEP_ID", "SLURM_TASK_PID"}).empty();
   const auto task = number_in(environment, {"SLURM_PROCID"});
+ // `srun --pty bash` gives a shell to the first task alone.
+ if (environment.contains("SLURM_PTY_PORT")) return std::nullopt;
   return is_in_step && (task > 0 || slurm_tasks(environment) > 1) ? task : std::nullopt;
 }
 

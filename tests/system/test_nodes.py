@@ -133,3 +133,26 @@ def test_recorders_with_no_launcher_join_under_a_job_name(rv):
         job.finish()
     rv.run("record", "true", env={"RUNVITALS_JOB": "sweep"})
     assert len(rv.summary("sweep")["attempts"]) == 2
+
+
+@pytest.mark.parametrize(("status", "expected"), [(0, []), (1, ["failed", "survivors"])])
+def test_ranks_that_the_first_starts_as_lightning_does_may_finish_after_it(rv, status, expected):
+    first = python(
+        """
+        import os, subprocess, sys
+        environment = {**os.environ, "LOCAL_RANK": "1", "NODE_RANK": "0"}
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        print(subprocess.Popen(["sleep", "600"], env=environment, **quiet).pid)
+        sys.stdin.read()
+        sys.exit(int(sys.argv[1]))
+        """,
+        status,
+    )
+    job = rv.start("record", "-o", "run", *first)
+    second = int(job.line())
+    try:
+        assert trainers(await_ranks(rv, 2)) == [0, 1]
+        job.finish()
+    finally:
+        os.kill(second, signal.SIGKILL)
+    assert ids(rv.summary("run")) == expected

@@ -182,7 +182,9 @@ std::string show(const Process& process) {
     return format("a loader worker{} (pid {})", rank ? format(" of rank {}", *rank) : "",
                   process.info.pid);
   }
-  if (rank) return format("rank {} (pid {})", *rank, process.info.pid);
+  if (rank && process.role == Role::Trainer)
+    return format("rank {} (pid {})", *rank, process.info.pid);
+  if (rank) return format("`{}` (pid {}) of rank {}", process.info.name, process.info.pid, *rank);
   return format("`{}` (pid {})", process.info.name, process.info.pid);
 }
 

@@ -32,7 +32,10 @@ void find_survivors(const Case& run, Findings& found) {
   if (!run.has_job_ended() || run.outline.ending->reason == RunEnding::Reason::Restarted) return;
   std::vector<const Process*> survivors;
   for (const auto& [id, process] : run.processes()) {
-    if (!process.ended() && !process.info.is_root && !is_leaving(process))
+    // Lightning's first rank does not wait for those that it started.
+    const bool is_finishing =
+        !run.has_job_failed() && process.info.rank && process.info.rank_source == RankSource::Local;
+    if (!process.ended() && !process.info.is_root && !is_leaving(process) && !is_finishing)
       survivors.push_back(&process);
   }
   if (survivors.empty()) return;

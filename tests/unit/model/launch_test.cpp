@@ -33,7 +33,7 @@ TEST(Launch, TasksOfAStepShareAnIdThatNoOtherStepOrRequeueHas) {
 
 TEST(Launch, ABatchScriptOrAnInteractiveShellIsNoTask) {
   for (const Variables& variables :
-       {batch_script(), with(batch_script(), {{"SLURM_STEP_ID", "4294967290"}})}) {
+       {batch_script(), with(batch_script(), {{"SLURM_STEP_ID", "4294967290"}}), with(step_task("0"), {{"SLURM_PTY_PORT", "1"}})}) {
     EXPECT_FALSE(find_launch(variables, {"python"}).is_shared());
     EXPECT_FALSE(rank_in(variables));
   }
