@@ -129,6 +129,22 @@ def test_an_oom_kill_is_recorded_and_passed_on(run):
     assert evidence["pid"] == summary["processes"][0]["pid"]
 
 
+def test_of_two_tasks_in_one_cgroup_the_one_that_the_kernel_killed_is_named(run):
+    record = f"WORLD_SIZE=2 {RUNVITALS} record -q -o {run.recording}"
+    job = f"""
+        RANK=0 {record} bash -c 'read -r _ <>gate; exit 1' &
+        RANK=1 {record} dd if=/dev/zero of=/dev/null bs=300M count=1 || true
+        wait
+    """
+    run.start(job, cgroups=make_cgroups(run, parent=["memory.max=64M"]))
+    run.wait_until(lambda live: "oom-kill" in ids(live) and len(live["ranks"]) == 2)
+    run.finish()
+    summary = run.summary()
+    assert ids(summary) == ["oom-kill"]
+    assert the(summary, "oom-kill")["evidence"]["rank"] == 1
+    assert (summary["limits"]["memory_bytes"], summary["totals"]["oom_kills"]) == (64 * MIB, 1)
+
+
 GROWS = """python3 -IS -c '
 import time
 def grow(kept):
