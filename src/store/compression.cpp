@@ -67,6 +67,17 @@ std::optional<std::string_view> Inflater::decompress(std::string_view piece) {
   return pump(*stream_, piece, output_, inflate);
 }
 
+std::string_view Inflater::peek(std::string_view stream, std::size_t size) {
+  restart();
+  if (output_.size() < size) output_.resize(size);
+  stream_->next_in = reinterpret_cast<const Bytef*>(stream.data());
+  stream_->avail_in = static_cast<uInt>(stream.size());
+  stream_->next_out = reinterpret_cast<Bytef*>(output_.data());
+  stream_->avail_out = static_cast<uInt>(size);
+  inflate(stream_.get(), Z_SYNC_FLUSH);
+  return {output_.data(), size - stream_->avail_out};
+}
+
 void Inflater::restart() {
   inflateReset(stream_.get());
 }

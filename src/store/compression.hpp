@@ -32,6 +32,8 @@ class Inflater {
 
   // Empty if the piece is corrupt or inflates past the format's limit. Valid until the next call.
   std::optional<std::string_view> decompress(std::string_view piece);
+  // At most the first `size` bytes of a whole stream. The inflater must be restarted afterwards.
+  std::string_view peek(std::string_view stream, std::size_t size);
   void restart();
 
  private:

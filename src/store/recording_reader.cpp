@@ -97,9 +97,19 @@ class RecordingReader::Segment {
     sink.chunk(start);
 
     bool has_detail = false;
-    const std::optional<Rollup> rollup = find_rollup(has_detail);
-    const auto use = rollup ? sink.use_of_chunk(start.monotonic, rollup->last_time) : Use::Records;
+    const auto packed = find_rollup(has_detail);
+    auto use = Use::Records;
+    if (Nanos end = 0; packed && decodes([&] {
+                         end = decode_rollup_time(inflater_.peek(*packed, kRollupStartSize));
+                       })) {
+      use = sink.use_of_chunk(start.monotonic, end);
+    }
     if (use == Use::Neither) return;
+    std::optional<Rollup> rollup;
+    if (packed && (use == Use::Rollup || !has_detail)) {
+      inflater_.restart();
+      decodes([&] { rollup = decode_rollup(inflate(*packed)); });
+    }
     if (rollup && !has_detail) {
       sink.notice(chunk_start_,
                   "To stay within --max-size, the oldest part of the recording keeps only its "
@@ -112,18 +122,12 @@ class RecordingReader::Segment {
     inflater_.restart();
   }
 
-  // Looks ahead for the rollup of the chunk that has just begun.
-  std::optional<Rollup> find_rollup(bool& has_detail) {
+  // Looks ahead for the rollup of the chunk that has just begun. It is still compressed.
+  std::optional<std::string_view> find_rollup(bool& has_detail) {
     for (auto frame = file_.find(offset_); frame && frame->type != FrameType::ChunkStart;
          frame = file_.find(frame->end())) {
       has_detail |= frame->type == FrameType::Detail;
-      if (frame->type != FrameType::Rollup) continue;
-      std::optional<Rollup> rollup;
-      if (const auto payload = file_.payload(*frame)) {
-        inflater_.restart();
-        decodes([&] { rollup = decode_rollup(inflate(*payload)); });
-      }
-      return rollup;
+      if (frame->type == FrameType::Rollup) return file_.payload(*frame);
     }
     return std::nullopt;
   }

@@ -99,6 +99,12 @@ std::string encode(const Rollup& rollup) {
   return bytes;
 }
 
+Nanos decode_rollup_time(std::string_view start) {
+  wire::Fields fields(start);
+  wire::require(fields.next() && fields.number() == kLastTime);
+  return wire::from_micros(fields.integer());
+}
+
 Rollup decode_rollup(std::string_view message) {
   Rollup rollup;
   StackTable table;

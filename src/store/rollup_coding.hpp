@@ -11,4 +11,8 @@ std::string encode(const Rollup& rollup);
 // Throws on malformed input.
 Rollup decode_rollup(std::string_view message);
 
+// A rollup begins with its last time, within this many bytes.
+inline constexpr std::size_t kRollupStartSize = 16;
+Nanos decode_rollup_time(std::string_view start);
+
 }  // namespace rv

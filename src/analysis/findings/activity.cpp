@@ -1,6 +1,7 @@
 #include "analysis/findings/activity.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -153,6 +154,11 @@ void Activity::skip(const Rollup& chunk) {
   last_progress_ = std::max(last_progress_, chunk.last_time);
 }
 
+void Activity::skip_still(const Rollup& chunk) {
+  if (const SubjectRollup* job = chunk.find(kJobSubject))
+    job_.set(MinorFaults, job->last(MinorFaults));
+}
+
 const Activity::Thread* Activity::main_thread_of(const Process& process) const {
   const auto thread = threads_.find(process.main_thread);
   return thread == threads_.end() || thread->second.state.stack == kEmptyStack ? nullptr
@@ -213,6 +219,43 @@ bool shows_progress(const Rollup& chunk) {
     has_moved |= ++stacks[state.thread] > kStacksOfAStuckThread;
   }
   return has_moved || (stacks.empty() && job->mean(CpuCores) > kBusyCores);
+}
+
+std::uint64_t posture_in(const Rollup& chunk) {
+  constexpr int kRoundsPerNotableStay = 10;
+  const auto mix = [](std::uint64_t hash, std::uint64_t more) {
+    return std::rotl((hash ^ more) * 0x9e3779b97f4a7c15ULL, 31);
+  };
+  std::uint64_t posture = 0;
+  for (const auto& [id, one] : chunk.subjects) {
+    posture = mix(mix(posture, id), one.subject.ended ? 1 : 0);
+    for (const Metric flag : {Stopped, AwaitsInput, AwaitsEvents}) {
+      if (const Statistics* values = one.find(flag))
+        posture = mix(posture, 1 + values->min + values->max);
+    }
+  }
+  std::map<std::pair<SubjectId, StackId>, std::int64_t> stays;
+  for (const auto& [state, weight] : chunk.profile.entries()) {
+    stays[{state.thread, state.stack}] += weight.samples;
+  }
+  if (const SubjectRollup* job = chunk.find(kJobSubject)) {
+    const double faults = job->growth(MinorFaults).value_or(0);
+    posture = mix(posture, faults > kBusyFaultRate / 10 ? 1 : 0);
+    posture = mix(posture, faults > kBusyFaultRate * 10 ? 1 : 0);
+    posture = mix(posture, stays.empty() && job->max(CpuCores) > kBusyCores ? 1 : 0);
+  }
+  // Each chunk numbers its stacks anew, so their order must not matter.
+  const StackTable& table = chunk.profile.table();
+  for (const auto& [stay, samples] : stays) {
+    if (samples * kRoundsPerNotableStay < chunk.profile.rounds().samples) continue;
+    std::uint64_t place = stay.first;
+    for (const Frame& frame : table.frames(stay.second)) {
+      place = mix(mix(place, std::hash<std::string>()(table.function(frame.function).name)),
+                  frame.line);
+    }
+    posture += place;
+  }
+  return posture;
 }
 
 }  // namespace rv::findings

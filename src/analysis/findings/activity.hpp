@@ -17,6 +17,8 @@ class Activity : public RecordSink {
   void stacks(const StackRound& round) override;
   // For a chunk whose records are not replayed, in which the job made progress.
   void skip(const Rollup& chunk);
+  // The same, for one in which it stayed as it was.
+  void skip_still(const Rollup& chunk);
   void forget(SubjectId process) { last_stacks_.erase(process); }
 
   // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
@@ -86,5 +88,7 @@ class Activity : public RecordSink {
 
 // Whether the chunk shows progress without a look at its records.
 bool shows_progress(const Rollup& chunk);
+// Equal for chunks without progress in which the same processes and threads rest in the same way.
+std::uint64_t posture_in(const Rollup& chunk);
 
 }  // namespace rv::findings

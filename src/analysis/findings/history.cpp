@@ -1,6 +1,7 @@
 #include "analysis/findings/history.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rv::findings {
 namespace {
@@ -51,8 +52,13 @@ void History::stacks(const StackRound& round) {
 
 void History::rollup(const Rollup& chunk) {
   timeline_.add(chunk);
-  activity_.skip(chunk);
   for (const auto& [id, one] : chunk.subjects) idleness_.describe(one.subject);
+  if (is_still_ && !stalls_.empty() && !stalls_.back().is_over) {
+    activity_.skip_still(chunk);
+    stalls_.back().end = chunk.last_time;
+    return;
+  }
+  activity_.skip(chunk);
   if (!stalls_.empty()) stalls_.back().is_over = true;
 }
 
@@ -61,11 +67,25 @@ bool History::wants_records_of(const Rollup& chunk) {
   const auto explains_a_death = [](const auto& one) {
     return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
   };
-  if (std::ranges::any_of(chunk.subjects, explains_a_death) || !shows_progress(chunk)) return true;
+  const bool has_progress = shows_progress(chunk);
+  if (has_progress) posture_.reset();
+  is_still_ = !has_progress && stays_as_it_was(chunk);
+  if (std::ranges::any_of(chunk.subjects, explains_a_death) || !(has_progress || is_still_))
+    return true;
   idleness_.set_weight(std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0));
   // Multiples of the golden ratio spread evenly, and fall in step with no period of the job's.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
   return spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
+}
+
+// Once the records have shown whether a job that rests in this way is hanging, more of the same
+// changes nothing. Otherwise an idle server's months would all be replayed.
+bool History::stays_as_it_was(const Rollup& chunk) {
+  constexpr Nanos kLongerThanAChunk = 90 * kSecond;
+  const std::uint64_t posture = posture_in(chunk);
+  if (std::exchange(posture_, posture) != posture) posture_since_ = chunk.last_time;
+  const Nanos needed = kLongerThanAChunk + (activity_.awaits_input() ? 0 : hang_after_);
+  return chunk.last_time - posture_since_ > needed;
 }
 
 void History::forget(const Pruned& pruned) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <optional>
 #include <vector>
 
 #include "analysis/findings/activity.hpp"
@@ -27,13 +28,16 @@ class History : public RecordingSink {
   // The more recordings an attempt has, the fewer chunks of each are read in full.
   explicit History(std::size_t recordings = 1);
   void header(const RunHeader& header) override;
-  void chunk(const ClockPair& /*start*/) override { idleness_.set_weight(1); }
+  void chunk(const ClockPair& /*start*/) override {
+    idleness_.set_weight(1);
+    is_still_ = false;
+  }
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
   void stacks(const StackRound& round) override;
   void rollup(const Rollup& chunk) override;
   // Yes for every chunk of a short run, an ever thinner sample of a long one, and chunks in which
-  // something died or may have hung.
+  // something died or may have begun to hang.
   bool wants_records_of(const Rollup& chunk) override;
 
   void forget(const Pruned& pruned);
@@ -46,6 +50,7 @@ class History : public RecordingSink {
 
  private:
   void watch_for_stall(Nanos now);
+  bool stays_as_it_was(const Rollup& chunk);
 
   Timeline timeline_;
   Activity activity_;
@@ -54,6 +59,9 @@ class History : public RecordingSink {
   Nanos longest_tick_ = kForever;
   std::vector<Stall> stalls_;
   Nanos excused_until_ = 0;
+  std::optional<std::uint64_t> posture_;  // Of the last chunk, if it showed no progress.
+  Nanos posture_since_ = 0;
+  bool is_still_ = false;  // The present chunk holds nothing new.
   std::uint64_t chunks_in_full_;
   std::uint64_t chunks_offered_ = 0;
 };

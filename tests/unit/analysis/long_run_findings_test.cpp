@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "analysis/recording_fold.hpp"
 #include "analysis/summary.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
@@ -58,6 +59,7 @@ TEST_F(LongRun, TheDeathAndTheHangBeforeItHaveTheirStack) {
   EXPECT_EQ(*found.at("killed").evidence.find<std::string>("function"), "all_reduce");
   EXPECT_EQ(*found.at("hang").evidence.find<std::string>("function"), "all_reduce");
   EXPECT_NEAR(found.at("hang").start_seconds, kWorkingSeconds, 65);
+  EXPECT_NEAR(found.at("hang").end_seconds, 24 * 3600, kTick);
 }
 
 TEST_F(LongRun, TheLeakHasItsRate) {
@@ -69,6 +71,39 @@ TEST_F(LongRun, TheLeakHasItsRate) {
 TEST_F(LongRun, TheIdleShareIsTrue) {
   EXPECT_NEAR(*found.at("gpu-idle").evidence.find<double>("share"), 20.0 / 70 * 23 / 24, 0.03);
   EXPECT_EQ(*found.at("gpu-idle").evidence.find<std::string>("function"), "save");
+}
+
+TEST(LongRest, IsMostlyReadFromRollupsAndEachHangKeepsItsLength) {
+  constexpr Nanos kHour = 3600 * kSecond;
+  constexpr Nanos kTick = 20 * kSecond;
+  const test::ScratchFolder folder;
+  test::MadeRun run(folder.path());
+  run.describe({.id = 4, .began = run.now(), .info = ProcessInfo{.pid = 7, .is_root = true}});
+  run.describe({.id = 5, .began = run.now(), .info = ThreadInfo{4, 7}});
+  StackTable table;
+  for (Nanos age = 0; age < 20 * kHour; age += kTick) {
+    const char* name = age < 12 * kHour ? "first_wait" : "second_wait";
+    const ThreadState state{5, table.push(kEmptyStack, table.intern({name, "train.py"}), 2),
+                            RunState::Running};
+    const Readings job =
+        test::readings_of({{Metric::CpuTime, 100}, {Metric::MinorFaults, age / kTick}});
+    run.tick(job, kTick, [&] { run.stacks({run.now(), kTick, &table, {&state, 1}}); });
+  }
+  ASSERT_TRUE(run.finish());
+
+  struct CountingFold : RecordingFold {
+    int rollups = 0;
+    void rollup(const Rollup& chunk) override {
+      ++rollups;
+      RecordingFold::rollup(chunk);
+    }
+  } fold;
+  RecordingReader(list_recordings(folder.path()).front()).read(fold);
+  EXPECT_GT(fold.rollups, 1000);
+  const auto& stalls = fold.history().stalls();
+  ASSERT_EQ(stalls.size(), 2U);
+  EXPECT_NEAR(stalls[0].end - stalls[0].begin, 12 * kHour, 3 * kTick);
+  EXPECT_NEAR(stalls[1].end - stalls[1].begin, 8 * kHour, 3 * kTick);
 }
 
 }  // namespace
