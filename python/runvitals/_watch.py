@@ -178,7 +178,7 @@ def watch(
 
     Args:
         output: The run's directory. Default: a new one under runvitals-runs.
-        interval: The time between samples. Default: 0.1.
+        interval: The time between samples. Default: 0.1, or more for a very large job.
         pid: The process to record, with its descendants. Default: this one.
         gpus: A number or "cuda:N" in the job's own numbering, "cuda" for the current device, "cpu"
             for none, "all", a torch.device, a UUID, or several. Default: those that the job uses.

@@ -56,8 +56,12 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
                    "The run's directory. One that holds a run gains an attempt. Default: a new one "
                    "under $RUNVITALS_DIR or runvitals-runs.",
                    recorder.output);
-  arguments.option("-i,--interval", "TIME", "Time between samples, 1ms to 1h. Default: 100ms.",
-                   [this](Text text) { recorder.interval = parse_period(text); });
+  arguments.option("-i,--interval", "TIME",
+                   "Time between samples, 1ms to 1h. Default: 100ms, or more for a very large job.",
+                   [this](Text text) {
+                     recorder.interval = parse_period(text);
+                     recorder.is_interval_fixed = true;
+                   });
   arguments.option("-d,--duration", "TIME", "Stop recording after this long. The job goes on.",
                    [this](Text text) {
                      recorder.duration = parse_duration(text);

@@ -234,10 +234,32 @@ constexpr auto kCatalogue = std::to_array<MetricInfo>({
 
 static_assert(std::ranges::is_sorted(kCatalogue, {}, &MetricInfo::metric));
 
+// Every reading asks for these, so they are kept apart from the catalogue's texts, by number.
+struct IndexEntry {
+  bool is_known = false;
+  std::uint8_t place = 0;
+  Unit unit = Count;
+};
+
+constexpr auto kIndex = [] {
+  static_assert(kCatalogue.size() <= UINT8_MAX);
+  std::array<IndexEntry, static_cast<std::size_t>(kCatalogue.back().metric) + 1> index{};
+  for (std::size_t place = 0; place < kCatalogue.size(); ++place) {
+    const MetricInfo& info = kCatalogue[place];
+    index[static_cast<std::size_t>(info.metric)] = {true, static_cast<std::uint8_t>(place),
+                                                    info.unit};
+  }
+  return index;
+}();
+
+IndexEntry index_entry(Metric metric) {
+  const auto number = static_cast<std::size_t>(metric);
+  return number < kIndex.size() ? kIndex[number] : IndexEntry{};
+}
+
 // Stored steps per base unit. These are part of the recording format.
 double steps_per_unit(Metric metric) {
-  const MetricInfo* info = find_metric(metric);
-  switch (info != nullptr ? info->unit : Count) {
+  switch (index_entry(metric).unit) {
     case Seconds: return 1e6;
     case Cores:
     case Watts:
@@ -254,8 +276,8 @@ std::span<const MetricInfo> catalogue() {
 }
 
 const MetricInfo* find_metric(Metric metric) {
-  const auto* found = std::ranges::lower_bound(kCatalogue, metric, {}, &MetricInfo::metric);
-  return found != kCatalogue.end() && found->metric == metric ? found : nullptr;
+  const IndexEntry entry = index_entry(metric);
+  return entry.is_known ? &kCatalogue[entry.place] : nullptr;
 }
 
 std::string_view name_of(Unit unit) {

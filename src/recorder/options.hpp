@@ -20,6 +20,7 @@ inline constexpr std::int64_t kSmallestMaxSize = 64 << 10;
 struct RecorderOptions {
   std::string output;  // The run's directory. If empty, one is named under runs_directory().
   Nanos interval = 100 * kMillisecond;
+  bool is_interval_fixed = false;  // Otherwise it grows where the CPU budget asks for that.
   std::optional<Nanos> duration;
   GpuSelection gpus;
   std::optional<double> stack_rate;  // Empty for the adaptive default, and 0 for no stacks.

@@ -7,7 +7,7 @@
 namespace rv {
 namespace {
 
-// Rounds a time and its span to what the file keeps, so that the rollup equals a replay.
+// Rounds a time and its span to what the file keeps, so that rounding errors do not add up.
 void round_to_micros(Nanos& time, Nanos& span) {
   const auto rounded = [](Nanos moment) { return moment - moment % kMicrosecond; };
   span = span > 0 ? rounded(time) - rounded(time - span) : 0;
@@ -18,8 +18,8 @@ void round_to_micros(Nanos& time, Nanos& span) {
 
 void ChunkWriter::describe(const Subject& subject) {
   detail_->describe(subject);
-  rollup_.describe(subject);
   if (subject.ended) {
+    ++ended_subjects_;
     living_.erase(subject.id);
   } else {
     living_[subject.id].subject = subject;
@@ -33,7 +33,6 @@ void ChunkWriter::sample(const Sample& sample) {
   latest = sample;
   round_to_micros(latest->time, latest->span);
   detail_->sample(*latest, /*carried=*/false);
-  rollup_.sample(*latest);
 }
 
 void ChunkWriter::stacks(const StackRound& round) {
@@ -53,7 +52,6 @@ void ChunkWriter::stacks(const StackRound& round) {
   StackRound stored{.time = round.time, .span = round.span, .table = &table_, .changed = changed_};
   round_to_micros(stored.time, stored.span);
   detail_->stacks(stored);
-  rollup_.stacks(stored);
 }
 
 void ChunkWriter::event(const Event& event) {
@@ -65,14 +63,15 @@ void ChunkWriter::begin_chunk(const ClockPair& start) {
   append_frame(frames_, FrameType::ChunkStart, encode(start));
   chunk_start_ = start.monotonic;
   detail_.emplace(start.monotonic);
+  replay_.emplace(start.monotonic, /*send_carried=*/true);
   deflater_.restart();
   rollup_ = {};
+  ended_subjects_ = 0;
   first_round_ = true;
 
   const StackTable old_table = std::exchange(table_, {});
   for (auto& [id, living] : living_) {
     detail_->describe(living.subject);
-    rollup_.describe(living.subject);
     if (auto& state = living.thread_state) {
       state->stack = copier_.copy(old_table, state->stack, table_);
     }
@@ -81,7 +80,6 @@ void ChunkWriter::begin_chunk(const ClockPair& start) {
     if (!living.latest) continue;
     living.latest->span = 0;
     detail_->sample(*living.latest, /*carried=*/true);
-    rollup_.sample(*living.latest);
   }
 }
 
@@ -99,6 +97,8 @@ std::string ChunkWriter::take_frames() {
 void ChunkWriter::frame_pending_detail() {
   std::string& pending = detail_->pending();
   if (pending.empty()) return;
+  // Folding a batch of records at once is cheaper than folding each with cold CPU caches.
+  replay_->decode(pending, rollup_);
   append_frame(frames_, FrameType::Detail, deflater_.compress(pending));
   pending.clear();
 }

@@ -31,9 +31,7 @@ class ChunkWriter : public RecordSink {
 
   Nanos chunk_start() const { return chunk_start_; }
   // A rough measure of the memory that ending the chunk would give back.
-  std::size_t new_entries() const {
-    return rollup_.subjects.size() - living_.size() + table_.stack_count() / 8;
-  }
+  std::size_t new_entries() const { return ended_subjects_ + table_.stack_count() / 8; }
 
  private:
   struct Living {
@@ -47,7 +45,9 @@ class ChunkWriter : public RecordSink {
   std::map<SubjectId, Living> living_;
   Nanos chunk_start_ = 0;
   std::optional<DetailEncoder> detail_;
+  std::optional<DetailDecoder> replay_;
   Rollup rollup_;
+  std::size_t ended_subjects_ = 0;
   StackTable table_;
   StackCopier copier_;
   std::vector<ThreadState> changed_;

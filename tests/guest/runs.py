@@ -85,6 +85,9 @@ class Run:
 
     def record(self, job: str, *, cgroups: str = "", before: str = "", options: str = "") -> Run:
         """`cgroups` are folders to run in, and `before` is a command that starts runvitals."""
+        # On an emulated CPU every job is too large for the recorder's budget.
+        if not {"-i", "--interval"} & set(options.replace("=", " ").split()):
+            options += " -i 100ms"
         wrapper = f"{before} {RUNVITALS} record -o {self.recording} {options} --"
         return self.start(job, cgroups=cgroups, before=wrapper)
 

@@ -275,7 +275,7 @@ def hardened(run):
 
 def test_wrapping_under_hidepid_and_yama_gives_figures_and_stacks(hardened):
     cgroup = make_cgroups(hardened, parent=["memory.max=200M"])
-    hardened.record(PYTHON_JOB, cgroups=cgroup, before=AS_NOBODY)
+    hardened.record(PYTHON_JOB, cgroups=cgroup, before=AS_NOBODY, options="--stack-rate 2")
     hardened.wait_until(lambda live: peak(live, "memory_bytes") > 32 * MIB)
     wait_until(lambda: "wait_at_the_gate" in hardened.read("export", "--format", "folded"))
     assert hardened.finish().status == 0

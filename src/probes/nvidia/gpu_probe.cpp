@@ -11,11 +11,16 @@ namespace {
 // Leaves time to reap the reader within the 300 ms that finish() may take.
 constexpr Nanos kPatienceForLastRound = 250 * kMillisecond;
 
+Nanos shelf_life_of_readings(Nanos hang_limit, Nanos interval) {
+  return std::max(hang_limit / 2, interval * 3 / 2);
+}
+
 }  // namespace
 
 // Until the inventory shows which devices are the job's, the reader reads them all.
 GpuProbe::GpuProbe(GpuOptions options, SubjectIds& ids)
-    : shelf_life_(std::max(options.hang_limit / 2, options.interval * 3 / 2)),
+    : hang_limit_(options.hang_limit),
+      shelf_life_(shelf_life_of_readings(hang_limit_, options.interval)),
       on_others_(options.selection.mode == GpuSelection::Mode::Automatic ? gpu::Attention::Glance
                                                                          : gpu::Attention::None),
       link_(std::move(options.reader_command),
@@ -58,6 +63,11 @@ bool GpuProbe::await_last_round(Nanos now, RecordSink& sink) {
     if (take_news(now, now + waited, sink)) return true;
   }
   return false;
+}
+
+void GpuProbe::set_interval(Nanos interval, Nanos next_sample) {
+  shelf_life_ = shelf_life_of_readings(hang_limit_, interval);
+  link_.set_pace(interval, next_sample - 2 * interval);
 }
 
 void GpuProbe::ask_for_fresh_round() {

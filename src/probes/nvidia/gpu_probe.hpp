@@ -38,6 +38,9 @@ class GpuProbe {
   void finish(Nanos now, std::span<const JobProcess> processes, bool job_has_ended,
               RecordSink& sink);
 
+  // Makes the reader keep pace with samples that now come at this interval.
+  void set_interval(Nanos interval, Nanos next_sample);
+
   // For a sample that must show the present: ask, then check until the answer is true or patience
   // runs out. Neither waits.
   void ask_for_fresh_round();
@@ -59,6 +62,7 @@ class GpuProbe {
 
   void collect_news(Nanos clock);
 
+  Nanos hang_limit_;
   Nanos shelf_life_;
   gpu::Attention on_others_;  // For devices that are not the job's.
   gpu::ReaderLink link_;

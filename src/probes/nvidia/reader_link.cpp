@@ -158,6 +158,12 @@ void ReaderLink::watch(std::vector<Slot> full, Attention on_others) {
   send_plan();
 }
 
+void ReaderLink::set_pace(Nanos interval, Nanos tick) {
+  plan_.interval = interval;
+  plan_.tick = tick;
+  send_plan();
+}
+
 void ReaderLink::ask_for_last_round() {
   plan_.last = true;
   send_plan();

@@ -26,6 +26,8 @@ class ReaderLink {
   News poll(Nanos now);
 
   void watch(std::vector<Slot> full, Attention on_others);
+  // `tick` is a past moment at which a sample was due.
+  void set_pace(Nanos interval, Nanos tick);
   void ask_for_last_round();
   // Undoes that: the reader would otherwise make no more.
   void resume_rounds();

@@ -46,6 +46,7 @@ void CodeCache::begin_stack(Nanos now, bool distrust) {
   ++stack_number_;
   replaced_.clear();
   if (memory_used_ > kMostMemory) {
+    trusted_ = {};
     entries_.clear();
     memory_used_ = 0;
   }
@@ -53,12 +54,8 @@ void CodeCache::begin_stack(Nanos now, bool distrust) {
 }
 
 const Code* CodeCache::find(Address address, Address globals) {
-  const auto known = entries_.find(address);
-  if (known != entries_.end() && !distrust_ && known->second.globals == globals &&
-      now_ < known->second.trusted_until) {
-    return known->second.code.get();
-  }
-  return find_afresh(address, globals);
+  const Code* code = distrust_ ? nullptr : trusted_.find(address, globals, now_);
+  return code != nullptr ? code : find_afresh(address, globals);
 }
 
 const Code* CodeCache::find_afresh(Address address, Address globals) {
@@ -86,8 +83,8 @@ const Code* CodeCache::compare(Address address, Address globals) {
   const bool is_suspect = entry.address_was_reused && age < kProbation;
   const Nanos longest =
       entry.code->function.name == "<module>" ? kLongestTrustInModule : kLongestTrust;
-  entry.trusted_until = now_ + (is_suspect ? 0 : std::min(age / 2, longest));
-  entry.globals = globals;
+  trusted_.set(
+      {address, globals, now_ + (is_suspect ? 0 : std::min(age / 2, longest)), entry.code.get()});
   entry.compared_in_stack = stack_number_;
   entry.bytecode_copies.clear();
   return entry.code.get();
@@ -134,8 +131,9 @@ bool CodeCache::load(Address address, std::string_view header, Entry& entry) {
   const std::string lines = read_bytes(runtime_, field(header, layout.code_lines)).value_or("");
   code->lines = LineTable(layout.minor, lines, code->function.first_line);
   code->is_resumable = (field<int>(header, layout.code_flags) & layout.resumable_flags) != 0;
-  memory_used_ += sizeof(Entry) + sizeof(Code) + code->function.name.size() +
-                  code->function.file.size() + std::max(lines.size(), code->lines.memory_used());
+  memory_used_ += sizeof(Entry) + 2 * sizeof(TrustedCodes::Slot) + sizeof(Code) +
+                  code->function.name.size() + code->function.file.size() +
+                  std::max(lines.size(), code->lines.memory_used());
 
   if (layout.minor >= 11) {
     const std::size_t units = field(header, layout.object_size);

@@ -8,6 +8,7 @@
 #include "model/time.hpp"
 #include "probes/python/code.hpp"
 #include "probes/python/runtime.hpp"
+#include "probes/python/trusted_codes.hpp"
 
 namespace rv::python {
 
@@ -35,9 +36,7 @@ class CodeCache {
     std::unique_ptr<Code> code;
     std::uint64_t fingerprint = 0;
     Address name = 0;
-    Address globals = 0;
     Nanos loaded = 0;
-    Nanos trusted_until = 0;
     std::uint64_t compared_in_stack = 0;
     bool address_was_reused = false;
     std::unordered_map<std::uint32_t, Address> bytecode_copies;
@@ -49,6 +48,7 @@ class CodeCache {
   std::uint64_t fingerprint(std::string_view header, const Entry& entry) const;
 
   const Runtime& runtime_;
+  TrustedCodes trusted_;
   std::unordered_map<Address, Entry> entries_;
   std::vector<std::unique_ptr<Code>> replaced_;
   Excerpt excerpt_;

@@ -11,7 +11,7 @@ constexpr double kLowestRate = 2;
 constexpr Nanos kYouth = 5 * kSecond;
 
 // Shares of one core.
-constexpr double kFirstBudget = 0.015;
+constexpr double kFirstBudget = 0.008;
 constexpr double kLastingBudget = 0.002;
 constexpr double kBudgetAtFixedRate = 0.25;
 
@@ -44,6 +44,10 @@ Nanos Pacer::mean_interval(Nanos age) const {
       rate_hz_ ? kBudgetAtFixedRate : std::max(kFirstBudget * youth, kLastingBudget);
   return static_cast<Nanos>(
       std::min<double>(std::max(kSecond / rate, mean_cost_ / budget), kLongestInterval));
+}
+
+bool Pacer::is_held_back(Nanos age) const {
+  return mean_interval(age) > kSecond / (rate_hz_ ? *rate_hz_ / 2 : kLowestRate);
 }
 
 Nanos Pacer::next_interval(Nanos age) {

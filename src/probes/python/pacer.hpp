@@ -17,6 +17,9 @@ class Pacer {
   bool wants_cost() const;
   void add_cost(Nanos cpu_time_of_round);
   Nanos mean_interval(Nanos age) const;
+  // The budget allows under half of a fixed rate, or less than the default rate ever falls to.
+  bool is_held_back(Nanos age) const;
+  bool has_fixed_rate() const { return rate_hz_.has_value(); }
   // Spread evenly around the mean, so that rounds cannot fall into step with a periodic job.
   Nanos next_interval(Nanos age);
 

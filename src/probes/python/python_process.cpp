@@ -27,7 +27,11 @@ bool PythonProcess::sample(const Moment& moment, Nanos deadline) {
 
   list_.begin_round();
   const bool is_finished = sample_threads(moment, deadline, false);
-  list_.fill_excerpt();
+  // The list and the GIL change only when a thread runs, and here every thread is known not to
+  // have.
+  const bool is_still = is_finished && last_active_ != moment.now && !moment.thorough &&
+                        threads_.size() == std::max(list_.task_count(), kernel_threads_);
+  if (!is_still) list_.fill_excerpt();
   if (list_.looks_complete() && moment.now < scan_due_) return is_finished;
   scan(moment.now);
   // Waiting for the next round would miss every thread that lives for less than a round.

@@ -15,6 +15,8 @@ class PythonProcess {
 
   // Returns false if the clock reached the deadline first. The next call then goes on from there.
   bool sample(const Moment& moment, Nanos deadline);
+  // As the kernel counts them, which includes those that do not run Python.
+  void note_thread_count(std::size_t count) { kernel_threads_ = count; }
   void move_stacks(const StackTable& from, StackCopier& copier, StackTable& to);
 
   // The interpreter has not started yet, has ended, or has been replaced by another program.
@@ -33,6 +35,7 @@ class PythonProcess {
   CodeCache codes_;
   ThreadList list_;
   std::map<int, PythonThread> threads_;
+  std::size_t kernel_threads_ = 0;
   int resume_at_ = 0;
   bool is_gone_ = false;
   Nanos found_ = 0;

@@ -80,6 +80,7 @@ class StackProbe::Sampler {
         process = {.pid = living.pid, .execs = living.execs, .searching_since = now};
       }
       process.seen_in_tick = tick_;
+      if (process.python) process.python->note_thread_count(living.threads);
       if (!process.python && now >= process.search_due &&
           process.cpu_time_at_search != living.cpu_time && monotonic_now() < deadline) {
         process.cpu_time_at_search = living.cpu_time;
@@ -125,7 +126,10 @@ class StackProbe::Sampler {
     sink.stacks({.time = now, .span = moment.span, .table = &table_, .changed = changed_});
     last_round_ = now;
 
-    if (is_timed) pacer_.add_cost(thread_cpu_time() - cpu_before);
+    if (is_timed) {
+      pacer_.add_cost(thread_cpu_time() - cpu_before);
+      if (pacer_.is_held_back(now - *first_found_)) tell_of_budget(now, sink);
+    }
     const Nanos interval = pacer_.next_interval(now - *first_found_);
     // Counting from the last deadline keeps the rate, but rounds that were missed are not made up.
     const Nanos from = now - due_ < interval ? std::min(due_, now) : now;
@@ -136,6 +140,16 @@ class StackProbe::Sampler {
   bool has_python() const {
     return std::ranges::any_of(followed_,
                                [](const auto& entry) { return entry.second.python != nullptr; });
+  }
+
+  void tell_of_budget(Nanos now, RecordSink& sink) {
+    if (std::exchange(has_told_of_budget_, true)) return;
+    sink.notice(now,
+                pacer_.has_fixed_rate()
+                    ? "Python stacks were sampled at under half of the rate asked for, which would "
+                      "take more than a quarter of a core."
+                    : "To stay within its CPU budget, the recorder sampled Python stacks less than "
+                      "twice a second for some or all of the run. Set --stack-rate for more.");
   }
 
   void schedule(Nanos now) {
@@ -204,6 +218,7 @@ class StackProbe::Sampler {
   python::Pacer pacer_;
   std::map<SubjectId, Followed> followed_;
   std::vector<std::string> causes_told_;
+  bool has_told_of_budget_ = false;
   std::uint64_t tick_ = 0;
   Nanos first_tick_ = 0;
   Nanos start_up_search_due_ = kForever;

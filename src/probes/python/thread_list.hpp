@@ -41,6 +41,9 @@ class ThreadList {
   Excerpt* take_excerpt() { return std::exchange(is_filled_, true) ? nullptr : &excerpt_; }
   void fill_excerpt();
 
+  // Of the kernel's, at the last scan.
+  std::size_t task_count() const { return tasks_.size(); }
+
   // These two tell what the excerpt shows.
   bool looks_complete() const;
   bool holds_gil(const ThreadHandle& thread) const;

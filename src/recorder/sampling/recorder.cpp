@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
+#include "os/wait_set.hpp"
 #include "os/warn.hpp"
 #include "recorder/sampling/run_header.hpp"
 
@@ -60,6 +62,7 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
                 [this](Nanos now, const Exit& cause) { writer_.begin_next_attempt(now, cause); }),
       sampler_(target, header, options, restarts_),
       requests_(target, header, sampler_, writer_, place_) {
+  if (!options.is_interval_fixed) budget_.emplace(options.interval, header.began);
   allow_many_descriptors();
   fcntl(follower_, F_SETFL, O_NONBLOCK);
 }
@@ -93,16 +96,12 @@ void Recorder::let_children_follow(Nanos job_ended) {
 }
 
 RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
+  WaitSet news({end_watch.signal, sampler_.tree().exits().get(), requests_.news().get()});
   while (true) {
     if (!is_wrapped_ && !sampler_.tree().has_living()) return {};
-    if (has_unwritten_ && next_work() >= writer_.flush_due() + kFlushSlack) {
-      writer_.flush(monotonic_now());
-      has_unwritten_ = false;
-    }
+    if (is_flush_due()) flush();
 
-    const auto [may_have_ended, process_exited, job_has_called] = wait_readable(
-        std::array{end_watch.signal, sampler_.tree().exits().get(), requests_.news().get()},
-        next_work());
+    const auto [may_have_ended, process_exited, job_has_called] = news.wait(next_work());
     if (job_has_called) requests_.attend();
     const Nanos now = monotonic_now();
     if (process_exited) sampler_.tree().note_exits(now);
@@ -121,21 +120,54 @@ void Recorder::do_due_work(Nanos now) {
     has_unwritten_ = true;
   }
   if (now >= next_sample_) {
-    const std::int64_t missed = (now - next_sample_) / interval_;
-    next_sample_ += (missed + 1) * interval_;
-    sampler_.note_missed(missed);
-    sampler_.sample(now, Sampler::Depth::Usual);
-    requests_.publish();
-    has_unwritten_ = true;
-    // An OOM kill may take the recorder with the job, and these are the samples that explain it.
-    if (sampler_.near_memory_limit()) {
-      writer_.flush(now);
-      write_all(follower_, {&kUrgentNews, 1});
+    const Nanos cpu_before = budget_ ? thread_cpu_time() : 0;
+    take_due_sample(now);
+    if (budget_) {
+      budget_->spend(thread_cpu_time() - cpu_before);
+      keep_to_budget(now);
     }
   } else if (now >= sampler_.own_cost_sampled() + kHeartbeat) {
     sampler_.sample_own_cost(now);
     has_unwritten_ = true;
   }
+}
+
+void Recorder::take_due_sample(Nanos now) {
+  const std::int64_t missed = (now - next_sample_) / interval_;
+  next_sample_ += (missed + 1) * interval_;
+  sampler_.note_missed(missed);
+  sampler_.sample(now, Sampler::Depth::Usual);
+  requests_.publish();
+  has_unwritten_ = true;
+  // An OOM kill may take the recorder with the job, and these are the samples that explain it.
+  if (sampler_.near_memory_limit()) {
+    writer_.flush(now);
+    write_all(follower_, {&kUrgentNews, 1});
+  }
+}
+
+void Recorder::keep_to_budget(Nanos now) {
+  const Nanos interval = budget_->next_interval(now);
+  if (interval == interval_) return;
+  if (interval > interval_) {
+    writer_.notice(now, format("To stay within {}% of a core, the recorder sampled this job less "
+                               "often than usual for some or all of the run. Set the interval "
+                               "(-i) to keep one pace whatever it costs.",
+                               SampleBudget::kPercentOfCore));
+  }
+  next_sample_ += interval - std::exchange(interval_, interval);
+  sampler_.gpus().set_interval(interval_, next_sample_);
+}
+
+bool Recorder::is_flush_due() const {
+  return has_unwritten_ && next_work() >= writer_.flush_due() + kFlushSlack;
+}
+
+void Recorder::flush() {
+  const Nanos cpu_before = budget_ ? thread_cpu_time() : 0;
+  writer_.flush(monotonic_now());
+  has_unwritten_ = false;
+  if (budget_) budget_->spend(thread_cpu_time() - cpu_before);
 }
 
 Nanos Recorder::next_work() const {

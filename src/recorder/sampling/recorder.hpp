@@ -5,6 +5,7 @@
 
 #include "recorder/marks/requests.hpp"
 #include "recorder/sampling/restarts.hpp"
+#include "recorder/sampling/sample_budget.hpp"
 #include "recorder/sampling/sampler.hpp"
 #include "store/recording_writer.hpp"
 
@@ -30,6 +31,10 @@ class Recorder {
   RunEnding sample_until_end(const EndWatch& end_watch);
   void let_children_follow(Nanos job_ended);
   void do_due_work(Nanos now);
+  void take_due_sample(Nanos now);
+  void keep_to_budget(Nanos now);
+  bool is_flush_due() const;
+  void flush();
   Nanos next_work() const;
 
   bool is_wrapped_;
@@ -37,6 +42,7 @@ class Recorder {
   Nanos interval_;
   Nanos last_moment_;
   Nanos next_sample_;
+  std::optional<SampleBudget> budget_;  // Empty if the interval is fixed.
   bool has_unwritten_ = false;
   std::shared_ptr<RecordingPlace> place_ = std::make_shared<RecordingPlace>();
   RecordingWriter writer_;

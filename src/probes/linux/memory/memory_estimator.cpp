@@ -108,7 +108,7 @@ class MemoryEstimator::State {
     // A sample of a job in motion is soon out of date, so these get rarer as the savings shrink,
     // and something is left for the state in which the job comes to rest.
     const double thrift = at_rest ? 1 : static_cast<double>(kMostSaved) / saved_;
-    const double urgent = kUrgentDoubt * std::pow(thrift, 3);
+    const double urgent = kUrgentDoubt * thrift * thrift * thrift;
     const bool forks_due = exceeds(fork_doubt_.likely, urgent, total) ||
                            (to_spare && exceeds(fork_doubt_.possible, kRoutineDoubt, total));
     const bool shared_due = exceeds(shared, to_spare ? kRoutineDoubt : urgent, total);

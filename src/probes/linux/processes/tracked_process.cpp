@@ -17,6 +17,11 @@ namespace {
 // A process that has used less CPU time than this cannot have changed much, so it can wait.
 constexpr Nanos kNotableCpuTime = 500 * kMicrosecond;
 constexpr Nanos kLongestWait = kSecond;
+// The details of one that only wakes for moments are read ever more rarely while they stay the
+// same.
+constexpr Nanos kLightCpuTime = 2 * kMillisecond;
+constexpr double kNotableWait = 0.01;
+constexpr Nanos kLongestPatience = 8 * kSecond;
 // Swapping and reclaim change a process that never runs.
 constexpr Nanos kFullRefresh = 10 * kSecond;
 constexpr Nanos kTimePerThread = 25 * kMillisecond;
@@ -89,14 +94,23 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
   const Nanos pause =
       std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
   if (!everything && now - details_read_.time < std::max(pause, 90 * kMillisecond)) return {};
+  const Nanos worked = cpu_time_ - details_read_.cpu_time;
+  const bool is_light = worked < kLightCpuTime && stat_.minor_faults == faults_at_details_;
+  if (!everything && is_light && now - details_read_.time < patience_) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
     threads_.note_idle(now);
     return {};
   }
   has_news_ = true;
+  const auto descriptors_before = descriptors_;
+  faults_at_details_ = stat_.minor_faults;
   read_descriptors();
-  return threads_.update(now, stat_.threads, everything);
+  std::vector<int> children = threads_.update(now, stat_.threads, everything);
+  const bool is_uneventful =
+      is_light && threads_.waiting_threads() < kNotableWait && descriptors_ == descriptors_before;
+  patience_ = is_uneventful ? std::min(2 * std::max(patience_, pause), kLongestPatience) : 0;
+  return children;
 }
 
 void TrackedProcess::read_counters(Nanos now) {

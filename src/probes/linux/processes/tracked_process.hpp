@@ -109,6 +109,8 @@ class TrackedProcess {
   };
   Visit counters_read_;
   Visit details_read_;
+  Nanos patience_ = 0;
+  std::int64_t faults_at_details_ = 0;
   Visit call_read_;
   Nanos call_pause_ = 0;
   std::optional<Awaited> awaited_;
