@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable
 
-from support.monitors import JOBS, ROOT, RUNVITALS, Cost, measure, summary_of
+from support.monitors import JOBS, ROOT, RUNVITALS, Cost, build, measure, summary_of
 from support.results import in_turns, meets_target, print_heading, print_table, ratios, spread
 
 sys.path.append(str(ROOT / "tests/system"))
@@ -23,11 +23,11 @@ MEASURED_SECONDS = 10
 GPUS = 8
 
 
-def watch(wrapper: Sequence[str | Path], folder: Path) -> Cost:
+def watch(wrapper: Sequence[str | Path], folder: Path, job: str = "gpu_ranks.py") -> Cost:
     sim = GpuSim.create(folder / "sim")
     for _ in range(GPUS):
         sim.add_gpu(utilization=90, has_gpm=1)
-    command = [*wrapper, sys.executable, JOBS / "gpu_ranks.py"]
+    command = [*wrapper, sys.executable, JOBS / job]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | sim.environment
     ) as monitor:
@@ -65,7 +65,7 @@ MONITORS = {
 
 
 def main() -> bool:
-    subprocess.run([ROOT / "scripts/build", "nvml_sim"], stdout=sys.stderr, check=True)
+    build("nvml_sim")
     print_heading("Sampling 65 processes on 8 simulated GPUs")
     percents: dict[str, list[float]] = {name: [] for name in MONITORS}
     for name in in_turns(list(MONITORS), ROUNDS):

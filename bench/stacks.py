@@ -1,7 +1,8 @@
-"""The cost and the truth of sampling Python stacks at 100 Hz, beside py-spy and austin."""
+"""The cost and the truth of sampling Python stacks at 100 Hz, beside other profilers."""
 
 from __future__ import annotations
 
+import json
 import re
 import signal
 import subprocess
@@ -15,17 +16,21 @@ from pathlib import Path
 from typing import Callable
 
 import psutil
-from support.monitors import PEERS, ROOT, RUNVITALS, Cost, measure, summary_of
+from support.monitors import JOBS, PEERS, ROOT, RUNVITALS, Cost, measure, summary_of
 from support.results import in_turns, meets_target, print_heading, print_table, ratios, spread
+from support.samplers import running
 
 RATE = 100
-ROUNDS = 5
+ROUNDS = 3
 SETTLING_SECONDS = 2
-MEASURED_SECONDS = 5
+MEASURED_SECONDS = 3
 LONGEST_JOB_SECONDS = 20
 SCRIPT = ROOT / "tests/system/jobs/call_chains.py"
 # The first is 40 frames deep nearly always. The second changes all the time, and is 20 on average.
 SHAPES = {"lasting": "calls that last 100 µs", "plain": "calls that return at once"}
+# The peers take no resource samples, and resources.py measures ours.
+OUR_OPTIONS = ["--quiet", f"--stack-rate={RATE}", "--interval=1m"]
+FAMILY_SIZE = 9
 
 
 @dataclass(frozen=True)
@@ -94,9 +99,7 @@ def torn_share(stacks: Sequence[tuple[str, int]]) -> float:
 
 
 def with_runvitals(shape: str, output: Path) -> Round:
-    # The peers take no resource samples, and resources.py measures ours.
-    options = ["--quiet", f"--stack-rate={RATE}", "--interval=1m"]
-    watched = watch([RUNVITALS, "record", *options, "-o", output], shape)
+    watched = watch([RUNVITALS, "record", *OUR_OPTIONS, "-o", output], shape)
     folded = subprocess.check_output([RUNVITALS, "export", "--format=folded", output], text=True)
     samples = summary_of(output)["recorder"]["stack_samples"]
     return Round(watched, samples, torn_share(weighed_stacks(folded)))
@@ -115,6 +118,15 @@ def with_austin(shape: str, output: Path) -> Round:
     return Round(watched, len(stacks), torn_share(stacks))
 
 
+def with_pyinstrument(shape: str, _: Path) -> Round:
+    """It works inside the job, so its cost is the CPU time that it adds to a fixed piece of work."""
+    command = [sys.executable, ROOT / "bench/support/in_job_profiler.py", SCRIPT, shape, str(RATE)]
+    result = json.loads(subprocess.check_output(command))
+    cost = Cost(result["seconds"], result["added_cpu_seconds"], pss_bytes=0, private_bytes=0)
+    stacks = [(stack, 1) for stack in result["stacks"]]
+    return Round(Watched(cost, cost.seconds, result["pauses"]), len(stacks), torn_share(stacks))
+
+
 def named(peer: str) -> str:
     return subprocess.check_output([PEERS / peer, "--version"], text=True).strip()
 
@@ -127,6 +139,7 @@ PROFILERS: dict[str, Callable[[str, Path], Round]] = {
     PY_SPY: partial(with_py_spy, []),
     f"{PY_SPY} --nonblocking": partial(with_py_spy, ["--nonblocking"]),
     AUSTIN: with_austin,
+    named("pyinstrument").partition(",")[0]: with_pyinstrument,
 }
 
 
@@ -141,7 +154,9 @@ def compare(shape: str) -> bool:
         "CPU µs a sample": lambda each: each.microseconds_a_sample,
         "Samples a second": lambda each: each.samples_a_second,
         "Torn, %": lambda each: 100 * each.torn_share,
-        "Pauses of the job a second": lambda each: each.watched.job_pauses / MEASURED_SECONDS,
+        "Pauses of the job a second": lambda each: (
+            each.watched.job_pauses / each.watched.cost.seconds
+        ),
     }
     print_table(
         ["Profiler", *columns],
@@ -152,14 +167,59 @@ def compare(shape: str) -> bool:
     )
     costs = {name: [each.microseconds_a_sample for each in own] for name, own in rounds.items()}
     torn = [100 * each.torn_share for each in rounds[OURS]]
+    py_spy, austin = (ratios(costs[peer], costs[OURS]) for peer in (PY_SPY, AUSTIN))
+    job = SHAPES[shape]
     verdicts = [
-        meets_target("py-spy's CPU time over ours", ratios(costs[PY_SPY], costs[OURS]), at_least=6),
-        meets_target("austin's CPU time over ours", ratios(costs[AUSTIN], costs[OURS]), at_least=1),
-        meets_target("our torn stacks, %", torn, at_most=1),
+        meets_target(f"py-spy's CPU a stack sample over ours, {job}", py_spy, at_least=6, aim=12),
+        meets_target(f"austin's over ours, {job}", austin, at_least=1),
+        meets_target(f"our torn stacks, %, {job}", torn, at_most=1),
     ]
     return all(verdicts)
 
 
+def watch_family(wrapper: Sequence[str | Path]) -> tuple[Cost, float]:
+    """Also returns for how long the workers lived."""
+    with running(wrapper, [JOBS / "forked_workers.py"]) as job:
+        began = time.monotonic()
+        time.sleep(SETTLING_SECONDS)
+        cost = job.measure(MEASURED_SECONDS)
+        return cost, time.monotonic() - began
+
+
+def family_with_runvitals(output: Path) -> tuple[Cost, float]:
+    # New processes are found by resource samples, so these count against it here.
+    options = ["--quiet", f"--stack-rate={RATE}", "--interval=1s"]
+    cost, _ = watch_family([RUNVITALS, "record", *options, "-o", output])
+    summary = summary_of(output)
+    return cost, summary["recorder"]["stack_samples"] / summary["duration_seconds"]
+
+
+def family_with_py_spy(output: Path) -> tuple[Cost, float]:
+    options = [f"--rate={RATE}", "--format=raw", "--subprocesses", "--idle"]
+    cost, seconds = watch_family([PEERS / "py-spy", "record", *options, "-o", output, "--"])
+    stacks = weighed_stacks(output.read_text(errors="replace"))
+    of_workers = sum(count for stack, count in stacks if ";process " in stack)
+    return cost, min(of_workers / (FAMILY_SIZE - 1) / seconds, RATE)
+
+
+def compare_on_family() -> bool:
+    print_heading(f"Sampling Python stacks: {FAMILY_SIZE} processes")
+    profilers = {OURS: family_with_runvitals, PY_SPY: family_with_py_spy}
+    costs: dict[str, list[float]] = {name: [] for name in profilers}
+    rates: dict[str, list[float]] = {name: [] for name in profilers}
+    for name in in_turns(list(profilers), ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            cost, rate = profilers[name](Path(folder) / "output")
+        costs[name].append(1e6 * cost.cores / rate)
+        rates[name].append(rate)
+    print_table(
+        ["Profiler", "CPU µs a sample of all", "Samples a second"],
+        [[name, spread(costs[name]), spread(rates[name])] for name in profilers],
+    )
+    claim = f"py-spy's CPU a stack sample over ours, {FAMILY_SIZE} processes"
+    return meets_target(claim, ratios(costs[PY_SPY], costs[OURS]), at_least=6, aim=12)
+
+
 if __name__ == "__main__":
-    outcomes = [compare(shape) for shape in SHAPES]
+    outcomes = [compare_on_family(), *map(compare, SHAPES)]
     sys.exit(0 if all(outcomes) else 1)

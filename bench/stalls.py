@@ -4,16 +4,17 @@ import sys
 
 from support.monitors import JOBS
 from support.results import meets_target, print_heading
-from support.samplers import OURS, Round, compare
+from support.samplers import OURS, PSS_LOOP, RSS_LOOP, Round, compare
 
 
 def blocked_percent(each: Round) -> float:
-    return each.watched.job_report["blocked_percent"]
+    return each.job_report["blocked_percent"]
 
 
 def main() -> bool:
     print_heading("Sampling a restless job")
-    ours = compare(JOBS / "restless_workers.py", 3, {"Job blocked, %": blocked_percent})[OURS]
+    columns = {"Job blocked, %": blocked_percent}
+    ours = compare([JOBS / "restless_workers.py"], [OURS, RSS_LOOP, PSS_LOOP], 3, columns)[OURS]
     peaks = [each.peak_over_truth for each in ours]
     verdicts = [
         meets_target("the job's blocked time, %", list(map(blocked_percent, ours)), at_most=1),

@@ -1,4 +1,8 @@
-"""Touches 1 GiB and forks 8 workers that wake four times a second, until standard input ends."""
+"""Usage: forked_workers.py [GIB]
+
+Touches 1 GiB, or as many as given, and forks 8 workers that wake four times a second, until
+standard input ends.
+"""
 
 from __future__ import annotations
 
@@ -56,7 +60,7 @@ def finish(workers: list[int], **figures: float) -> None:
 
 
 def main() -> None:
-    with touched(1 << 30):
+    with touched(int(sys.argv[1] if sys.argv[1:] else 1) << 30):
         workers = start_workers(8, idle)
         idle()
         finish(workers)

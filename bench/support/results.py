@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import platform
 import statistics
 import sys
@@ -60,13 +61,27 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def meets_target(
-    claim: str, values: Sequence[float], *, at_least: float = -math.inf, at_most: float = math.inf
+    claim: str,
+    values: Sequence[float],
+    *,
+    at_least: float = -math.inf,
+    at_most: float = math.inf,
+    aim: float | None = None,
 ) -> bool:
     """Judges the median, and prints the verdict. A benchmark exits 1 if it misses a target."""
-    is_met = at_least <= statistics.median(values) <= at_most
+    median = statistics.median(values)
+    is_met = at_least <= median <= at_most
+    verdict = "Met" if is_met else "MISSED"
     bounds = {"at least": at_least, "at most": at_most}
     target = " and ".join(
-        f"{words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound)
+        f"{words} {bound:.3g}" for words, bound in bounds.items() if math.isfinite(bound)
     )
-    print(f"{'Met' if is_met else 'MISSED'}: {claim}: {spread(values)}; the target is {target}.")
+    print(f"{verdict}: {claim}: {spread(values)}; the target is {target}.", flush=True)
+    if aim is not None and (median <= aim if math.isfinite(at_most) else median >= aim):
+        verdict += ", and the aim"
+    # bench/run ends with a table of these.
+    if rows := os.environ.get("BENCH_VERDICTS"):
+        cells = claim[0].upper() + claim[1:], spread(values), target, f"{aim:g}" if aim else ""
+        with open(rows, "a") as file:
+            print("|", " | ".join([*cells, verdict]), "|", file=file)
     return is_met
