@@ -155,8 +155,9 @@ void Activity::skip(const Rollup& chunk) {
 }
 
 void Activity::skip_still(const Rollup& chunk) {
-  if (const SubjectRollup* job = chunk.find(kJobSubject))
-    job_.set(MinorFaults, job->last(MinorFaults));
+  const SubjectRollup* job = chunk.find(kJobSubject);
+  if (job == nullptr) return;
+  for (const auto& [metric, values] : job->series) job_.set_stored(metric, values.last);
 }
 
 const Activity::Thread* Activity::main_thread_of(const Process& process) const {
