@@ -10,8 +10,13 @@ constexpr double kFirstRate = 100;
 constexpr double kLowestRate = 2;
 constexpr Nanos kYouth = 5 * kSecond;
 
-// Shares of one core.
-constexpr double kFirstBudget = 0.008;
+// Shares of one core. With the resource samples, the first stays under 1%. A job whose rounds are
+// tiny has one or two processes, so its resource samples leave more.
+constexpr double kFirstBudget = 0.0055;
+constexpr double kFirstBudgetOfTinyJob = 0.008;
+constexpr Nanos kTinyRound = 130 * kMicrosecond;
+// It outlasts the imports of a typical job.
+constexpr Nanos kTimeAtFirstBudget = 10 * kSecond;
 constexpr double kLastingBudget = 0.002;
 constexpr double kBudgetAtFixedRate = 0.25;
 
@@ -40,8 +45,9 @@ void Pacer::add_cost(Nanos cpu_time_of_round) {
 Nanos Pacer::mean_interval(Nanos age) const {
   const double youth = static_cast<double>(kYouth) / std::max(age, kYouth);
   const double rate = rate_hz_.value_or(std::max(kFirstRate * std::sqrt(youth), kLowestRate));
-  const double budget =
-      rate_hz_ ? kBudgetAtFixedRate : std::max(kFirstBudget * youth, kLastingBudget);
+  const double first = mean_cost_ < kTinyRound ? kFirstBudgetOfTinyJob : kFirstBudget;
+  const double fading = first * kTimeAtFirstBudget / std::max(age, kTimeAtFirstBudget);
+  const double budget = rate_hz_ ? kBudgetAtFixedRate : std::max(fading, kLastingBudget);
   return static_cast<Nanos>(
       std::min<double>(std::max(kSecond / rate, mean_cost_ / budget), kLongestInterval));
 }
