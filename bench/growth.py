@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
@@ -58,12 +58,13 @@ def crowd() -> Iterator[None]:
 def compare_sizes() -> dict[tuple[str, str], list[float]]:
     """The CPU microseconds a sample, by setting and monitor."""
     costs: dict[tuple[str, str], list[float]] = {}
-    for setting in in_turns([USUAL, CROWDED, LARGE], ROUNDS):
-        script = [str(SCRIPT), str(TIMES if setting == LARGE else 1)]
-        with crowd() if setting == CROWDED else ExitStack():
-            for name in [OURS] if setting == LARGE else [OURS, RSS_LOOP]:
-                cost = run_once(name, script).microseconds_a_sample
+    for setting in in_turns([USUAL, CROWDED], ROUNDS):
+        with crowd() if setting == CROWDED else nullcontext():
+            for name in (OURS, RSS_LOOP):
+                cost = run_once(name, [SCRIPT]).microseconds_a_sample
                 costs.setdefault((setting, name), []).append(cost)
+    # Touching this much takes long, so it is done once.
+    costs[LARGE, OURS] = [run_once(OURS, [SCRIPT, str(TIMES)]).microseconds_a_sample] * ROUNDS
     return costs
 
 

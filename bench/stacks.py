@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -105,8 +104,8 @@ def with_runvitals(shape: str, output: Path) -> Round:
     return Round(watched, samples, torn_share(weighed_stacks(folded)))
 
 
-def with_py_spy(options: Sequence[str], shape: str, output: Path) -> Round:
-    command = ["record", f"--rate={RATE}", "--format=raw", *options]
+def with_py_spy(shape: str, output: Path) -> Round:
+    command = ["record", f"--rate={RATE}", "--format=raw"]
     watched = watch([PEERS / "py-spy", *command, "-o", output, "--"], shape)
     stacks = weighed_stacks(output.read_text(errors="replace"))
     return Round(watched, sum(count for _, count in stacks), torn_share(stacks))
@@ -119,9 +118,11 @@ def with_austin(shape: str, output: Path) -> Round:
 
 
 def with_pyinstrument(shape: str, _: Path) -> Round:
-    """It works inside the job, so its cost is the CPU time that it adds to a fixed piece of work."""
-    command = [sys.executable, ROOT / "bench/support/in_job_profiler.py", SCRIPT, shape, str(RATE)]
-    result = json.loads(subprocess.check_output(command))
+    """It works inside the job, so its cost is the CPU time that it adds to fixed work."""
+    program = ROOT / "bench/support/in_job_profiler.py"
+    result = json.loads(
+        subprocess.check_output([sys.executable, program, SCRIPT, shape, str(RATE)])
+    )
     cost = Cost(result["seconds"], result["added_cpu_seconds"], pss_bytes=0, private_bytes=0)
     stacks = [(stack, 1) for stack in result["stacks"]]
     return Round(Watched(cost, cost.seconds, result["pauses"]), len(stacks), torn_share(stacks))
@@ -136,8 +137,7 @@ PY_SPY = named("py-spy")
 AUSTIN = named("austin")
 PROFILERS: dict[str, Callable[[str, Path], Round]] = {
     OURS: with_runvitals,
-    PY_SPY: partial(with_py_spy, []),
-    f"{PY_SPY} --nonblocking": partial(with_py_spy, ["--nonblocking"]),
+    PY_SPY: with_py_spy,
     AUSTIN: with_austin,
     named("pyinstrument").partition(",")[0]: with_pyinstrument,
 }

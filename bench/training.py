@@ -56,7 +56,7 @@ def main() -> bool:
 
     def slowdown(name: str) -> tuple[float, float]:
         """The mean, in percent, and half the width of its 95% interval."""
-        percents = [100 * (alone / own - 1) for alone, own in zip(rates[ALONE], rates[name])]
+        percents = [100 * math.log(alone / own) for alone, own in zip(rates[ALONE], rates[name])]
         return statistics.mean(percents), STUDENT_T * statistics.stdev(percents) / math.sqrt(ROUNDS)
 
     slowdowns = {name: " ± ".join(map(figure, slowdown(name))) for name in (RECORDED, ALONE_AGAIN)}
