@@ -1,5 +1,6 @@
 # Few systems have libmicrohttpd, which --prometheus loads. So a wheel, or a build that had to unpack
-# it, carries a copy in lib/runvitals, where the program looks if the system has none.
+# it, carries a copy in libexec/runvitals, where the program looks if the system has none.
+# `pip install --target` would drop a file in lib/.
 
 set(RUNVITALS_HTTP_SERVER "" CACHE FILEPATH "The libmicrohttpd to carry, in place of the system's")
 set(RUNVITALS_HTTP_SERVER_SOURCE "" CACHE PATH "Its source package, as scripts/wheel unpacks it")
@@ -25,9 +26,9 @@ endforeach()
 if(NOT server)
   message(STATUS "${server_file} was not found; --prometheus will need it to be installed")
 elseif(SKBUILD OR NOT system_server)
-  set(copy "${PROJECT_BINARY_DIR}/lib/runvitals/${server_file}")
+  set(copy "${PROJECT_BINARY_DIR}/libexec/runvitals/${server_file}")
   file(REAL_PATH "${server}" server)
   configure_file("${server}" "${copy}" COPYONLY)
-  install(FILES "${copy}" DESTINATION "${data_root}lib/runvitals")
+  install(FILES "${copy}" DESTINATION "${data_root}libexec/runvitals")
   set(copies_server ON)
 endif()

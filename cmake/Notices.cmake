@@ -55,7 +55,7 @@ endif()
 runvitals_add_notice("dygraphs, in the program, the library and each HTML report"
                      "${dygraphs_license}")
 
-set(heading "libmicrohttpd, as the file lib/runvitals/${server_file}, which you may replace.")
+set(heading "libmicrohttpd, as the file libexec/runvitals/${server_file}, which you may replace.")
 if(RUNVITALS_HTTP_SERVER_SOURCE)
   runvitals_add_notice("${heading}\nIts source is in libmicrohttpd-source, beside these notices."
                        "${RUNVITALS_HTTP_SERVER_SOURCE}/tree/debian/copyright"

@@ -38,7 +38,7 @@ def check_notices(prefix):
     # The holders of CLI11, fmt, nlohmann-json, protozero and dygraphs.
     for holder in ("Cincinnati", "Zverovich", "Lohmann", "Mapbox", "Vanderkam"):
         assert holder in notices
-    if (prefix / "lib/runvitals").exists():
+    if (prefix / "libexec/runvitals").exists():
         assert "GNU LESSER GENERAL PUBLIC LICENSE" in notices
 
 

@@ -16,7 +16,7 @@ namespace {
 std::vector<std::string> library_folders() {
   std::vector<std::string> folders{""};
   const std::string program = read_link("/proc/self/exe").value_or("");
-  const std::string own = program.substr(0, program.rfind('/')) + "/../lib/runvitals/";
+  const std::string own = program.substr(0, program.rfind('/')) + "/../libexec/runvitals/";
   // The way up may lead out of the installation, into a folder that anyone can write to.
   struct stat of_program{};
   struct stat of_folder{};
