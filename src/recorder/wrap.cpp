@@ -21,6 +21,8 @@
 namespace rv {
 namespace {
 
+constexpr Nanos kTimeToSettle = 2 * kSecond;
+
 class Supervisor {
  public:
   Supervisor(const std::vector<std::string>& command, const Inheritance& inheritance)
@@ -53,6 +55,7 @@ void Supervisor::launch(const RecorderOptions& options, Forwarding forwarding) {
   const Nanos deadline = monotonic_now() + 10 * kSecond;
   while (board_.job == 0 && crew_.recorder() != 0 && monotonic_now() < deadline) {
     await_child_news(deadline);
+    kill(crew_.recorder(), SIGCONT);
     reap_children();
   }
   try {
@@ -95,7 +98,8 @@ int Supervisor::run_recorder(const RecorderOptions& options) {
 int Supervisor::run_job() {
   if (board_.claim_job(getpid()) != getpid()) return 1;
   ready_.write_end.close();
-  await_close(ready_.read_end);
+  // A recorder that was stopped before it had settled must not hold the job back.
+  wait_readable(ready_.read_end, monotonic_now() + kTimeToSettle);
   board_.job_began = monotonic_now();
   const int error = inheritance_.exec(command_);
   board_.exec_failed = true;

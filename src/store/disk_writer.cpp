@@ -19,6 +19,7 @@ constexpr std::chrono::seconds kRetryDelay{1};
 struct Batch {
   std::string frames;
   bool starts_chunk = false;
+  bool ends_attempt = false;
   std::unique_ptr<RunHeader> next_attempt;
 };
 
@@ -62,6 +63,7 @@ std::optional<SegmentFiles> DiskWriter::State::open(const RunHeader& header) con
 }
 
 bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
+  if (batch.ends_attempt) files.restore_if_deleted();
   // If no new file can be started, the old one will do.
   if (const auto header = std::move(batch.next_attempt)) {
     if (auto next = SegmentFiles::create({files.path().directory}, *header, options.max_size)) {
@@ -132,6 +134,11 @@ bool DiskWriter::offer(std::string frames, bool starts_chunk) {
   }
   state_->work_changed.notify_one();
   return true;
+}
+
+void DiskWriter::end_attempt() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->queue.push_back({.ends_attempt = true});
 }
 
 void DiskWriter::begin_attempt(RunHeader header) {

@@ -29,6 +29,8 @@ class DiskWriter {
 
   // False if the queue is full; the frames are then dropped.
   bool offer(std::string frames, bool starts_chunk);
+  // Nothing more will be offered for this attempt.
+  void end_attempt();
   // What is offered from now on goes into the next attempt.
   void begin_attempt(RunHeader header);
 

@@ -36,6 +36,9 @@ void RecordingWriter::event(const Event& event) {
     return;
   }
   chunks_.event(event);
+  if (event.kind == EventKind::Notice && notices_.size() == kMostNotices) {
+    chunks_.notice(event.time, format("Only the first {} notices are recorded.", kMostNotices));
+  }
 }
 
 void RecordingWriter::flush(Nanos now) {
@@ -76,6 +79,7 @@ void RecordingWriter::end(const RunEnding& ending) {
   if (dropping_since_) flush(ending.time);
   chunks_.end_chunk();
   hand_over(chunks_.take_frames() + frame_of(FrameType::Ending, encode(ending)), ending.time);
+  disk_.end_attempt();
 }
 
 void RecordingWriter::begin_next_attempt(Nanos now, const Exit& exit) {

@@ -1,6 +1,7 @@
 #include "store/segment_files.hpp"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,7 +60,7 @@ std::int64_t SegmentFiles::segment_size(std::int64_t max_size) {
 
 bool SegmentFiles::start_segment(int number) {
   const std::string name = path_.segment(number);
-  Fd file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+  Fd file(open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
   if (!file) return false;
   if (!write_all(file.get(), header_frame_)) {
     const int error = errno;
@@ -82,10 +83,22 @@ bool SegmentFiles::append(std::string_view& frames) {
   return true;
 }
 
-bool SegmentFiles::roll_over_if_due() {
+bool SegmentFiles::is_deleted() const {
   struct stat status{};
-  const bool deleted = fstat(file_.get(), &status) != 0 || status.st_nlink == 0;
-  if (!deleted && segments_.back().size < segment_size(max_size_)) return true;
+  return fstat(file_.get(), &status) != 0 || status.st_nlink == 0;
+}
+
+void SegmentFiles::restore_if_deleted() const {
+  if (!is_deleted() || !make_directories(path_.directory)) return;
+  const std::string name = path_.segment(segments_.back().number);
+  const Fd copy(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  for (off_t offset = 0; copy && sendfile(copy.get(), file_.get(), &offset, 1 << 20) > 0;) {
+  }
+}
+
+bool SegmentFiles::roll_over_if_due() {
+  if (!is_deleted() && segments_.back().size < segment_size(max_size_)) return true;
+  restore_if_deleted();
   if (!make_directories(path_.directory) || !start_segment(segments_.back().number + 1)) {
     return false;
   }

@@ -32,6 +32,9 @@ class SegmentFiles {
   // Between chunks: starts a new file if this one is full or was deleted, and keeps to the size.
   bool roll_over_if_due();
 
+  // If the open file was deleted, puts a copy in its place. Later writes do not reach the copy.
+  void restore_if_deleted() const;
+
   // Lets readers on other machines see what NFS would hold back for half a minute.
   void publish() const;
 
@@ -46,6 +49,7 @@ class SegmentFiles {
     bool has_detail = true;
   };
 
+  bool is_deleted() const;
   bool start_segment(int number);
   void keep_to_size();
   void drop_detail(Segment& segment) const;

@@ -24,6 +24,10 @@ def test_ordinary_spellings_work(rv, options):
     [
         (["--interval", "fast"], "--interval: 'fast' is not a length of time"),
         (["-i", "0"], "give 1ms to 1h"),
+        (["-i", "61m"], "give 1ms to 1h"),
+        (["-d", "200000d"], "--duration"),
+        (["--max-size", "9e30"], "--max-size"),
+        (["--gpus", "1024"], "--gpus"),
         (["-d", "0s"], "must be above 0"),
         (["--max-size", "1K"], "at least 64KiB"),
         (["--stack-rate", "5000"], "to 1000"),

@@ -5,7 +5,7 @@ import csv
 import pytest
 from findings import ids, the
 from guest.machine import MEMORY_BYTES
-from guest.runs import RUNVITALS, Run, booted, needs_guest
+from guest.runs import PAUSE, RUNVITALS, Run, booted, needs_guest
 from harness import BUILD, MIB, PACKAGES, wait_until
 
 pytestmark = needs_guest
@@ -234,6 +234,47 @@ def test_doctor_names_the_limit(run):
     cgroup = make_cgroups(run, parent=["memory.max=100M"])
     report = run.guest.run(f"echo 0 >{cgroup}/cgroup.procs; {RUNVITALS} doctor")
     assert f"100 MiB by cgroup /{run.name}." in " ".join(report.split())
+
+
+def start_as_pid(pid, command):
+    return f"echo $(({pid} - 1)) >/proc/sys/kernel/ns_last_pid; {command} & (($! == {pid}))"
+
+
+def test_a_reused_pid_is_another_process_and_a_strangers_is_not_the_jobs(run):
+    def living(summary):
+        return [one["name"] for one in summary["processes"] if one["end_seconds"] is None]
+
+    job = f"""
+        {start_as_pid(30000, "sleep 600")}; hold
+        kill $!; wait; {start_as_pid(30000, "tail -f /dev/null")}; hold
+        kill $!; wait; : >freed; hold
+    """
+    run.record(job).wait_until(lambda live: living(live) == ["bash", "sleep"])
+    run.guest.run(f"echo >{run.folder}/gate")
+    run.wait_until(lambda live: living(live) == ["bash", "tail"])
+    # The recorder sleeps through this change of owner, so it finds the pid alive on both sides.
+    run.guest.run(f"""
+        recorder=$(pgrep -x rv-recorder); kill -STOP $recorder
+        echo >{run.folder}/gate; until [[ -e {run.folder}/freed ]]; do {PAUSE}; done
+        {start_as_pid(30000, "cat <>/run/silent")}; kill -CONT $recorder
+    """)
+    run.wait_until(lambda live: living(live) == ["bash"])
+    assert run.finish().status == 0
+    run.guest.run("kill 30000")
+    reusers = [one["name"] for one in run.summary()["processes"] if one["pid"] == 30000]
+    assert reusers == ["sleep", "tail"]
+
+
+def test_steps_of_the_kernels_clock_neither_stall_nor_stretch_the_recording(run):
+    live = run.record("hold").wait_until(lambda live: live["recorder"]["samples"])
+    for step in ("-1 day", "+2 days", "-1 day"):
+        run.guest.run(f"date --set '{step}'")
+        later = live["duration_seconds"] + 0.5
+        live = run.wait_until(lambda live, later=later: live["duration_seconds"] > later)
+    assert run.finish().status == 0
+    summary = run.summary()
+    assert (summary["state"], ids(summary)) == ("finished", [])
+    assert summary["duration_seconds"] < 600
 
 
 AS_PID_1 = "unshare --pid --fork --mount-proc"

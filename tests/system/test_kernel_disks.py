@@ -37,15 +37,21 @@ def small_disk(run):
     return folder
 
 
-def test_a_disk_that_fills_leaves_the_job_and_the_earlier_samples_alone(run, small_disk):
+@pytest.mark.parametrize("is_freed", [False, True])
+def test_a_disk_that_fills_leaves_the_job_and_the_earlier_samples_alone(run, small_disk, is_freed):
     # Each command line is recorded, which soon uses up the room in the file's last page.
     noise = "until released; do sh -c 'sleep 0.3; :' $(head -c 3000 /dev/urandom | base64); done"
     run.record(f"{noise}; {UNHARMED_JOB}")
     run.wait_until(lambda live: live["recorder"]["samples"])
     run.guest.run(f"cat /dev/zero >{small_disk}/filler || true")
     run.wait_for_output("No space left on device")
+    if is_freed:
+        run.guest.run(f"rm {small_disk}/filler")
     assert_unharmed(run.finish())
-    assert run.summary()["recorder"]["samples"] > 0
+    summary = run.summary()
+    assert summary["recorder"]["samples"] > 0
+    assert summary["state"] == ("finished" if is_freed else "interrupted")
+    assert not any("damaged" in text for text in summary["recorder"]["notices"])
 
 
 @pytest.mark.parametrize("fault", ["cat /dev/zero >{}/filler || true", "mount -o remount,ro {}"])
@@ -72,12 +78,19 @@ def test_a_frozen_disk_does_not_hold_the_job_or_its_output(run, frozen):
     finally:
         run.guest.run("fsfreeze --unfreeze /run/disk")
     run.guest.run(f"while pgrep --runstates D,R,S '^(runvitals|rv-)'; do {PAUSE}; done")
+    if frozen == "later":
+        assert run.summary()["recorder"]["samples"] > 0
 
 
 def test_a_disk_that_turns_read_only_keeps_the_earlier_samples(run):
     run.recording = f"/run/disk/{run.name}"
-    run.record(UNHARMED_JOB).wait_until(lambda live: live["recorder"]["samples"])
-    run.guest.run("echo test >/sys/fs/ext4/vda/trigger_fs_error; ! touch /run/disk/new")
+    # With delayed allocation, writes to a file that is already open would still seem to succeed.
+    run.guest.run("umount /run/disk; mount -o errors=remount-ro,nodelalloc /dev/vda /run/disk")
+    live = run.record(UNHARMED_JOB).wait_until(lambda live: live["recorder"]["samples"])
+    run.guest.run("echo test >/sys/fs/ext4/vda/trigger_fs_error")
+    run.wait_for_output("(Read-only file system). The job goes on")
     assert_unharmed(run.finish())
-    assert run.summary()["recorder"]["samples"] > 0
+    summary = run.summary()
+    assert (summary["state"], summary["exit"]["code"]) == ("interrupted", None)
+    assert summary["recorder"]["samples"] >= live["recorder"]["samples"]
     run.guest.run("umount /run/disk; mount /dev/vda /run/disk")

@@ -86,13 +86,17 @@ def test_killing_the_recorder_loses_at_most_a_second(rv):
     assert job.poll() is None
 
 
-def test_deleting_the_run_does_not_harm_the_job(rv):
+def test_a_run_that_is_deleted_comes_back_and_the_job_is_unharmed(rv):
     job = rv.start("record", "-o", "run", *python("input(); exit(3)"))
     rv.wait_for_summary(lambda live: True, "run")
     wait_until((rv.folder / "run/aggregate_resource_usage.csv").exists)
     shutil.rmtree(rv.folder / "run")
     job.say()
-    assert job.finish().returncode == 3
+    done = job.finish()
+    assert done.returncode == 3
+    assert "Ended with exit code 3" in done.stderr
+    summary = rv.summary("run")
+    assert (summary["exit"]["code"], len(summary["processes"])) == (3, 1)
 
 
 def test_since_and_until_narrow_the_figures(rv):

@@ -1,6 +1,7 @@
 #include "recorder/marks/inbox.hpp"
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,13 @@ constexpr std::uint64_t kListener = 0;
 constexpr std::size_t kMostConnections = 4096;
 // A flood must not keep the recorder from sampling.
 constexpr int kMostAtOnce = 64;
+
+// Sampling and writing need descriptors too. The kernel hands out the lowest free number.
+bool leaves_enough_descriptors(const Fd& socket) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+         static_cast<rlim_t>(socket.get()) < limit.rlim_cur - limit.rlim_cur / 8;
+}
 
 void poll_for(const Fd& events, const Fd& socket, std::uint64_t number) {
   epoll_event event{.events = EPOLLIN, .data = {.u64 = number}};
@@ -46,12 +54,14 @@ void Inbox::accept_all(Nanos now) {
   for (int i = 0; i < kMostAtOnce && listener_; ++i) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket && (errno == EAGAIN || errno == ECONNABORTED)) return;
-    if (socket && connections_.size() < kMostConnections) {
+    if (socket && connections_.size() < kMostConnections && leaves_enough_descriptors(socket)) {
       add(std::move(socket));
       continue;
     }
     marks_.notice(now,
-                  "Too many processes sent steps or phases at once, so later ones are not heard.");
+                  format("Too many processes sent steps or phases at once, so later ones are not "
+                         "heard. A higher `ulimit -Hn` allows up to {}.",
+                         kMostConnections));
     if (!socket) listener_.close();
   }
 }
