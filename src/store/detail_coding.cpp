@@ -98,7 +98,7 @@ void DetailDecoder::take_time(wire::Integers& integers, Nanos& time, Nanos& span
   const std::int64_t code = integers.take();
   span = code == 0
              ? 0
-             : wire::plus(time - previous_time, wire::from_micros(code < 0 ? code : code - 1));
+             : wire::as_span(time - previous_time + wire::from_micros(code < 0 ? code : code - 1));
 }
 
 const Sample& DetailDecoder::decode_sample(std::string_view packed) {

@@ -66,10 +66,12 @@ std::uint64_t FramePlace::end() const {
 }
 
 std::optional<FramePlace> FrameFile::find(std::uint64_t offset) {
-  for (;; ++offset) {
+  while (true) {
     const std::string_view head = bytes_at(offset, kHeadSize);
     if (head.size() < kHeadSize) return std::nullopt;
     if (const auto frame = parse_head(head, offset)) return frame;
+    const std::size_t next = window_.find(kMarker.front(), offset - window_offset_ + 1);
+    offset = window_offset_ + std::min(next, window_.size());
   }
 }
 

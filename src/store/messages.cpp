@@ -219,6 +219,12 @@ std::optional<Subject::Info> decode_info(std::uint64_t scope, std::string_view m
   }
 }
 
+void require_times(std::initializer_list<Nanos> times) {
+  for (const Nanos time : times) {
+    wire::require(time >= -wire::kLongestSpan && time <= wire::kLongestUptime);
+  }
+}
+
 }  // namespace
 
 std::string encode(const RunHeader& header) {
@@ -247,25 +253,37 @@ std::int64_t decode_format_version(std::string_view message) {
 }
 
 RunHeader decode_header(std::string_view message) {
-  return decode_as<RunHeader>(message);
+  auto header = decode_as<RunHeader>(message);
+  require_times({header.began, header.interval});
+  header.began_wall = std::clamp<Nanos>(header.began_wall, 0, wire::kLatestWall);
+  header.hang_after = std::clamp<Nanos>(header.hang_after, 0, wire::kLongestUptime);
+  return header;
 }
 
 ClockPair decode_chunk_start(std::string_view message) {
-  return decode_as<ClockPair>(message);
+  auto clocks = decode_as<ClockPair>(message);
+  require_times({clocks.monotonic});
+  clocks.wall = std::clamp<Nanos>(clocks.wall, 0, wire::kLatestWall);
+  return clocks;
 }
 
 RunEnding decode_ending(std::string_view message) {
-  return decode_as<RunEnding>(message);
+  const auto ending = decode_as<RunEnding>(message);
+  require_times({ending.time, ending.stop_time});
+  return ending;
 }
 
 Event decode_event(std::string_view message) {
-  return decode_as<Event>(message);
+  auto event = decode_as<Event>(message);
+  require_times({event.time});
+  return event;
 }
 
 std::optional<Subject> decode_subject(std::string_view message) {
   auto info = decode_info(decode_leading_field(message, kScopeField), message);
   if (!info) return std::nullopt;
   auto subject = decode_as<Subject>(message);
+  require_times({subject.began, subject.ended.value_or(0)});
   subject.info = std::move(*info);
   return subject;
 }

@@ -51,7 +51,7 @@ void decode_series(std::string_view packed, Nanos last_time, SubjectRollup& subj
   for (std::int64_t index = 0; !integers.empty();) {
     index = wire::plus(index, integers.take());
     wire::require(index >= 0 && index <= INT16_MAX);
-    const Nanos weight = wire::from_micros(integers.take());
+    const Nanos weight = wire::as_span(wire::from_micros(integers.take()));
     series.buckets.push_back({static_cast<std::int32_t>(index), weight});
     series.weight = wire::plus(series.weight, weight);
   }
@@ -63,7 +63,8 @@ void append_weight(std::string& packed, Profile::Weight weight) {
 }
 
 Profile::Weight take_weight(wire::Integers& integers) {
-  return {wire::from_micros(integers.take()), integers.take()};
+  return {wire::as_span(wire::from_micros(integers.take())),
+          std::clamp<std::int64_t>(integers.take(), 0, INT32_MAX)};
 }
 
 void decode_profile(std::string_view packed, const StackTable& table, Profile& profile) {

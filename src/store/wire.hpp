@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -36,10 +37,18 @@ inline std::int64_t to_micros(Nanos time) {
   return time / kMicrosecond;
 }
 
+// Readers add, subtract and scale times freely, so one that no clock shows must not reach them.
+inline constexpr Nanos kLongestUptime = Nanos{1} << 59;  // 18 years.
+inline constexpr Nanos kLatestWall = Nanos{1} << 62;     // The year 2116.
+inline constexpr Nanos kLongestSpan = Nanos{1} << 52;    // 52 days.
+
 inline Nanos from_micros(std::int64_t micros) {
-  constexpr std::int64_t kCentury = 3'200'000'000'000'000;
-  require(micros >= -kCentury && micros <= kCentury);
+  require(micros >= -kLongestUptime / kMicrosecond && micros <= kLongestUptime / kMicrosecond);
   return micros * kMicrosecond;
+}
+
+inline Nanos as_span(Nanos span) {
+  return std::clamp<Nanos>(span, 0, kLongestSpan);
 }
 
 // Walks a message. Unlike protozero's own getters, these check the wire type in every build.

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "model/error.hpp"
+#include "store/compression.hpp"
 #include "store/frames.hpp"
+#include "store/messages.hpp"
 #include "store/recording_reader.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
@@ -163,6 +166,42 @@ TEST_F(Recording, AFrameOfAnUnknownTypeIsSkipped) {
   append_frame(content, static_cast<FrameType>(200), "from a later version");  // NOLINT
   rewrite(content + bytes());
   EXPECT_EQ(read().samples, samples);
+}
+
+TEST_F(Recording, AFrameOrAnInflatedPiecePastTheLimitIsDamage) {
+  write(3, kSecond);
+  const std::string sound = bytes();
+  const std::string huge(3 * kLargestPayload, '\0');
+  for (const bool is_deflated : {false, true}) {
+    std::string frames;
+    append_frame(frames, FrameType::ChunkStart, encode(ClockPair{}));
+    append_frame(frames, is_deflated ? FrameType::Detail : static_cast<FrameType>(99),
+                 is_deflated ? Deflater().compress(huge)
+                             : std::string_view(huge).substr(0, kLargestPayload + 1));
+    rewrite(frames + sound);
+    const Replay replay = read();
+    EXPECT_NE(replay.notices.find("is damaged"), std::string::npos) << is_deflated;
+    EXPECT_EQ(replay.samples, samples);
+  }
+}
+
+TEST_F(Recording, NoticesPastTheLimitAreLeftOutWithALastOne) {
+  MadeRun run(folder.path());
+  for (int number = 1; number <= 1000; ++number) run.notice(0, std::to_string(number) + ". ");
+  ASSERT_TRUE(run.finish());
+  EXPECT_TRUE(read().notices.ends_with("200. Only the first 200 notices are recorded."));
+}
+
+TEST_F(Recording, AFileThatIsDeletedWhileOpenComesBack) {
+  MadeRun run(folder.path());
+  for (int tick = 0; tick < 150; ++tick) {
+    run.tick(test::readings_of({{Metric::Threads, tick}}));
+    if (tick != 30 && tick != 140) continue;
+    while (!run.is_on_disk()) std::this_thread::yield();
+    std::filesystem::remove(path.segment(path.segments().back()));
+  }
+  ASSERT_TRUE(run.finish());
+  EXPECT_EQ(read().samples.size(), 150);
 }
 
 TEST_F(Recording, ALaterFormatIsRefusedRatherThanMisread) {
