@@ -36,9 +36,23 @@ std::set<SubjectId> notable_processes(const Rollup& rollup) {
   return kept;
 }
 
+// Only the one with the most steps is shown.
+void drop_ended_steppers(Rollup& rollup) {
+  const auto steps_of = [](const auto& one) {
+    const bool is_stepper = one.second.subject.scope() == Scope::Stepper;
+    return is_stepper ? one.second.growth(Metric::Steps).value_or(0) : -1;
+  };
+  const SubjectId longest = std::ranges::max_element(rollup.subjects, {}, steps_of)->first;
+  std::erase_if(rollup.subjects, [&](const auto& one) {
+    return one.second.subject.ended && steps_of(one) >= 0 && one.first != longest;
+  });
+}
+
 }  // namespace
 
 Pruned prune(Rollup& rollup) {
+  if (rollup.subjects.empty()) return {};
+  drop_ended_steppers(rollup);
   std::set<SubjectId> kept = notable_processes(rollup);
   Pruned pruned;
   std::map<std::pair<std::string, bool>, SubjectId>

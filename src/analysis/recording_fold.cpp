@@ -3,8 +3,14 @@
 #include <algorithm>
 
 #include "analysis/pruning.hpp"
+#include "analysis/thinning.hpp"
 
 namespace rv {
+
+void RecordingFold::chunk(const ClockPair& start) {
+  history_.chunk(start);
+  if (prune_at_ != SIZE_MAX) thin_out(total_.profile);
+}
 
 void RecordingFold::rollup(const Rollup& rollup) {
   total_.merge(rollup);

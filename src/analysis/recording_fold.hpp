@@ -18,7 +18,7 @@ class RecordingFold : public RecordingSink {
 
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
   bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }
-  void chunk(const ClockPair& start) override { history_.chunk(start); }
+  void chunk(const ClockPair& start) override;
   void header(const RunHeader& header) override { history_.header(header); }
   void rollup(const Rollup& rollup) override;
   void describe(const Subject& subject) override;

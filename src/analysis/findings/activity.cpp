@@ -160,6 +160,16 @@ void Activity::skip_still(const Rollup& chunk) {
   for (const auto& [metric, values] : job->series) job_.set_stored(metric, values.last);
 }
 
+void Activity::drop_old_stacks(std::vector<StackId*> in_use) {
+  for (auto& [id, thread] : threads_)
+    in_use.insert(in_use.end(), {&thread.state.stack, &thread.home});
+  for (auto& [process, stack] : last_stacks_) in_use.push_back(&stack);
+  StackTable kept;
+  for (StackId* stack : in_use) *stack = copier_.copy(table_, *stack, kept);
+  table_ = std::move(kept);
+  awaits_ranks_.clear();
+}
+
 const Activity::Thread* Activity::main_thread_of(const Process& process) const {
   const auto thread = threads_.find(process.main_thread);
   return thread == threads_.end() || thread->second.state.stack == kEmptyStack ? nullptr

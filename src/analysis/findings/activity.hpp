@@ -20,6 +20,8 @@ class Activity : public RecordSink {
   // The same, for one in which it stayed as it was.
   void skip_still(const Rollup& chunk);
   void forget(SubjectId process) { last_stacks_.erase(process); }
+  // Makes the table anew. `in_use` are the ids that others hold, which are renumbered too.
+  void drop_old_stacks(std::vector<StackId*> in_use);
 
   // A step, I/O, new memory, a thread that moved on, or CPU use by a program with no stacks.
   // While a rank stays in one collective, the moves of other threads do not count.

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "analysis/thinning.hpp"
 #include "model/profile.hpp"
 
 namespace rv::findings {
@@ -29,6 +30,7 @@ class GpuIdleness : public RecordSink {
   void sample(const Sample& sample) override;
   void stacks(const StackRound& round) override;
   void hand_over(const std::map<SubjectId, SubjectId>& heirs) { profile_.hand_over(heirs); }
+  void keep_to_size() { thin_out(profile_); }
 
   // Whether any GPU is idle now. If the job has nothing to do, say so before the job's sample.
   bool is_idle() const;

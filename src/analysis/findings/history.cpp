@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/thinning.hpp"
+
 namespace rv::findings {
 namespace {
 
@@ -25,6 +27,18 @@ History::History(std::size_t recordings)
 void History::header(const RunHeader& header) {
   hang_after_ = header.hang_after;
   longest_tick_ = 2 * header.interval + hang_after_ / 2;
+}
+
+void History::chunk(const ClockPair& /*start*/) {
+  is_still_ = false;
+  idleness_.set_weight(1);
+  idleness_.keep_to_size();
+  if (!is_overgrown(activity_.table())) return;
+  std::vector<StackId*> stalled;
+  for (Stall& stall : stalls_) {
+    for (auto& [process, state] : stall.main_threads) stalled.push_back(&state.stack);
+  }
+  activity_.drop_old_stacks(std::move(stalled));
 }
 
 void History::describe(const Subject& subject) {

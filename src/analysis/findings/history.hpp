@@ -28,10 +28,7 @@ class History : public RecordingSink {
   // The more recordings an attempt has, the fewer chunks of each are read in full.
   explicit History(std::size_t recordings = 1);
   void header(const RunHeader& header) override;
-  void chunk(const ClockPair& /*start*/) override {
-    idleness_.set_weight(1);
-    is_still_ = false;
-  }
+  void chunk(const ClockPair& start) override;
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
   void stacks(const StackRound& round) override;
