@@ -1,6 +1,22 @@
+# Without optimisation, a third of clang's time would go on reading these again for each folder.
+if(RUNVITALS_SANITIZED)
+  file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+  add_library(rv_common_headers OBJECT "${PROJECT_BINARY_DIR}/common_headers.cpp")
+  set_target_properties(rv_common_headers PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_link_libraries(rv_common_headers PRIVATE dep::fmt)
+  target_precompile_headers(rv_common_headers PRIVATE <algorithm> <atomic> <chrono> <cmath>
+                            <filesystem> <fmt/core.h> <functional> <map> <memory> <optional> <random>
+                            <set> <span> <sstream> <string> <unordered_map> <variant> <vector>)
+endif()
+
 # Compiles the sources of each folder as one file, which makes the build and clang-tidy several times
 # faster. In return, a name in an unnamed namespace must be unique within its folder.
 function(runvitals_compile_by_folder target)
+  if(TARGET rv_common_headers)
+    target_precompile_headers(${target} REUSE_FROM rv_common_headers)
+    # Programs would otherwise be compiled with other flags than libraries.
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${RUNVITALS_UNITY} UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS ARGN)
     get_filename_component(folder "${source}" DIRECTORY)

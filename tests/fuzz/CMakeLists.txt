@@ -1,0 +1,21 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fuzz EXCLUDE_FROM_ALL ${sources})
+runvitals_compile_by_folder(fuzz ${sources})
+target_include_directories(fuzz PRIVATE ../unit)
+target_link_libraries(fuzz PRIVATE rv_recorder rv_outputs)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+if(NOT RUNVITALS_SANITIZED)
+  return()
+endif()
+
+# Each target replays its seeds, and every input that once made it fail.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+add_test(NAME fuzz_seeds COMMAND Python::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/seeds.py" seeds)
+set_tests_properties(fuzz_seeds PROPERTIES FIXTURES_SETUP seeds)
+list(FILTER sources INCLUDE REGEX "_target\\.cpp$")
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE ".*/(.*)_target\\.cpp" "\\1" target "${source}")
+  add_test(NAME fuzz_${target} COMMAND fuzz --target=${target} -runs=0 -timeout=60 seeds/${target})
+  set_tests_properties(fuzz_${target} PROPERTIES FIXTURES_REQUIRED seeds
+                       FAIL_REGULAR_EXPRESSION "understood 0 of")
+endforeach()

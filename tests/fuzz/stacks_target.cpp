@@ -1,0 +1,72 @@
+// An interpreter's memory, laid out in this process and then damaged, as the stack probe reads it.
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "probes/python/line_table.hpp"
+#include "probes/python/loaded_module.hpp"
+#include "probes/python/objects.hpp"
+#include "probes/python/python_process.hpp"
+#include "probes/python/stack_reader.hpp"
+#include "probes_python/memory_image.hpp"
+#include "targets.hpp"
+
+namespace rv::fuzz {
+namespace {
+
+using python::Address;
+using python::MemoryImage;
+
+Address any_of(const std::vector<Address>& addresses, FuzzedDataProvider& input) {
+  return addresses[input.ConsumeIntegralInRange<std::size_t>(0, addresses.size() - 1)];
+}
+
+Address any_place(const MemoryImage& image, FuzzedDataProvider& input) {
+  if (input.ConsumeBool()) return any_of(image.fields(), input);
+  return any_of(image.records(), input) + input.ConsumeIntegral<std::uint8_t>();
+}
+
+// A random word is almost never an address, so the input can also choose one in the image.
+void damage(const MemoryImage& image, FuzzedDataProvider& input) {
+  const Address place = any_place(image, input);
+  switch (input.ConsumeIntegralInRange(0, 3)) {
+    case 0: return MemoryImage::overwrite(place, any_place(image, input));
+    case 1: return MemoryImage::overwrite(place, input.ConsumeIntegral<Address>());
+    case 2: return MemoryImage::overwrite(place, input.ConsumeIntegral<std::uint32_t>());
+    default: return MemoryImage::overwrite(place, input.ConsumeIntegral<std::uint8_t>());
+  }
+}
+
+// What the probe reads apart from frames: a library's symbols, line tables and threads' names.
+void read_as_other_things(std::string_view bytes, const python::Runtime& runtime, Address object) {
+  const auto start = reinterpret_cast<Address>(bytes.data());
+  if (const auto module = python::LoadedModule::at(runtime.memory, start))
+    module->find("_PyRuntime");
+  const python::LineTable lines(runtime.layout.minor, bytes, 1);
+  require(lines.line_at(std::ssize(bytes)) >= 0, "a line is not negative");
+  python::read_attribute(runtime, object, "_name");
+}
+
+}  // namespace
+
+bool stacks(std::string_view bytes) {
+  FuzzedDataProvider input(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  const int minor = input.ConsumeIntegralInRange(python::kOldestMinor, python::kNewestMinor);
+  const python::Layout* layout = python::find_layout(minor, input.ConsumeBool());
+  if (layout == nullptr) layout = python::find_layout(minor, false);
+  const MemoryImage image(*layout, {"main", "train", "step", "forward"});
+  python::PythonProcess process(image.runtime());
+  StackTable table;
+  for (Nanos now = kSecond; input.remaining_bytes() > 0 && now < 9 * kSecond; now += kSecond) {
+    for (int changes = input.ConsumeIntegralInRange(0, 7); changes > 0; --changes)
+      damage(image, input);
+    process.sample({now, kSecond, table}, kForever);
+    for (const auto& [tid, thread] : process.threads()) {
+      require(table.frames(process.state_of(thread).stack).size() <= python::kMostFrames,
+              "a stack is bounded");
+    }
+  }
+  read_as_other_things(bytes, image.runtime(), image.innermost_frame());
+  return table.stack_count() > 0;
+}
+
+}  // namespace rv::fuzz
