@@ -106,4 +106,4 @@ def main(minutes: float) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(float(sys.argv[1]) if sys.argv[1:] else 30) else 1)
+    sys.exit(0 if main(float(sys.argv[1]) if sys.argv[1:] else 60) else 1)
