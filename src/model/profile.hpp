@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <unordered_map>
+#include <vector>
 
 #include "model/records.hpp"
 
@@ -18,8 +19,13 @@ class Profile {
     Weight& operator+=(const Weight& other);
     bool operator==(const Weight&) const = default;
   };
-  // The stack ids are those of table().
-  using Entries = std::map<ThreadState, Weight>;
+  // Sorted by state. The stack ids are those of table().
+  using Entries = std::vector<std::pair<ThreadState, Weight>>;
+
+  Profile() = default;
+  // One that was stored.
+  Profile(StackTable table, Entries entries, Weight rounds)
+      : table_(std::move(table)), stored_(std::move(entries)), rounds_(rounds) {}
 
   // Costs only as much as the round has changes, however many threads sleep.
   void add(const StackRound& round);
@@ -28,10 +34,6 @@ class Profile {
 
   // Credits the time of threads that have ended to others.
   void hand_over(const std::map<SubjectId, SubjectId>& heirs);
-
-  // For rebuilding a stored profile.
-  void add_entry(const StackTable& table, ThreadState state, Weight weight);
-  void add_rounds(Weight rounds) { rounds_ += rounds; }
 
   const StackTable& table() const { return table_; }
   Entries entries() const;
@@ -44,12 +46,21 @@ class Profile {
     Weight rounds_before;
   };
 
-  void credit(const Stay& stay, Entries& entries) const;
+  struct Hash {
+    std::size_t operator()(const ThreadState& state) const noexcept;
+  };
+
+  // Calls take(state, weight), perhaps several times with one state.
+  template <class Take>
+  void visit(Take take) const;
+  Weight weight_of(const Stay& stay) const;
+  void credit(const Stay& stay);
   void end_all_threads();
 
   StackTable table_;
   StackCopier copier_;
-  Entries closed_;
+  Entries stored_;
+  std::unordered_map<ThreadState, Weight, Hash> closed_;
   std::unordered_map<SubjectId, Stay> stays_;
   Weight rounds_;
 };

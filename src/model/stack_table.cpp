@@ -15,9 +15,14 @@ std::size_t StackTable::Hash::operator()(const Function& function) const {
   return (hash(function.name) * 31 + hash(function.file)) * 31 + function.first_line;
 }
 
-std::size_t StackTable::Hash::operator()(const Frame& frame) const noexcept {
+StackId& StackTable::place_of(const Frame& frame) {
+  constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15ULL;
   const std::uint64_t ids = std::uint64_t{frame.caller} << 32 | frame.function;
-  return ids * 0x9E3779B97F4A7C15ULL + static_cast<std::uint32_t>(frame.line);
+  for (std::uint64_t at = (ids * kMixer + static_cast<std::uint32_t>(frame.line)) * kMixer >> 32;;
+       ++at) {
+    StackId& place = stack_ids_[at & (stack_ids_.size() - 1)];
+    if (place == kEmptyStack || frames_[place - 1] == frame) return place;
+  }
 }
 
 FunctionId StackTable::intern(const Function& function) {
@@ -27,10 +32,16 @@ FunctionId StackTable::intern(const Function& function) {
 }
 
 StackId StackTable::push(StackId caller, FunctionId function, int line) {
-  const Frame frame{caller, function, line};
-  const auto [entry, is_new] = stack_ids_.try_emplace(frame, frames_.size() + 1);
-  if (is_new) frames_.push_back(frame);
-  return entry->second;
+  if (2 * frames_.size() >= stack_ids_.size()) {
+    stack_ids_.assign(std::max<std::size_t>(4 * stack_ids_.size(), 64), kEmptyStack);
+    for (StackId id = 1; id <= frames_.size(); ++id) place_of(frame(id)) = id;
+  }
+  StackId& place = place_of({caller, function, line});
+  if (place == kEmptyStack) {
+    frames_.push_back({caller, function, line});
+    place = frames_.size();
+  }
+  return place;
 }
 
 std::vector<Frame> StackTable::frames(StackId id) const {
@@ -45,7 +56,10 @@ StackId StackCopier::copy(const StackTable& from, StackId stack, StackTable& to)
     from_identity_ = from.identity();
     to_identity_ = to.identity();
     copied_.clear();
+    functions_.clear();
   }
+  if (stack < copied_.size() && copied_[stack] != kEmptyStack) return copied_[stack];
+  functions_.resize(from.function_count());
   copied_.resize(from.stack_count() + 1, kEmptyStack);
 
   path_.clear();
@@ -55,7 +69,9 @@ StackId StackCopier::copy(const StackTable& from, StackId stack, StackTable& to)
   StackId result = copied_[stack];
   for (auto step = path_.rbegin(); step != path_.rend(); ++step) {
     const Frame& frame = from.frame(*step);
-    result = to.push(result, to.intern(from.function(frame.function)), frame.line);
+    std::optional<FunctionId>& function = functions_[frame.function];
+    if (!function) function = to.intern(from.function(frame.function));
+    result = to.push(result, *function, frame.line);
     copied_[*step] = result;
   }
   return result;

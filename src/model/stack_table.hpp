@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -58,13 +59,15 @@ class StackTable {
  private:
   struct Hash {
     std::size_t operator()(const Function& function) const;
-    std::size_t operator()(const Frame& frame) const noexcept;
   };
+
+  StackId& place_of(const Frame& frame);
 
   std::uint64_t identity_;
   std::unordered_map<Function, FunctionId, Hash> function_ids_;
   std::vector<const Function*> functions_;
-  std::unordered_map<Frame, StackId, Hash> stack_ids_;
+  // Open addressing, at most half full: a reader builds a table for every chunk of every recording.
+  std::vector<StackId> stack_ids_;
   std::vector<Frame> frames_;
 };
 
@@ -77,6 +80,7 @@ class StackCopier {
   std::uint64_t from_identity_ = 0;
   std::uint64_t to_identity_ = 0;
   std::vector<StackId> copied_;
+  std::vector<std::optional<FunctionId>> functions_;
   std::vector<StackId> path_;
 };
 

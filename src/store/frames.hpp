@@ -47,7 +47,7 @@ class FrameFile {
   std::optional<std::string_view> payload(const FramePlace& frame);
 
   // Forgets what was read ahead, which may since have been filled in.
-  void refresh() { window_.clear(); }
+  void refresh() { std::string().swap(window_); }
 
  private:
   // Shorter than `size` at the end of the file.

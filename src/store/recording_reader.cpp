@@ -52,7 +52,6 @@ class RecordingReader::Segment {
         sink_is_up_to_date_(previous != nullptr && previous->sink_is_up_to_date_) {}
 
   void read(RecordingSink& sink, const ReadProgress& progress) {
-    file_.refresh();
     while (const auto frame = file_.find(offset_)) {
       if (frame->offset != offset_) note_damage(sink);
       offset_ = frame->offset;
@@ -66,9 +65,10 @@ class RecordingReader::Segment {
         note_damage(sink);
         offset_ = next->offset;
       } else {
-        return;
+        break;
       }
     }
+    file_.refresh();
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "store/rollup_coding.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "store/messages.hpp"
 #include "store/stack_coding.hpp"
@@ -67,13 +68,15 @@ Profile::Weight take_weight(wire::Integers& integers) {
           std::clamp<std::int64_t>(integers.take(), 0, INT32_MAX)};
 }
 
-void decode_profile(std::string_view packed, const StackTable& table, Profile& profile) {
+Profile decode_profile(std::string_view packed, StackTable table) {
   wire::Integers integers(packed);
-  profile.add_rounds(take_weight(integers));
+  const Profile::Weight rounds = take_weight(integers);
+  Profile::Entries entries;
   while (!integers.empty()) {
     const ThreadState state = take_thread_state(integers, table);
-    profile.add_entry(table, state, take_weight(integers));
+    entries.emplace_back(state, take_weight(integers));
   }
+  return {std::move(table), std::move(entries), rounds};
 }
 
 }  // namespace
@@ -122,7 +125,9 @@ Rollup decode_rollup(std::string_view message) {
       case kSeries:
         if (current != nullptr) decode_series(fields.bytes(), rollup.last_time, *current);
         break;
-      case kProfile: decode_profile(fields.bytes(), table, rollup.profile); break;
+      case kProfile:
+        rollup.profile = decode_profile(fields.bytes(), std::exchange(table, {}));
+        break;
       default: decode_table_field(fields, table);
     }
   }

@@ -87,8 +87,7 @@ void Activity::stacks(const StackRound& round) {
     if (state.stack == kEmptyStack) continue;
     if (thread.is_main) {
       StackId& last = last_stacks_[thread.process];
-      if (last == kEmptyStack || runs_the_program(table_, state.stack) ||
-          !runs_the_program(table_, last))
+      if (last == kEmptyStack || is_in_program(state.stack) || !is_in_program(last))
         last = state.stack;
     }
     if (state.stack == thread.home) {
@@ -120,6 +119,15 @@ std::set<SubjectId> Activity::busy_since(Nanos time) const {
     if (process.last_move > time) busy.insert(id);
   }
   return busy;
+}
+
+bool Activity::is_in_program(StackId stack) {
+  for (StackId next = in_program_.size(); next <= stack; ++next) {
+    const StackId caller = table_.frame(next).caller;
+    in_program_.push_back(caller == kEmptyStack ? runs_the_program(table_, next)
+                                                : in_program_[caller]);
+  }
+  return in_program_[stack];
 }
 
 void Activity::note_wait(const ThreadState& main, Nanos time) {

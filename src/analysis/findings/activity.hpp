@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "model/rollup.hpp"
@@ -68,6 +69,7 @@ class Activity : public RecordSink {
   void sample_job(const Sample& sample);
   bool moves_on(Thread& thread) const;
   void note_move(const Thread& thread, Nanos time);
+  bool is_in_program(StackId stack);
   void note_wait(const ThreadState& main, Nanos time);
   bool serves(const Thread& main) const;
   const Thread* main_thread_of(const Process& process) const;
@@ -84,7 +86,8 @@ class Activity : public RecordSink {
   Nanos last_progress_ = 0;
   Nanos last_move_ = 0;
   std::map<SubjectId, Nanos> waiting_since_;  // Of ranks' main threads that are in a collective.
-  std::map<StackId, bool> awaits_ranks_;
+  std::unordered_map<StackId, bool> awaits_ranks_;
+  std::vector<bool> in_program_{false};  // By stack.
   bool is_suspended_ = false;
 };
 

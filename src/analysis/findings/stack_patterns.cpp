@@ -18,6 +18,8 @@ struct Pattern {
   int depth = kAnyDepth;  // How many frames may lie inside it.
 
   bool matches(const Function& function) const {
+    if (!function.name.ends_with(name) || function.file.find(file) == std::string::npos)
+      return false;
     // Python 3.11 and later put the class before a method's name.
     const std::string_view own_name =
         std::string_view(function.name).substr(function.name.rfind('.') + 1);

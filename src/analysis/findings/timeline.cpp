@@ -78,14 +78,15 @@ void Timeline::describe(const Subject& subject) {
 }
 
 void Timeline::sample(const Sample& sample) {
-  for (const Metric metric : kFollowed) {
-    if (const auto value = sample.readings.get(metric);
-        value && is_followed(sample.subject, metric)) {
-      latest_[{sample.subject, metric}] = *value;
-    } else {
-      latest_.erase({sample.subject, metric});
-    }
+  // Both are in the order of their metrics.
+  auto held = latest_.lower_bound({sample.subject, Metric{}});
+  for (const auto [metric, stored] : sample.readings) {
+    if (!is_followed(sample.subject, metric)) continue;
+    const Key key{sample.subject, metric};
+    while (held != latest_.end() && held->first < key) held = latest_.erase(held);
+    held = std::next(latest_.insert_or_assign(held, key, from_stored(metric, stored)));
   }
+  while (held != latest_.end() && held->first.first == sample.subject) held = latest_.erase(held);
   if (sample.subject != kJobSubject || sample.span <= 0) return;
   tick_.begin = sample.time - sample.span;
   tick_.end = sample.time;
