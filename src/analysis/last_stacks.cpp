@@ -148,6 +148,8 @@ StackSnapshot read_last_stacks(const Run& run, const StackSelection& selection) 
   for (Recording recording : run.recordings) {
     SubjectFold fold;
     const Outline outline = read_recording(recording, fold);
+    // One task of several may have ended before the window.
+    if (recording.window.begin > outline.last_time) continue;
     const auto threads = identify_threads(recording.host, fold.total());
     for (const auto& [id, thread] : threads) all.push_back(thread);
     const bool job_has_ended =
@@ -157,7 +159,7 @@ StackSnapshot read_last_stacks(const Run& run, const StackSelection& selection) 
     if (outline.status() == RunStatus::Running) recording.window.end = end;
     Candidates candidates = find_candidates(threads, fold.total(), selection, end);
     keep_the_last(candidates, job_has_ended);
-    add_last_states(recording, candidates, selection, snapshot);
+    if (!candidates.empty()) add_last_states(recording, candidates, selection, snapshot);
   }
   selection.require_match(all);
   if (snapshot.threads.empty()) {

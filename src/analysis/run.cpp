@@ -172,6 +172,15 @@ Run open_attempt_of(const RecordingPath& path, const RunQuery& query) {
   return assemble(attempt_with(path, attempts), attempts, query);
 }
 
+bool is_too_much_to_replay(const Run& run, double seconds, double whole_seconds) {
+  constexpr double kMostBytes = 128 << 20;
+  constexpr double kSecondsOfFewChunks = 300;
+  if (run.recordings.size() < 2 || seconds <= kSecondsOfFewChunks) return false;
+  double bytes = 0;
+  for (const Recording& recording : run.recordings) bytes += recording.path.extent().bytes;
+  return bytes * seconds > kMostBytes * whole_seconds;
+}
+
 Outline read_recording(const Recording& recording, RecordingSink& sink) {
   TimeWindow window(recording.window, sink);
   OutlineTaker taker(window);

@@ -55,6 +55,10 @@ Run open_run(const Attempt& attempt);
 // The attempt with all its recordings, as they stand now. Throws Error.
 Run open_attempt_of(const RecordingPath& path, const RunQuery& query = {});
 
+// Whether a stretch of this length, of an attempt that lasted `whole`, holds so many samples that
+// the rollups of its chunks must stand in for them.
+bool is_too_much_to_replay(const Run& run, double seconds, double whole_seconds);
+
 // Sends the records within the recording's window. Throws Error, also if there are none because the
 // window begins after the end of a recorder that was alone.
 Outline read_recording(const Recording& recording, RecordingSink& sink);

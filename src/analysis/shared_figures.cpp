@@ -11,6 +11,18 @@ namespace {
 using enum Metric;
 using Tasks = std::vector<const TaskSummary*>;
 
+constexpr std::array kOwnGpuFigures{
+    GpuJobMemoryBytes, GpuJobUtilizationPercent, GpuAllocatedBytes,     GpuReservedBytes,
+    GpuContextBytes,   GpuAllocatorCacheBytes,   GpuPeakAllocatedBytes, GpuAllocatorOoms};
+
+// The task that lasted longest speaks for what they share.
+std::vector<std::size_t> longest_first(const Summary& summary, const HostSummary& host) {
+  std::vector<std::size_t> order = host.recordings;
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t task) { return summary.tasks[task].end_seconds; });
+  return order;
+}
+
 std::vector<Tasks> grouped_by(const std::vector<TaskSummary>& tasks,
                               std::string TaskSummary::* key) {
   std::map<std::string, std::size_t> places;
@@ -78,10 +90,8 @@ Figures figures_of_machine(Tasks tasks) {
 }
 
 void add_share(GpuSummary& gpu, GpuSummary other) {
-  constexpr std::array kOwnFigures{
-      GpuJobMemoryBytes,      GpuJobUtilizationPercent, GpuAllocatedBytes,    GpuReservedBytes,
-      GpuAllocatorCacheBytes, GpuContextBytes,          GpuPeakAllocatedBytes};
-  for (const Metric metric : kOwnFigures) {
+  gpu.seen_also.push_back({other.recording, other.subject});
+  for (const Metric metric : kOwnGpuFigures) {
     const Stats* share = other.figures.gauge(metric);
     if (share == nullptr) continue;
     for (const auto& [name, which] : kStatistics)
@@ -141,6 +151,52 @@ std::vector<GpuSummary> merge_gpus(std::vector<GpuSummary> gpus) {
     }
   }
   return merged;
+}
+
+bool is_own_share_of_gpu(Metric metric) {
+  return std::ranges::count(kOwnGpuFigures, metric) > 0;
+}
+
+std::vector<Sighting> sightings_of(const Summary& summary, const HostSummary& host, Metric metric) {
+  std::vector<Sighting> sightings;
+  std::set<std::string> counted;
+  for (const std::size_t index : longest_first(summary, host)) {
+    const TaskSummary& task = summary.tasks[index];
+    if (task.figures.gauge(metric) == nullptr) continue;
+    const auto shared = shared_subject(task, metric);
+    if (shared && !counted.insert(*shared).second) continue;
+    const auto cgroup = task.cgroups.find(metric);
+    const SubjectId own = find_metric(metric)->describes(Scope::Host) ? kHostSubject : kJobSubject;
+    sightings.push_back({index, cgroup == task.cgroups.end() ? own : cgroup->second});
+  }
+  return sightings;
+}
+
+std::vector<Sighting> sightings_of(const GpuSummary& gpu, Metric metric) {
+  std::vector<Sighting> sightings{{gpu.recording, gpu.subject}};
+  if (is_own_share_of_gpu(metric)) std::ranges::copy(gpu.seen_also, std::back_inserter(sightings));
+  return sightings;
+}
+
+Repeats::Repeats(const Summary& summary) {
+  for (const GpuSummary& gpu : summary.gpus)
+    subjects_.insert(gpu.seen_also.begin(), gpu.seen_also.end());
+  for (const HostSummary& host : summary.hosts) {
+    std::map<std::string, std::size_t> speakers;
+    const auto note = [&](const std::string& name, Sighting one) {
+      if (speakers.try_emplace(name, one.recording).first->second != one.recording)
+        subjects_.insert(one);
+    };
+    for (const std::size_t index : longest_first(summary, host)) {
+      const TaskSummary& task = summary.tasks[index];
+      note("", {index, kHostSubject});
+      for (const auto& [metric, id] : task.cgroups) note(task.cgroup_names.at(metric), {index, id});
+    }
+  }
+}
+
+bool Repeats::has(Sighting sighting, Metric metric) const {
+  return has(sighting) && !is_own_share_of_gpu(metric);
 }
 
 }  // namespace rv

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <tuple>
 
 #include "analysis/binding_cgroup.hpp"
@@ -90,6 +91,11 @@ TaskSummary summarize_task(const FoldedRecording& part) {
   }
   return task;
 }
+
+struct ReadRecording {
+  RecordingFold fold;
+  Outline outline;
+};
 
 class SummaryBuilder {
  public:
@@ -223,10 +229,24 @@ class SummaryBuilder {
 
 Summary summarize(const Run& run) {
   SummaryBuilder builder(run);
-  for (const Recording& recording : run.recordings) {
-    RecordingFold fold(RecordingFold::Keep::NotableProcesses, run.recordings.size());
-    const Outline outline = read_recording(recording, fold);
-    builder.add({recording, outline, fold});
+  // Many are read two at a time. More would take too much of a login node.
+  constexpr std::size_t kMostReadSingly = 8;
+  const std::size_t count = run.recordings.size();
+  const auto policy =
+      count > kMostReadSingly ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  const auto read = [&](std::size_t index) {
+    ReadRecording one{RecordingFold(RecordingFold::Keep::NotableProcesses, count)};
+    one.outline = read_recording(run.recordings[index], one.fold);
+    return one;
+  };
+  const auto add = [&](std::size_t index, const ReadRecording& one) {
+    builder.add({run.recordings[index], one.outline, one.fold});
+  };
+  for (std::size_t index = 0; index < count; index += 2) {
+    std::future<ReadRecording> next;
+    if (index + 1 < count) next = std::async(policy, read, index + 1);
+    add(index, read(index));
+    if (next.valid()) add(index + 1, next.get());
   }
   Summary summary = builder.finish();
   if (summary.start_seconds > summary.attempt.duration_seconds) {

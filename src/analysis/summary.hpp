@@ -60,6 +60,14 @@ struct ProcessSummary {
   std::size_t recording = 0;
 };
 
+// A subject, as one recorder saw it.
+struct Sighting {
+  std::size_t recording = 0;
+  SubjectId subject = kNoSubject;
+
+  auto operator<=>(const Sighting&) const = default;
+};
+
 struct GpuSummary {
   struct Process {
     int pid = 0;
@@ -73,7 +81,8 @@ struct GpuSummary {
   Figures figures;
   std::vector<Process> processes;
   SubjectId subject = kNoSubject;
-  std::size_t recording = 0;  // That `subject` is of.
+  std::size_t recording = 0;        // That `subject` is of.
+  std::vector<Sighting> seen_also;  // By the host's other tasks.
 };
 
 struct EventSummary {

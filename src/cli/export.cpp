@@ -31,13 +31,6 @@ void refuse_terminal(const OutputFile& out) {
   if (out.is_terminal()) throw UsageError("this format is not text; say with -o where to write it");
 }
 
-void write_whole(const Export& asked, std::string_view bytes, bool is_binary = false) {
-  OutputFile out(asked.output);
-  if (is_binary) refuse_terminal(out);
-  out.write(bytes);
-  out.finish();
-}
-
 void export_csv(const Run& run, const Export& asked) {
   OutputFile out(asked.output);
   (asked.per_process ? write_process_csv : write_csv)(run, out);
@@ -45,17 +38,26 @@ void export_csv(const Run& run, const Export& asked) {
 }
 
 void export_aggregates(const Run& run, const Export& asked) {
-  write_whole(asked, aggregate_csv(summarize(run).gpus));
+  const std::string table = aggregate_csv(summarize(run).gpus);
+  OutputFile out(asked.output);
+  out.write(table);
+  out.finish();
 }
 
 void export_tensorboard(const Run& run, const Export& asked) {
-  const std::string events = tensorboard_events(run, asked.pace);
-  if (asked.output.empty() || asked.output == "-")
-    return write_whole(asked, events, /*is_binary=*/true);
-  const Fd file = tensorboard::create_event_file(asked.output, run.recordings.front().path.writer);
-  if (!write_all(file.get(), events)) {
-    throw Error(format("cannot write in {}: {}", asked.output, error_text(errno)));
+  if (asked.output.empty() || asked.output == "-") {
+    OutputFile out(asked.output);
+    refuse_terminal(out);
+    write_tensorboard_events(run, asked.pace, [&](std::string_view bytes) { out.write(bytes); });
+    return out.finish();
   }
+  Fd file;
+  write_tensorboard_events(run, asked.pace, [&](std::string_view bytes) {
+    const std::string host = Seat::of(run.recordings.front().path).host;
+    if (!file) file = tensorboard::create_event_file(asked.output, host).file;
+    if (!write_all(file.get(), bytes))
+      throw Error(format("cannot write in {}: {}", asked.output, error_text(errno)));
+  });
 }
 
 template <void (*Write)(const RunProfile&, OutputFile&), bool IsBinary = false>

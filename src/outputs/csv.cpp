@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/binding_cgroup.hpp"
 #include "analysis/current_state.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/shared_figures.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
@@ -29,7 +28,10 @@ void append_cell(std::string& line, const Readings& readings, Metric metric) {
 
 class CsvRows : public CurrentState {
  protected:
-  CsvRows(const Recording& recording, OutputFile& out) : recording_(recording), out_(out) {}
+  CsvRows(const Recording& recording, bool names_task, OutputFile& out)
+      : recording_(recording), out_(out) {
+    if (names_task) host_ += format(",{}", recording.task.value_or(0));
+  }
 
   virtual void write_rows(const std::string& first_cells) = 0;
   void write_line(const std::string& line) { out_.write(line + '\n'); }
@@ -47,9 +49,11 @@ class CsvRows : public CurrentState {
   OutputFile& out_;
 };
 
-constexpr std::string_view kFirstColumns = "time,elapsed_seconds,host";
+std::string first_columns(const Run& run) {
+  return format("time,elapsed_seconds,host{}", run.has_shared_host() ? ",task" : "");
+}
 
-// What one column holds on one host.
+// What one column holds in one recording.
 struct Source {
   SubjectId subject = kNoSubject;
   Metric metric = Metric::CpuTime;
@@ -57,8 +61,9 @@ struct Source {
 
 class WideRows : public CsvRows {
  public:
-  WideRows(const Recording& recording, std::vector<Source> sources, OutputFile& out)
-      : CsvRows(recording, out), sources_(std::move(sources)) {}
+  WideRows(const Recording& recording, bool names_task, std::vector<Source> sources,
+           OutputFile& out)
+      : CsvRows(recording, names_task, out), sources_(std::move(sources)) {}
 
  private:
   void write_rows(const std::string& first_cells) override {
@@ -73,7 +78,8 @@ class WideRows : public CsvRows {
 
 class ProcessRows : public CsvRows {
  public:
-  ProcessRows(const Recording& recording, OutputFile& out) : CsvRows(recording, out) {}
+  ProcessRows(const Recording& recording, bool names_task, OutputFile& out)
+      : CsvRows(recording, names_task, out) {}
 
  private:
   void write_rows(const std::string& first_cells) override {
@@ -89,57 +95,65 @@ class ProcessRows : public CsvRows {
   std::vector<const MetricInfo*> metrics_ = metrics_of(Scope::Process);
 };
 
-using Column = std::pair<std::string, Source>;
+// What each recording has for each column.
+class Columns {
+ public:
+  explicit Columns(const Summary& summary) : sources(summary.tasks.size()), repeats_(summary) {
+    for (std::size_t task = 0; task < sources.size(); ++task) {
+      for (const MetricInfo* info : metrics_of(Scope::Job)) add("", {task, kJobSubject}, *info);
+      for (const MetricInfo* info : metrics_of(Scope::Cgroup)) {
+        const auto& cgroups = summary.tasks[task].cgroups;
+        const auto cgroup = cgroups.find(info->metric);
+        add("", {task, cgroup == cgroups.end() ? kNoSubject : cgroup->second}, *info);
+      }
+      for (const MetricInfo* info : metrics_of(Scope::Host)) add("", {task, kHostSubject}, *info);
+    }
+    for (const GpuSummary& gpu : summary.gpus) {
+      std::string prefix = to_lower(label_of(gpu.info)) + '_';
+      std::ranges::replace(prefix, '-', '_');
+      for (const MetricInfo* info : metrics_of(Scope::Gpu)) {
+        for (const Sighting& one : sightings_of(gpu, info->metric)) add(prefix, one, *info);
+      }
+    }
+  }
 
-std::vector<Column> columns_of(const Recording& recording) {
-  RecordingFold fold;
-  read_recording(recording, fold);
-  std::vector<Column> columns;
-  const auto add = [&](const std::string& prefix, SubjectId subject, const MetricInfo& info) {
-    columns.emplace_back(prefix + std::string(info.name), Source{subject, info.metric});
-  };
-  for (const MetricInfo* info : metrics_of(Scope::Job)) add("", kJobSubject, *info);
-  for (const MetricInfo* info : metrics_of(Scope::Cgroup)) {
-    const SubjectRollup* cgroup = binding_cgroup(fold.total(), info->metric);
-    add("", cgroup == nullptr ? kNoSubject : cgroup->subject.id, *info);
+  std::vector<std::string> names;
+  std::vector<std::vector<Source>> sources;
+
+ private:
+  void add(const std::string& prefix, Sighting sighting, const MetricInfo& info) {
+    const auto [place, is_new] = places_.try_emplace(prefix + std::string(info.name), names.size());
+    if (is_new) names.push_back(place->first);
+    std::vector<Source>& row = sources[sighting.recording];
+    row.resize(names.size());
+    if (!repeats_.has(sighting, info.metric)) row[place->second] = {sighting.subject, info.metric};
   }
-  for (const MetricInfo* info : metrics_of(Scope::Host)) add("", kHostSubject, *info);
-  for (const GpuSummary& gpu : summarize_gpus(recording, fold.total())) {
-    std::string prefix = to_lower(label_of(gpu.info)) + '_';
-    std::ranges::replace(prefix, '-', '_');
-    for (const MetricInfo* info : metrics_of(Scope::Gpu)) add(prefix, gpu.subject, *info);
-  }
-  return columns;
-}
+
+  Repeats repeats_;
+  std::map<std::string, std::size_t> places_;
+};
 
 }  // namespace
 
 void write_csv(const Run& run, OutputFile& out) {
-  std::vector<std::string> names;
-  std::vector<std::map<std::string, Source>> by_host;
+  Columns columns(summarize(run));
+  out.write(format("{},{}\n", first_columns(run), join(columns.names, ",")));
+  const bool names_task = run.has_shared_host();
   for (const Recording& recording : run.recordings) {
-    auto& sources = by_host.emplace_back();
-    for (const auto& [name, source] : columns_of(recording)) {
-      if (std::ranges::count(names, name) == 0) names.push_back(name);
-      sources[name] = source;
-    }
-  }
-  out.write(format("{},{}\n", kFirstColumns, join(names, ",")));
-  for (std::size_t i = 0; i < run.recordings.size(); ++i) {
-    std::vector<Source> sources;
-    sources.reserve(names.size());
-    for (const std::string& name : names) sources.push_back(by_host[i][name]);
-    WideRows rows(run.recordings[i], std::move(sources), out);
-    read_recording(run.recordings[i], rows);
+    std::vector<Source>& sources = columns.sources[recording.index];
+    sources.resize(columns.names.size());
+    WideRows rows(recording, names_task, std::move(sources), out);
+    read_recording(recording, rows);
   }
 }
 
 void write_process_csv(const Run& run, OutputFile& out) {
-  out.write(format("{},pid,name", kFirstColumns));
+  out.write(format("{},pid,name", first_columns(run)));
+  const bool names_task = run.has_shared_host();
   for (const MetricInfo* info : metrics_of(Scope::Process)) out.write(format(",{}", info->name));
   out.write("\n");
   for (const Recording& recording : run.recordings) {
-    ProcessRows rows(recording, out);
+    ProcessRows rows(recording, names_task, out);
     read_recording(recording, rows);
   }
 }

@@ -9,6 +9,7 @@
 namespace rv {
 
 // One row a sample, with the job's, its cgroup's, the host's and each GPU's figures side by side.
+// Tasks on one host have rows of their own, and what they share is in those of one.
 void write_csv(const Run& run, OutputFile& out);
 
 // One row for each living process in each sample.

@@ -69,22 +69,24 @@ std::string scalars_record(Nanos wall, std::int64_t step,
   return record_of(bytes);
 }
 
-Fd create_event_file(const std::string& directory, const std::string& host) {
-  Fd file;
-  std::string folder = directory + "/runvitals";
+EventFile create_event_file(const std::string& directory, const std::string& host,
+                            bool names_host) {
+  EventFile made;
+  const std::string stem = format("{}/runvitals{}", directory, names_host ? '-' + host : "");
+  std::string folder = stem;
   bool is_made = make_directories(directory);
   for (int number = 2; is_made && mkdir(folder.c_str(), 0777) != 0; ++number) {
     is_made = errno == EEXIST;
-    folder = format("{}/runvitals-{}", directory, number);
+    folder = format("{}-{}", stem, number);
   }
   if (is_made) {
-    const std::string path =
+    made.path =
         format("{}/events.out.tfevents.{}.{}.{}.0", folder, wall_now() / kSecond, host, getpid());
-    file = Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    made.file = Fd(open(made.path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   }
-  if (!file)
+  if (!made.file)
     throw Error(format("cannot write TensorBoard files in {}: {}", directory, error_text(errno)));
-  return file;
+  return made;
 }
 
 }  // namespace rv::tensorboard

@@ -3,63 +3,22 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "analysis/summary.hpp"
-#include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
 #include "os/warn.hpp"
-#include "outputs/event_file.hpp"
 #include "outputs/fleet/exporter.hpp"
 #include "outputs/last_word.hpp"
 #include "outputs/live_aggregates.hpp"
 #include "outputs/live_alerts.hpp"
-#include "outputs/tensorboard.hpp"
+#include "outputs/live_tensorboard.hpp"
 #include "outputs/text_summary.hpp"
 
 namespace rv {
 namespace {
-
-class LiveTensorBoard {
- public:
-  LiveTensorBoard(const Recording& recording, const LiveOutputs& outputs)
-      : reader_(recording.path), points_(recording.origin, {outputs.log_every, outputs.axis}) {
-    if (outputs.tensorboard.empty()) return;
-    try {
-      file_ = tensorboard::create_event_file(outputs.tensorboard, recording.path.writer);
-      append(tensorboard::first_record(wall_now()));
-    } catch (const Error& error) {
-      give_up(error.what());
-    }
-  }
-
-  bool is_wanted() const { return static_cast<bool>(file_); }
-
-  void update(bool is_last) {
-    if (!file_) return;
-    reader_.read(points_);
-    if (is_last) points_.close_point();
-    append(points_.take_records());
-  }
-
- private:
-  void append(const std::string& records) {
-    if (!write_all(file_.get(), records))
-      give_up("cannot write to TensorBoard: " + error_text(errno));
-  }
-
-  void give_up(const std::string& cause) {
-    warn(cause + ". `runvitals export --format tensorboard` can write them later.");
-    file_.close();
-  }
-
-  RecordingReader reader_;
-  TensorBoardPoints points_;
-  Fd file_;
-};
 
 // Returns whether the recording is closed.
 bool await_news(const Fd& recorder, Nanos deadline) {
@@ -108,7 +67,7 @@ Outline follow_attempt(const RecordingPath& path, const Fd& recorder, const Live
   RecordingFold fold;
   OutlineTaker taker(fold);
   const Outline& outline = taker.outline();
-  LiveTensorBoard board(recording, outputs);
+  LiveTensorBoard board(recording, outputs.tensorboard, {outputs.log_every, outputs.axis});
   LiveAlerts alerts(run, outputs.status_file);
   LiveAggregates aggregates(path, outputs.aggregate_csv);
   const bool keeps_aggregates = claims.claim("aggregates");

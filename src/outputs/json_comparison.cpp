@@ -43,6 +43,17 @@ std::string comparison_as_json(const Comparison& comparison) {
         with_change({{"function", function.name}, {"file", function.file}, {"line", line}}, seconds,
                     Unit::Seconds));
   }
+  Json ranks = Json::array();
+  for (const RankChange& one : comparison.ranks) {
+    const Unit unit = one.figure->unit;
+    ranks.push_back({{"rank", one.rank},
+                     {"host", one.host},
+                     {"figure", one.figure->key},
+                     {"before", json::quantity(one.before, unit)},
+                     {"after", json::quantity(one.after, unit)},
+                     {"change", json::quantity(one.after - one.before, unit)},
+                     {"usual_change", json::quantity(one.usual_change, unit)}});
+  }
   Json findings = Json::array();
   for (const auto& pair : comparison.findings) {
     findings.push_back({{"id", pair.latest().id},
@@ -57,6 +68,7 @@ std::string comparison_as_json(const Comparison& comparison) {
       {"phases", std::move(phases)},
       {"functions", std::move(functions)},
       {"functions_per_step", comparison.functions_are_per_step},
+      {"ranks", std::move(ranks)},
       {"findings", std::move(findings)},
       {"notes", comparison.notes},
   });

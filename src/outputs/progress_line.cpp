@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "model/format.hpp"
@@ -39,15 +40,22 @@ bool is_in_background() {
 
 void show_read_progress() {
   if (isatty(STDERR_FILENO) == 0) return;
+  // The last tasks' recordings, which would erase it, may be missing.
+  std::atexit([] { draw(""); });
   observe_reads([due = monotonic_now() + kQuietStart](const RecordingPath& path,
                                                       std::optional<double> share) mutable {
-    if (!share) return draw("");
+    const Seat seat = Seat::of(path);
+    const bool is_numbered = !seat.is_self_numbered && seat.tasks > 0;
+    // Erased after each of a thousand tasks, it would only flicker.
+    if (!share) return is_numbered && seat.task + 2 < seat.tasks ? void() : draw("");
     const Nanos now = monotonic_now();
     if (now < due) return;
     due = now + kRedrawEvery;
     if (is_in_background()) return;
-    draw(format("runvitals: reading attempt {} on {}: {:.0f}%", path.attempt,
-                safe_file_name(Seat::of(path).host), 100 * *share));
+    const std::string where = is_numbered ? format(", task {} of {}", seat.task + 1, seat.tasks)
+                                          : " on " + safe_file_name(seat.host);
+    draw(format("runvitals: reading attempt {}{}: {:.0f}%", path.attempt, where,
+                100 * (is_numbered ? (seat.task + *share) / seat.tasks : *share)));
   });
 }
 

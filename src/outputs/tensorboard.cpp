@@ -1,66 +1,87 @@
 #include "outputs/tensorboard.hpp"
 
-#include "analysis/summary.hpp"
+#include <algorithm>
+
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "outputs/dashboard_tags.hpp"
 #include "outputs/event_file.hpp"
 
 namespace rv {
 
-void TensorBoardPoints::row(const Sample& job) {
-  if (job.span == 0) return;
-  // A tick comes a little after its due time, so it counts where most of its span lies.
-  const std::int64_t period = (job.time - job.span / 2 - origin_) / pace_.period;
-  const auto own = job.readings.get_stored(Metric::StepNumber);
-  const std::int64_t step = pace_.axis == TensorBoardAxis::Time
-                                ? period
-                                : own.value_or(job.readings.get_stored(Metric::Steps).value_or(0));
-  // A step that outlasts the period still has only one point.
-  if (period != period_ && step != step_) close_point();
-  if (point_.empty()) period_ = period;
-  step_ = step;
-  last_time_ = job.time;
-  for (const auto& [id, entry] : subjects()) {
-    if (id == kJobSubject) gather("Job", entry, job.span);
-    if (id == kHostSubject) gather("CPU", entry, job.span);
-    const auto* gpu = entry.subject.as<GpuInfo>();
-    if (gpu != nullptr && gpu->belongs_to_job) gather(label_of(*gpu), entry, job.span);
+std::string HostCurves::take_records(bool is_last) {
+  const std::int64_t end = is_last ? INT64_MAX : first_open_period();
+  std::map<std::int64_t, std::vector<Point>> periods;
+  for (TensorBoardPoints& task : tasks_) {
+    if (is_last) task.close_point();
+    for (; !task.closed.empty() && task.closed.front().period < end; task.closed.pop_front()) {
+      Point& point = task.closed.front();
+      if (point.period >= next_period_) periods[point.period].push_back(std::move(point));
+    }
   }
-}
-
-void TensorBoardPoints::gather(const std::string& group, const Entry& entry, Nanos span) {
-  for (const DashboardTag& tag : dashboard_tags()) {
-    if (tag.scope != entry.subject.scope() || (tag.needs && !entry.readings.get(*tag.needs)))
-      continue;
-    const auto whole = tag.percent_of ? entry.readings.get(*tag.percent_of) : std::nullopt;
-    const auto value = tag.scaled(entry.readings.get(tag.metric), whole);
-    if (!value) continue;
-    Gathered& gathered = point_[format("{}{}/{}", prefix_, group, tag.name)];
-    if (!tag.is_averaged) gathered = {};
-    gathered.sum += *value * span;
-    gathered.weight += span;
-  }
-}
-
-void TensorBoardPoints::close_point() {
-  if (point_.empty()) return;
-  std::map<std::string, double> scalars;
-  for (const auto& [tag, gathered] : point_) scalars[tag] = gathered.sum / gathered.weight;
-  records_ += tensorboard::scalars_record(to_wall(last_time_), step_, scalars);
-  point_.clear();
-}
-
-std::string tensorboard_events(const Run& run, const TensorBoardPace& pace) {
-  std::string records = tensorboard::first_record(wall_now());
-  for (const Recording& recording : run.recordings) {
-    TensorBoardPoints points(recording.origin, pace,
-                             run.recordings.size() > 1 ? recording.host + '/' : "");
-    read_recording(recording, points);
-    points.close_point();
-    records += points.take_records();
+  std::string records;
+  for (const auto& [period, points] : periods) {
+    records += record_of(points);
+    next_period_ = period + 1;
   }
   return records;
+}
+
+// A task that has fallen silent is not waited for.
+std::int64_t HostCurves::first_open_period() const {
+  std::int64_t earliest = INT64_MAX;
+  std::int64_t latest = 0;
+  for (const TensorBoardPoints& task : tasks_) latest = std::max(latest, task.open_period());
+  const std::int64_t silent_before = latest - kLongestSilence / pace_.period - 1;
+  for (const TensorBoardPoints& task : tasks_) {
+    if (!task.has_ended() && task.open_period() >= silent_before)
+      earliest = std::min(earliest, task.open_period());
+  }
+  return earliest;
+}
+
+std::string HostCurves::record_of(const std::vector<Point>& points) {
+  const std::int64_t step = std::ranges::max_element(points, {}, &Point::step)->step;
+  if (std::exchange(last_step_, step) == step && !has_one_task_) return "";
+  std::map<std::string, double> scalars;
+  std::map<std::pair<std::string, std::string>, double> shares;
+  for (const Point& point : points) {
+    for (const auto& [curve, value] : point.values) {
+      const std::string tag = format("{}{}/{}", prefix_, group_of(curve), curve.name);
+      const double mean = value.sum / value.weight;
+      if (value.share_of) {
+        // Of several limits, the nearest counts.
+        scalars[tag] = std::max(scalars[tag], shares[{tag, *value.share_of}] += mean);
+      } else {
+        scalars.try_emplace(tag, mean);
+      }
+    }
+  }
+  return tensorboard::scalars_record(points.front().wall, step, scalars);
+}
+
+// Tasks in containers may each call another GPU number 0.
+const std::string& HostCurves::group_of(const TensorBoardPoints::Curve& curve) {
+  constexpr std::size_t kTellingLength = 8;
+  if (curve.gpu.empty()) return curve.group;
+  const auto [group, is_new] = gpu_groups_.try_emplace(curve.gpu);
+  if (!is_new) return group->second;
+  const bool is_taken =
+      std::ranges::any_of(gpu_groups_, [&](const auto& one) { return one.second == curve.group; });
+  const std::string id = curve.gpu.substr(curve.gpu.find('-') + 1, kTellingLength);
+  return group->second = is_taken ? format("{}-{}", curve.group, id) : curve.group;
+}
+
+void write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
+                              const std::function<void(std::string_view)>& write) {
+  std::map<std::string, std::vector<const Recording*>> hosts;
+  for (const Recording& recording : run.recordings) hosts[recording.host].push_back(&recording);
+  std::string records = tensorboard::first_record(wall_now());
+  for (const auto& [host, recordings] : hosts) {
+    HostCurves curves(pace, hosts.size() > 1 ? host + '/' : "", recordings.size() == 1);
+    for (const Recording* recording : recordings)
+      read_recording(*recording, curves.add_task(recording->origin));
+    write(std::exchange(records, {}) + curves.take_records(/*is_last=*/true));
+  }
 }
 
 }  // namespace rv

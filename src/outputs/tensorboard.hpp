@@ -1,55 +1,51 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <string>
-#include <utility>
 
-#include "analysis/current_state.hpp"
 #include "analysis/run.hpp"
+#include "outputs/tensorboard_points.hpp"
 
 namespace rv {
 
-enum class TensorBoardAxis { Time, Steps };
-
-// There is a point for each period. Its step is the period's number, or the job's step at its end.
-struct TensorBoardPace {
-  Nanos period = kSecond;
-  TensorBoardAxis axis = TensorBoardAxis::Time;
-};
-
-// Turns a recording into TensorBoard records.
-class TensorBoardPoints : public CurrentState {
+// Makes one set of TensorBoard records of the tasks on a host.
+class HostCurves {
  public:
-  // `prefix` is put before every tag.
-  TensorBoardPoints(Nanos origin, const TensorBoardPace& pace, std::string prefix = "")
-      : origin_(origin), pace_(pace), prefix_(std::move(prefix)) {}
+  // `prefix` is put before every tag. Periods before `first_period` are left out.
+  HostCurves(const TensorBoardPace& pace, std::string prefix, bool has_one_task,
+             std::int64_t first_period = 0)
+      : pace_(pace),
+        prefix_(std::move(prefix)),
+        has_one_task_(has_one_task),
+        next_period_(first_period) {}
 
-  void ending(const RunEnding& /*ending*/) override { close_point(); }
-  // Ends the point that is being gathered, though its period has not passed.
-  void close_point();
-  // The records since the last call.
-  std::string take_records() { return std::exchange(records_, {}); }
+  // The sink for one more task's recording. It lives as long as this does.
+  TensorBoardPoints& add_task(Nanos origin) {
+    return tasks_.emplace_back(origin, pace_, has_one_task_);
+  }
+
+  // The records of the periods that every task has passed, or else of all that is left.
+  std::string take_records(bool is_last);
+  std::int64_t next_period() const { return next_period_; }
 
  private:
-  struct Gathered {
-    double sum = 0;
-    double weight = 0;
-  };
+  using Point = TensorBoardPoints::Point;
 
-  void row(const Sample& job) override;
-  void gather(const std::string& group, const Entry& entry, Nanos span);
+  std::int64_t first_open_period() const;
+  std::string record_of(const std::vector<Point>& points);
+  const std::string& group_of(const TensorBoardPoints::Curve& curve);
 
-  Nanos origin_;
   TensorBoardPace pace_;
   std::string prefix_;
-  std::int64_t period_ = 0;
-  std::int64_t step_ = 0;
-  Nanos last_time_ = 0;
-  std::map<std::string, Gathered> point_;
-  std::string records_;
+  bool has_one_task_;
+  std::int64_t next_period_;
+  std::optional<std::int64_t> last_step_;
+  std::deque<TensorBoardPoints> tasks_;
+  std::map<std::string, std::string> gpu_groups_;  // By UUID.
 };
 
-// A whole event file.
-std::string tensorboard_events(const Run& run, const TensorBoardPace& pace);
+// A whole event file, in pieces.
+void write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
+                              const std::function<void(std::string_view)>& write);
 
 }  // namespace rv

@@ -26,6 +26,11 @@ std::string show_size(double size, Unit unit) {
   return unit == Unit::Percent ? format("{:.0f} points", size) : show_quantity(size, unit);
 }
 
+std::string show_difference(double size, Unit unit) {
+  const std::string shown = show_size(std::abs(size), unit);
+  return (size < 0 && shown != show_size(0, unit) ? "-" : "+") + shown;
+}
+
 // "32% lower" or "4.1x lower".
 std::string show_verdict(const Change& change) {
   if (!change.before) return "only after";
@@ -42,8 +47,7 @@ void add_row(Table& table, std::string_view name, const Change& change, Unit uni
     return value ? show_quantity(*value, unit) : "-";
   };
   std::string difference;
-  if (const auto size = change.difference())
-    difference = (*size < 0 ? "-" : "+") + show_size(std::abs(*size), unit);
+  if (const auto size = change.difference()) difference = show_difference(*size, unit);
   table.add({"  " + shorten(name, kWidestName), show(change.before), show(change.after), difference,
              change.noise ? "±" + show_size(*change.noise, unit) : "", show_verdict(change)});
 }
@@ -75,6 +79,33 @@ void add_functions(Table& table, const Comparison& comparison) {
                                      kWidestName - 7 - display_width(name));
     add_row(table, format("{}  {}", name, show_place(file, line)), seconds, Unit::Seconds);
   }
+}
+
+std::string ranks_of(const Comparison& comparison) {
+  constexpr std::size_t kMostShown = 8;
+  if (std::min(comparison.before.ranks.size(), comparison.after.ranks.size()) < 3) return "";
+  if (comparison.ranks.empty()) return "No rank changed unlike the rest.\n";
+  Table table("llrrrr");
+  table.add({"Ranks that changed unlike the rest", "", "before", "after", "change", "most ranks"});
+  std::vector<int> ranks;
+  for (const RankChange& one : comparison.ranks) {
+    const bool is_new = ranks.empty() || ranks.back() != one.rank;
+    if (is_new) ranks.push_back(one.rank);
+    if (ranks.size() > kMostShown) continue;
+    const Unit unit = one.figure->unit;
+    const std::string host =
+        comparison.after.hosts.size() > 1 ? " on " + shorten(printable(one.host), 20) : "";
+    table.add({is_new ? format("  rank {}{}", one.rank, host) : "", one.figure->name,
+               show_quantity(one.before, unit), show_quantity(one.after, unit),
+               show_difference(one.after - one.before, unit),
+               show_difference(one.usual_change, unit)});
+  }
+  if (ranks.size() > kMostShown) {
+    ranks.erase(ranks.begin(), ranks.begin() + kMostShown);
+    std::ranges::sort(ranks);
+    table.add_heading(format("  Also {}. --json lists all.", show_ranks(ranks)));
+  }
+  return table.text();
 }
 
 std::string findings_of(const Comparison& comparison) {
@@ -110,7 +141,7 @@ std::string comparison_as_text(const Comparison& comparison) {
   for (const std::string& note : comparison.notes) notes += paragraph("Note: ", note);
   std::vector<std::string> sections{
       run_lines("Before:", comparison.before) + run_lines("After:", comparison.after), table.text(),
-      findings_of(comparison), notes};
+      ranks_of(comparison), findings_of(comparison), notes};
   std::erase(sections, "");
   return join(sections, "\n");
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/shared_figures.hpp"
 #include "analysis/subject_fold.hpp"
-#include "analysis/summary.hpp"
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "os/warn.hpp"
@@ -54,18 +54,27 @@ std::string_view short_name(const MetricInfo& info, Scope scope) {
   return info.name.substr(info.name.starts_with(prefix) ? prefix.size() : 0);
 }
 
-class HostTrace : public RecordingSink {
+// How one recording stands to the others.
+struct Company {
+  bool has_several_hosts = false;
+  bool has_shared_host = false;
+  Repeats repeats;
+};
+
+class TaskTrace : public RecordingSink {
  public:
-  HostTrace(const Recording& recording, const Cast& cast, const StackSelection& selection,
-            bool with_host, TrackIds& ids, TraceWriter& writer)
+  TaskTrace(const Recording& recording, const Cast& cast, const StackSelection& selection,
+            const Company& company, TrackIds& ids, TraceWriter& writer)
       : recording_(recording),
         cast_(cast),
         selection_(selection),
-        with_host_(with_host),
+        company_(company),
         ids_(ids),
         writer_(writer),
         job_pid_(ids.spare()) {
-    writer_.name_process(job_pid_, "The job on " + recording.host);
+    const std::string what =
+        company.has_shared_host ? format("Task {}", recording.task.value_or(0)) : "The job";
+    writer_.name_process(job_pid_, format("{} on {}", what, recording.host));
   }
 
   void describe(const Subject& subject) override {
@@ -92,6 +101,7 @@ class HostTrace : public RecordingSink {
     for (const auto [metric, stored] : sample.readings) {
       const MetricInfo* info = find_metric(metric);
       if (!is_drawn(info, counters.scope) || counters.last.get_stored(metric) == stored) continue;
+      if (company_.repeats.has({recording_.index, sample.subject}, metric)) continue;
       counters.last.set_stored(metric, stored);
       (looks_back(*info) ? means : levels)
           .push_back(
@@ -128,6 +138,7 @@ class HostTrace : public RecordingSink {
 
   void event(const Event& event) override {
     if (event.time < recording_.window.begin || event.time > recording_.window.end) return;
+    if (company_.repeats.has({recording_.index, event.subject})) return;
     writer_.mark(job_pid_, event.time - recording_.origin, event.text);
   }
 
@@ -164,9 +175,10 @@ class HostTrace : public RecordingSink {
     const auto [entry, is_new] = pids_.try_emplace(subject);
     if (is_new) {
       entry->second = ids_.claim(process->second.pid);
-      writer_.name_process(entry->second, entry->second == process->second.pid && !with_host_
-                                              ? kind_of_process(process->second)
-                                              : process_label(process->second, with_host_));
+      writer_.name_process(entry->second,
+                           entry->second == process->second.pid && !company_.has_several_hosts
+                               ? kind_of_process(process->second)
+                               : process_label(process->second, company_.has_several_hosts));
     }
     return entry->second;
   }
@@ -228,7 +240,7 @@ class HostTrace : public RecordingSink {
   const Recording& recording_;
   const Cast& cast_;
   const StackSelection& selection_;
-  bool with_host_;
+  const Company& company_;
   TrackIds& ids_;
   TraceWriter& writer_;
   int job_pid_;
@@ -261,10 +273,12 @@ void write_trace(const Run& run, const StackSelection& selection, OutputFile& ou
   if (!selection.takes_all_threads()) selection.require_match(all);
   selection.require_phase(phases);
 
+  Company company{run.has_several_hosts(), run.has_shared_host()};
+  if (company.has_shared_host) company.repeats = Repeats(summarize(run));
   TraceWriter writer(out);
   TrackIds ids;
   for (std::size_t i = 0; i < casts.size(); ++i) {
-    HostTrace trace(run.recordings[i], casts[i], selection, casts.size() > 1, ids, writer);
+    TaskTrace trace(run.recordings[i], casts[i], selection, company, ids, writer);
     read_recording(run.recordings[i], trace);
     trace.finish();
   }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdio>
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
@@ -36,6 +37,16 @@ bool Claims::claim_anew(const std::string& work, Nanos age) const {
 std::set<std::string> Claims::made() const {
   const auto names = list_directory(folder_).value_or(std::vector<std::string>());
   return {names.begin(), names.end()};
+}
+
+void Claims::hand_on(const std::string& work, const std::string& note) const {
+  replace_file(format("{}{}.{}.left", folder_, work, seat_.host), note);
+}
+
+std::optional<std::string> Claims::take_over(const std::string& work) const {
+  const std::string left = format("{}{}.{}.left", folder_, work, seat_.host);
+  const std::string taken = format("{}{}.{}.taken", folder_, work, seat_.name());
+  return std::rename(left.c_str(), taken.c_str()) == 0 ? read_file(taken) : std::nullopt;
 }
 
 }  // namespace rv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -20,6 +21,10 @@ class Claims {
   bool claim_anew(const std::string& work, Nanos age) const;
   bool claim_for_host(const std::string& work) const { return claim(work + '.' + seat_.host); }
   std::set<std::string> made() const;
+
+  // Leaves unfinished work to the one other follower on this host that gets its note.
+  void hand_on(const std::string& work, const std::string& note) const;
+  std::optional<std::string> take_over(const std::string& work) const;
 
  private:
   Seat seat_;

@@ -8,7 +8,8 @@ namespace rv {
 namespace {
 
 ReadObserver& current_observer() {
-  static ReadObserver observer;
+  // Other threads read unobserved.
+  thread_local ReadObserver observer;
   return observer;
 }
 

@@ -184,7 +184,7 @@ def test_a_week_fits_in_ten_megabytes_with_its_peaks_gaps_and_code(rv, show):
 def test_several_hosts_are_shown_together_and_singly(rv, show):
     report = show(made_report(rv, 600, tick=2, hosts=3, gpus=2))
     titles = report.texts("#tracks summary")
-    assert [title[:11] for title in titles[:2]] == ["All 6 GPUst", "All 3 hosts"]
+    assert [title[:11] for title in titles[:3]] == ["6 ranks", "All 6 GPUst", "All 3 hosts"]
     assert sum(title.startswith("node3") for title in titles) == 3
     assert [row["Host"] for row in report.table("Hosts")] == ["node1", "node2", "node3"]
     report.page.locator("#tracks summary").last.press("Enter")

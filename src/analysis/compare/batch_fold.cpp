@@ -6,7 +6,8 @@
 namespace rv {
 
 RecordingSink::ChunkUse BatchFold::use_of_chunk(Nanos begin, Nanos end) {
-  return number_at(begin) == number_at(end) ? ChunkUse::Rollup : ChunkUse::Records;
+  const bool is_split = splits_chunks_ && number_at(begin) != number_at(end);
+  return is_split ? ChunkUse::Records : ChunkUse::Rollup;
 }
 
 void BatchFold::rollup(const Rollup& rollup) {

@@ -13,9 +13,13 @@ class BatchFold : public RecordingSink {
  public:
   using Take = std::function<void(std::size_t number, const Rollup& batch)>;
 
-  // The last batch takes all that remains.
-  BatchFold(Nanos begin, Nanos length, std::size_t count, Take take)
-      : begin_(begin), length_(length), count_(count), take_(std::move(take)) {}
+  // The last batch takes all that remains. Unless chunks are split, each goes where its middle is.
+  BatchFold(Nanos begin, Nanos length, std::size_t count, bool splits_chunks, Take take)
+      : begin_(begin),
+        length_(length),
+        count_(count),
+        splits_chunks_(splits_chunks),
+        take_(std::move(take)) {}
 
   void chunk(const ClockPair& start) override { chunk_start_ = start.monotonic; }
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;
@@ -32,6 +36,7 @@ class BatchFold : public RecordingSink {
   Nanos begin_;
   Nanos length_;
   std::size_t count_;
+  bool splits_chunks_;
   Take take_;
   Nanos chunk_start_ = 0;
   std::size_t number_ = 0;

@@ -36,19 +36,33 @@ void average_into(BatchMean& all, BatchMean part) {
   all = {mean_of(std::array{all, part}), all.weight + part.weight};
 }
 
-// Threads also wait behind the job's own, so only the wait that an idle host would spare counts.
-BatchMean share_lost_to_others(const Rollup& batch) {
-  const SubjectRollup* job = batch.find(kJobSubject);
-  const SubjectRollup* host = batch.find(kHostSubject);
-  const BatchMean used = rate_in(job, CpuTime);
-  if (used.weight == 0) return {};
-  const double wanted = used.value + gauge_in(job, CpuWaitCores).value;
-  double lost = std::min(wanted, job->last(CpuLimitCores).value_or(wanted)) - used.value;
-  if (const BatchMean busy = gauge_in(host, HostCpuPercent); busy.weight > 0)
-    lost = std::min(lost, busy.value / 100 * host->last(HostCpus).value_or(1) - used.value);
-  lost = std::max(lost, 0.0);
-  return {lost / std::max(used.value + lost, 1.0), used.weight};
-}
+// What the tasks on one host had of its CPUs.
+class CpuShare {
+ public:
+  void add(const Rollup& batch) {
+    const SubjectRollup* job = batch.find(kJobSubject);
+    const SubjectRollup* host = batch.find(kHostSubject);
+    const BatchMean used = rate_in(job, CpuTime);
+    if (used.weight == 0) return;
+    sum_into(used_, used);
+    const double wanted = used.value + gauge_in(job, CpuWaitCores).value;
+    wanted_ += std::min(wanted, job->last(CpuLimitCores).value_or(wanted));
+    if (const BatchMean busy = gauge_in(host, HostCpuPercent); busy.weight > 0)
+      busy_cores_ = busy.value / 100 * host->last(HostCpus).value_or(1);
+  }
+
+  // Threads also wait behind the job's own, so only the wait that an idle host would spare counts.
+  BatchMean lost_to_others() const {
+    const double lost =
+        std::max(std::min(wanted_, busy_cores_.value_or(wanted_)) - used_.value, 0.0);
+    return {lost / std::max(used_.value + lost, 1.0), used_.weight};
+  }
+
+ private:
+  BatchMean used_;
+  double wanted_ = 0;
+  std::optional<double> busy_cores_;
+};
 
 // The first batch with steps is left out, as they began somewhere within it.
 BatchMeans step_times_from(const BatchMeans& rates) {
@@ -75,34 +89,35 @@ class BatchReader {
     for (const PhaseSummary& phase : summary.phases) all_.phases[phase.name].resize(count);
   }
 
-  void add(const std::string& host, std::size_t number, const Rollup& batch) {
+  void add(const Recording& recording, std::size_t number, const Rollup& batch) {
     const SubjectRollup* job = batch.find(kJobSubject);
     const BatchMean cores = rate_in(job, CpuTime);
     sum_into(all_.cpu_cores[number], cores.weight > 0 ? cores : gauge_in(job, CpuCores));
     sum_into(all_.cpu_wait_cores[number], gauge_in(job, CpuWaitCores));
-    average_into(all_.share_lost_to_others[number], share_lost_to_others(batch));
+    cpu_shares_[{number, summary_.tasks[recording.index].machine}].add(batch);
     sum_into(all_.peak_memory[number], peak_in(job, MemoryBytes));
-    add_gpus(host, number, batch);
+    add_gpus(recording.index, number, batch);
     add_marks(number, batch);
-    profile_.add(host, batch, {});
-    batch_of_thread_.resize(profile_.threads.size(), number);
+    add_stacks(recording.host, number, batch);
     sampled_[number] = std::max(sampled_[number], to_seconds(batch.profile.rounds().time));
   }
 
   Batches finish() {
+    for (const auto& [place, share] : cpu_shares_)
+      average_into(all_.share_lost_to_others[place.first], share.lost_to_others());
     // Steps' times are stored a second's worth at a time, which is too coarse for a short run.
     if (!noise_of_mean(all_.step_seconds)) all_.step_seconds = step_times_from(step_rates_);
     const UserCode code(profile_.table);
     std::map<FunctionId, std::map<int, Nanos>> lines;
     std::map<FunctionId, std::vector<double>> seconds;
-    for (std::size_t i = 0; i < profile_.threads.size(); ++i) {
-      const auto& [thread, stacks] = profile_.threads[i];
+    for (const auto& [kind, threads] : kinds_) {
+      const auto& [thread, stacks] = threads;
       for (const auto& [stack, spent] : stacks) {
         const Nanos time = sleep_counts(thread, stack, code) ? spent.time : spent.awake();
         if (time == 0) continue;
         const Frame& frame = profile_.table.frame(code.responsible(stack));
         lines[frame.function][frame.line] += time;
-        seconds.try_emplace(frame.function, sampled_.size()).first->second[batch_of_thread_[i]] +=
+        seconds.try_emplace(frame.function, sampled_.size()).first->second[std::get<0>(kind)] +=
             to_seconds(time);
       }
     }
@@ -111,9 +126,19 @@ class BatchReader {
   }
 
  private:
-  void add_gpus(const std::string& host, std::size_t number, const Rollup& batch) {
+  // Threads of a kind are taken together, or a thousand ranks' would fill the memory.
+  void add_stacks(const std::string& host, std::size_t number, const Rollup& batch) {
+    profile_.add(host, batch, {});
+    for (const auto& [thread, stacks] : std::exchange(profile_.threads, {})) {
+      ThreadProfile& alike =
+          kinds_.try_emplace({number, thread.role, thread.is_main()}, thread).first->second;
+      for (const auto& [stack, spent] : stacks) alike.stacks[stack] += spent;
+    }
+  }
+
+  void add_gpus(std::size_t recording, std::size_t number, const Rollup& batch) {
     for (const GpuSummary& gpu : summary_.gpus) {
-      if (gpu.host != host) continue;
+      if (gpu.recording != recording) continue;
       const SubjectRollup* subject = batch.find(gpu.subject);
       average_into(all_.gpu_utilization[number], gauge_in(subject, utilization_metric(gpu)));
       const BatchMean peak = peak_in(subject, memory_metric(gpu));
@@ -150,8 +175,10 @@ class BatchReader {
   const Summary& summary_;
   Batches all_;
   RunProfile profile_;
-  std::vector<std::size_t> batch_of_thread_;  // For each of the profile's.
-  std::vector<double> sampled_;               // The seconds that each batch's stacks stand for.
+  // By batch, then by all that decides whether a thread's sleep counts.
+  std::map<std::tuple<std::size_t, std::optional<Role>, bool>, ThreadProfile> kinds_;
+  std::map<std::pair<std::size_t, std::string>, CpuShare> cpu_shares_;  // By batch and machine.
+  std::vector<double> sampled_;  // The seconds that each batch's stacks stand for.
   BatchMeans step_rates_;
 };
 
@@ -171,17 +198,18 @@ Batches read_batches(const Run& run, const Summary& summary) {
   const Nanos duration =
       std::max<Nanos>(std::llround(summary.duration_seconds * kSecond), kSecond / 1000);
   const Nanos interval = read_header(run.recordings.front().path).value_or(RunHeader{}).interval;
-  const Nanos shortest = std::max(interval, 100 * kMillisecond) * 3 / 2;
+  const bool is_large =
+      is_too_much_to_replay(run, summary.duration_seconds, summary.attempt.duration_seconds);
+  const Nanos shortest = is_large ? 60 * kSecond : std::max(interval, 100 * kMillisecond) * 3 / 2;
   const auto count = std::clamp<std::size_t>(duration / shortest, 1, kMostBatches);
   BatchReader reader(summary, count);
   for (Recording recording : run.recordings) {
     const Nanos begin = std::max(recording.window.begin, recording.origin);
     // A live run has grown since it was summarised.
     if (summary.attempt.status == RunStatus::Running) recording.window.end = begin + duration;
-    BatchFold fold(begin, duration / static_cast<Nanos>(count), count,
-                   [&](std::size_t number, const Rollup& batch) {
-                     reader.add(recording.host, number, batch);
-                   });
+    BatchFold fold(
+        begin, duration / static_cast<Nanos>(count), count, !is_large,
+        [&](std::size_t number, const Rollup& batch) { reader.add(recording, number, batch); });
     read_recording(recording, fold);
     fold.finish();
   }

@@ -94,6 +94,7 @@ class Comparer {
     }
     add_phases();
     add_functions();
+    all_.ranks = find_rank_changes(all_.before.ranks, all_.after.ranks);
     add_findings();
     add_notes();
     return std::move(all_);
@@ -215,6 +216,10 @@ class Comparer {
       }
       if (run->functions.empty() && !(before_.functions.empty() && after_.functions.empty()))
         notes.push_back(format("The {} run has no stacks, so functions are not compared.", name));
+    }
+    if (all_.before.ranks.size() != all_.after.ranks.size()) {
+      notes.push_back(format("The runs had {} and {} ranks, and the job's figures are their sums.",
+                             all_.before.ranks.size(), all_.after.ranks.size()));
     }
     if (differ_in_steps()) {
       notes.push_back(

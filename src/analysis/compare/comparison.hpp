@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/compare/rank_changes.hpp"
 #include "analysis/summary.hpp"
 
 namespace rv {
@@ -54,6 +55,7 @@ struct Comparison {
   std::vector<Phase> phases;
   std::vector<FunctionTime> functions;  // Those that changed most, the clearest first.
   bool functions_are_per_step = false;  // As when the runs made different numbers of steps.
+  std::vector<RankChange> ranks;
   std::vector<FindingPair> findings;
   std::vector<std::string> notes;  // What makes the comparison less than fair.
 };

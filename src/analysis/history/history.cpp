@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "analysis/history/rank_fold.hpp"
 #include "analysis/history/stack_fold.hpp"
 
 namespace rv {
@@ -19,29 +20,23 @@ constexpr Nanos kFewestChunks = 120;
 
 class HistoryFold : public RecordingSink {
  public:
-  HistoryFold(SeriesFold& series, StackFold& stacks, ChunkUse use)
-      : series_(series), stacks_(stacks), use_(use) {}
+  HistoryFold(std::array<RecordingSink*, 3> folds, ChunkUse use) : folds_(folds), use_(use) {}
 
-  void header(const RunHeader& header) override { series_.header(header); }
-  void chunk(const ClockPair& start) override {
-    series_.chunk(start);
-    stacks_.chunk(start);
-  }
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return use_; }
-  void rollup(const Rollup& rollup) override {
-    series_.rollup(rollup);
-    stacks_.rollup(rollup);
-  }
-  void describe(const Subject& subject) override {
-    series_.describe(subject);
-    stacks_.describe(subject);
-  }
-  void sample(const Sample& sample) override { series_.sample(sample); }
-  void stacks(const StackRound& round) override { stacks_.stacks(round); }
+  void header(const RunHeader& header) override { tell(&RecordingSink::header, header); }
+  void chunk(const ClockPair& start) override { tell(&RecordingSink::chunk, start); }
+  void rollup(const Rollup& rollup) override { tell(&RecordingSink::rollup, rollup); }
+  void describe(const Subject& subject) override { tell(&RecordSink::describe, subject); }
+  void sample(const Sample& sample) override { tell(&RecordSink::sample, sample); }
+  void stacks(const StackRound& round) override { tell(&RecordSink::stacks, round); }
 
  private:
-  SeriesFold& series_;
-  StackFold& stacks_;
+  template <class Method, class Record>
+  void tell(Method method, const Record& record) {
+    for (RecordingSink* fold : folds_) (fold->*method)(record);
+  }
+
+  std::array<RecordingSink*, 3> folds_;
   ChunkUse use_;
 };
 
@@ -52,7 +47,9 @@ History read_history(const Run& run, const Summary& summary, const std::vector<S
   const Nanos begin = std::llround(summary.start_seconds * kSecond);
   const Nanos length = std::llround(summary.duration_seconds * kSecond);
   const bool is_long =
-      length > std::max(kLongestReplay / std::ssize(run.recordings), kFewestChunks * kChunkLength);
+      length >
+          std::max(kLongestReplay / std::ssize(run.recordings), kFewestChunks * kChunkLength) ||
+      is_too_much_to_replay(run, summary.duration_seconds, summary.attempt.duration_seconds);
   Nanos interval = 0;
   for (const Recording& recording : run.recordings)
     interval = std::max(interval, read_header(recording.path).value_or(RunHeader{}).interval);
@@ -60,13 +57,22 @@ History read_history(const Run& run, const Summary& summary, const std::vector<S
   const std::size_t slots = kMostSlotsOfAllSeries / std::max<std::size_t>(wanted.size(), 1);
   const auto grid = TimeGrid::covering(begin, begin + length, is_long ? kChunkLength : interval,
                                        std::clamp<std::size_t>(slots, 1, kMostSlots));
-  History history{grid, interval, {wanted.size(), Series(grid)}, {grid, kMostStays}};
+  History history{grid,
+                  interval,
+                  {wanted.size(), Series(grid)},
+                  {grid, kMostStays},
+                  {grid, summary.ranks.size()}};
+  const std::vector<RankSubjects> subjects = find_rank_subjects(summary);
+  SeriesFold series(grid, wanted, history.series);
+  StackFold stacks(summary, grid, history.stacks, history.ranks);
   for (const Recording& recording : run.recordings) {
-    SeriesFold series(recording, wanted, history.series);
-    StackFold stacks(recording, summary, grid, history.stacks);
-    HistoryFold fold(series, stacks, is_long ? Use::Rollup : Use::Records);
+    series.begin(recording);
+    stacks.begin(recording);
+    RankFold ranks(recording, subjects, history.ranks);
+    HistoryFold fold({&series, &stacks, &ranks}, is_long ? Use::Rollup : Use::Records);
     read_recording(recording, fold);
-    stacks.finish();
+    series.end();
+    stacks.end();
   }
   return history;
 }

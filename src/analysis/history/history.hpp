@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/history/rank_history.hpp"
 #include "analysis/history/series_fold.hpp"
 #include "analysis/history/stack_history.hpp"
 #include "analysis/summary.hpp"
@@ -14,6 +15,7 @@ struct History {
   Nanos interval = 0;          // Between the recording's samples.
   std::vector<Series> series;  // One for each that was wanted.
   StackHistory stacks;
+  RankHistory ranks;
 };
 
 // `summary` is that of `run`. Throws Error.

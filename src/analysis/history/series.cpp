@@ -22,4 +22,29 @@ void Series::add(const Stretch& stretch) {
   });
 }
 
+void Series::add_up(const Series& other) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& part = other.slots_[i];
+    Slot& sum = slots_[i];
+    if (part.weight <= 0) continue;
+    sum = sum.weight <= 0
+              ? part
+              : Slot{sum.min + part.min, sum.max + part.max, sum.weighted_sum + part.weighted_sum,
+                     std::max(sum.weight, part.weight)};
+  }
+}
+
+void Series::merge(const Series& other, double most) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& part = other.slots_[i];
+    const auto mean = part.mean();
+    if (!mean) continue;
+    Slot& slot = slots_[i];
+    slot.min = std::min({slot.min, part.min, most});
+    slot.max = std::max(slot.max, std::min(part.max, most));
+    slot.weighted_sum += std::min(*mean, most) * part.weight;
+    slot.weight += part.weight;
+  }
+}
+
 }  // namespace rv

@@ -35,6 +35,10 @@ class Series {
   explicit Series(const TimeGrid& grid) : grid_(grid), slots_(grid.size()) {}
 
   void add(const Stretch& stretch);
+  // Makes it the sum of itself and a figure of the same time. The extremes are then bounds.
+  void add_up(const Series& other);
+  // Takes in the readings of another, none as more than `most`.
+  void merge(const Series& other, double most);
   const std::vector<Slot>& slots() const { return slots_; }
 
  private:

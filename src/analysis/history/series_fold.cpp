@@ -5,20 +5,35 @@
 
 namespace rv {
 
-SeriesFold::SeriesFold(const Recording& recording, std::span<const Sources> wanted,
-                       std::span<Series> series)
-    : origin_(recording.origin) {
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    for (const Source& source : wanted[i]) {
-      if (source.metric == Metric::StepTime) {
-        steps_ = &series[i];
-      } else if (source.metric == Metric::PhaseTime) {
-        phases_[source.phase] = &series[i];
-      } else if (source.host == recording.host) {
-        feeds_[source.subject].push_back({source.metric, &series[i]});
+void SeriesFold::begin(const Recording& recording) {
+  origin_ = recording.origin;
+  for (std::size_t i = 0; i < wanted_.size(); ++i) {
+    for (const Source& source : wanted_[i]) {
+      if (source.metric == Metric::StepTime) steps_ = &series_[i];
+      if (source.metric == Metric::PhaseTime) phases_[source.phase] = &series_[i];
+      for (const Sighting& part : source.parts) {
+        if (part.recording != recording.index) continue;
+        Series* series = &series_[i];
+        if (source.parts.size() > 1) {
+          sums_.try_emplace(&source, series, Series(grid_), source.parts.size());
+          series = &parts_.emplace_back(&source, Series(grid_)).second;
+        }
+        feeds_[part.subject].push_back({source.metric, series});
       }
     }
   }
+}
+
+void SeriesFold::end() {
+  for (const auto& [source, part] : parts_) {
+    Sum& sum = sums_.at(source);
+    sum.parts_so_far.add_up(part);
+    if (--sum.parts_left > 0) continue;
+    sum.into->merge(sum.parts_so_far, source->most);
+    sums_.erase(source);
+  }
+  parts_.clear();
+  feeds_.clear();
 }
 
 void SeriesFold::describe(const Subject& subject) {

@@ -3,33 +3,59 @@
 #include <cmath>
 #include <utility>
 
+#include "analysis/findings/stack_patterns.hpp"
+
 namespace rv {
 
-StackFold::StackFold(const Recording& recording, const Summary& summary, const TimeGrid& grid,
-                     StackHistory& history)
-    : origin_(recording.origin), grid_(grid), history_(history) {
-  for (const ProcessSummary& process : summary.processes) {
-    if (process.host == recording.host) processes_[process.subject] = &process;
+StackFold::StackFold(const Summary& summary, const TimeGrid& grid, StackHistory& history,
+                     RankHistory& ranks)
+    : summary_(summary), grid_(grid), history_(history), ranks_(ranks) {
+  constexpr std::size_t kMostWithoutCrowd = 32;
+  constexpr std::size_t kMostApart = 12;
+  has_crowd_ = std::max(summary.ranks.size(), summary.tasks.size()) > kMostWithoutCrowd;
+  for (std::size_t row = 0; row < summary.ranks.size(); ++row)
+    rows_[{summary.ranks[row].recording, summary.ranks[row].pid}] = row;
+  // The first rank often has work of its own.
+  if (!summary.ranks.empty()) apart_.emplace(summary.ranks[0].host, summary.ranks[0].rank);
+  for (const RankSummary* rank : odd_ranks(summary.ranks)) {
+    if (apart_.size() < kMostApart) apart_.emplace(rank->host, rank->rank);
   }
+}
+
+void StackFold::begin(const Recording& recording) {
+  origin_ = recording.origin;
+  for (const ProcessSummary& process : summary_.processes) {
+    if (process.recording == recording.index) processes_[process.subject] = &process;
+  }
+}
+
+void StackFold::end() {
+  close_slot();
+  threads_.clear();
+  processes_.clear();
 }
 
 void StackFold::rollup(const Rollup& rollup) {
   for (auto& [id, thread] : threads_) settle(thread);
   threads_.clear();
-  std::vector<StackStay> whole;
+  std::vector<std::pair<Thread, Nanos>> whole;
+  SubjectId last = kNoSubject;
+  std::optional<Thread> thread;
+  // Entries are in the order of their threads.
   for (const auto& [state, weight] : rollup.profile.entries()) {
-    const SubjectRollup* thread = rollup.find(state.thread);
-    auto place = thread == nullptr ? std::nullopt : place_of(thread->subject);
-    if (!place) continue;
-    place->state = state.run_state;
-    place->stack = copier_.copy(rollup.profile.table(), state.stack, history_.table);
-    whole.push_back({*place, weight.time});
+    if (std::exchange(last, state.thread) != state.thread) {
+      const SubjectRollup* found = rollup.find(state.thread);
+      thread = found == nullptr ? std::nullopt : thread_of(found->subject);
+    }
+    if (!thread) continue;
+    thread->place.state = state.run_state;
+    thread->place.stack = copier_.copy(rollup.profile.table(), state.stack, history_.table);
+    whole.emplace_back(*thread, weight.time);
   }
   const auto length = static_cast<double>(rollup.last_time - chunk_start_);
   const auto take_part = [&](std::size_t slot, Nanos overlap) {
     move_to(slot);
-    for (const auto& [place, time] : whole)
-      stays_.push_back({place, std::llround(overlap / length * time)});
+    for (const auto& [one, time] : whole) keep(one, std::llround(overlap / length * time));
   };
   grid_.spread(chunk_start_ - origin_, rollup.last_time - origin_, take_part);
 }
@@ -37,8 +63,8 @@ void StackFold::rollup(const Rollup& rollup) {
 void StackFold::describe(const Subject& subject) {
   if (subject.ended) {
     if (auto thread = threads_.extract(subject.id)) settle(thread.mapped());
-  } else if (const auto place = place_of(subject)) {
-    threads_.try_emplace(subject.id, *place, sampled_);
+  } else if (const auto thread = thread_of(subject)) {
+    threads_.try_emplace(subject.id, *thread);
   }
 }
 
@@ -64,17 +90,15 @@ void StackFold::stacks(const StackRound& round) {
   });
 }
 
-void StackFold::finish() {
-  for (auto& [id, thread] : threads_) settle(thread);
-  if (!stays_.empty()) history_.add(slot_, stays_);
-  stays_.clear();
-}
-
-std::optional<StackPlace> StackFold::place_of(const Subject& subject) {
-  const auto* thread = subject.as<ThreadInfo>();
-  const auto process = thread == nullptr ? processes_.end() : processes_.find(thread->process);
-  if (process == processes_.end()) return std::nullopt;
-  return StackPlace{group_of(*process->second), thread->tid == process->second->info.pid};
+std::optional<StackFold::Thread> StackFold::thread_of(const Subject& subject) {
+  const auto* info = subject.as<ThreadInfo>();
+  const auto found = info == nullptr ? processes_.end() : processes_.find(info->process);
+  if (found == processes_.end()) return std::nullopt;
+  const ProcessSummary& process = *found->second;
+  Thread thread{.place = {group_of(process), info->tid == process.info.pid}, .since = sampled_};
+  const auto row = rows_.find({process.recording, process.info.pid});
+  if (row != rows_.end() && thread.place.is_main_thread) thread.row = row->second;
+  return thread;
 }
 
 std::uint32_t StackFold::group_of(const ProcessSummary& process) {
@@ -82,22 +106,41 @@ std::uint32_t StackFold::group_of(const ProcessSummary& process) {
   const ProcessInfo& info = process.info;
   ProcessGroup group{process.host, info.name, process.role, info.rank, {}, info.is_root};
   if (info.is_root || process.role == Role::Trainer) group.pid = info.pid;
+  if (has_crowd_ && !(info.rank && apart_.contains({process.host, *info.rank})))
+    group = {.name = info.name, .role = process.role, .is_root = info.is_root, .is_crowd = true};
   if (history_.groups.size() >= kMostGroups && !groups_.contains(group))
-    group = {.host = process.host, .name = "others", .role = process.role};
+    group = {.host = group.host, .name = "others", .role = group.role, .is_crowd = group.is_crowd};
   const auto [place, is_new] = groups_.try_emplace(group, history_.groups.size());
   if (is_new) history_.groups.push_back(group);
   return place->second;
 }
 
+void StackFold::keep(const Thread& thread, Nanos time) {
+  const StackId stack = thread.place.stack;
+  if (time <= 0 || stack == kEmptyStack) return;
+  stays_.push_back({thread.place, time});
+  if (!thread.row) return;
+  const auto [waits, is_new] = awaits_ranks_.try_emplace(stack);
+  if (is_new) waits->second = findings::awaits_ranks(history_.table, stack);
+  const Nanos from = grid_.begin + static_cast<Nanos>(slot_) * grid_.width;
+  ranks_.add(RankHistory::kWaiting, *thread.row, from, from + grid_.width, waits->second ? 100 : 0,
+             time);
+}
+
 void StackFold::settle(Thread& thread) {
-  const Nanos time = sampled_ - std::exchange(thread.since, sampled_);
-  if (time > 0 && thread.place.stack != kEmptyStack) stays_.push_back({thread.place, time});
+  keep(thread, sampled_ - std::exchange(thread.since, sampled_));
 }
 
 void StackFold::move_to(std::size_t slot) {
   if (slot == slot_) return;
-  finish();
+  close_slot();
   slot_ = slot;
+}
+
+void StackFold::close_slot() {
+  for (auto& [id, thread] : threads_) settle(thread);
+  if (!stays_.empty()) history_.add(slot_, stays_);
+  stays_.clear();
 }
 
 }  // namespace rv

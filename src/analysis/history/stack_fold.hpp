@@ -1,42 +1,57 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
+#include "analysis/history/rank_history.hpp"
 #include "analysis/history/stack_history.hpp"
 #include "analysis/summary.hpp"
 
 namespace rv {
 
-// Adds one recording's stacks to a history.
+// Adds the stacks of recordings, one after another, to a history.
 class StackFold : public RecordingSink {
  public:
-  StackFold(const Recording& recording, const Summary& summary, const TimeGrid& grid,
-            StackHistory& history);
+  StackFold(const Summary& summary, const TimeGrid& grid, StackHistory& history,
+            RankHistory& ranks);
+
+  void begin(const Recording& recording);
+  void end();
 
   void chunk(const ClockPair& start) override { chunk_start_ = start.monotonic; }
   void rollup(const Rollup& rollup) override;
   void describe(const Subject& subject) override;
   void stacks(const StackRound& round) override;
-  void finish();
 
  private:
   struct Thread {
     StackPlace place;
-    Nanos since = 0;  // On the clock of `sampled_`.
+    std::optional<std::size_t> row;  // Of the rank whose main thread it is.
+    Nanos since = 0;                 // On the clock of `sampled_`.
   };
 
   // Empty unless it is a thread of a known process.
-  std::optional<StackPlace> place_of(const Subject& subject);
+  std::optional<Thread> thread_of(const Subject& subject);
   std::uint32_t group_of(const ProcessSummary& process);
+  void keep(const Thread& thread, Nanos time);
   void settle(Thread& thread);
   void move_to(std::size_t slot);
+  void close_slot();
 
-  Nanos origin_;
+  const Summary& summary_;
   TimeGrid grid_;
   StackHistory& history_;
-  std::unordered_map<SubjectId, const ProcessSummary*> processes_;
+  RankHistory& ranks_;
+  bool has_crowd_ = false;
+  std::set<std::pair<std::string, int>> apart_;              // From the crowd, by host and rank.
+  std::map<std::pair<std::size_t, int>, std::size_t> rows_;  // By recording and pid.
   std::map<ProcessGroup, std::uint32_t> groups_;
+  std::unordered_map<StackId, bool> awaits_ranks_;
+
+  // Of the recording that is being read.
+  Nanos origin_ = 0;
+  std::unordered_map<SubjectId, const ProcessSummary*> processes_;
   std::unordered_map<SubjectId, Thread> threads_;
   StackCopier copier_;
   Nanos chunk_start_ = 0;

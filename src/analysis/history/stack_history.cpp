@@ -37,16 +37,30 @@ void StackHistory::add(std::size_t slot, const std::vector<StackStay>& stays) {
   all.insert(all.end(), stays.begin(), stays.end());
   merge_equal_places(all);
   if (all.size() > most_per_slot_) {
-    // Hundreds of sleeping threads must not crowd out the few that work.
-    std::vector<StackStay> idle;
-    std::ranges::copy_if(all, std::back_inserter(idle), is_idle_helper);
-    std::erase_if(all, is_idle_helper);
-    thin(idle, most_per_slot_ / 8);
-    thin(all, most_per_slot_ - idle.size());
-    all.insert(all.end(), idle.begin(), idle.end());
+    // One rank's time is brief beside that of a thousand, so they are thinned apart.
+    const auto is_crowds = [&](const StackStay& stay) {
+      return stay.place.group < groups.size() && groups[stay.place.group].is_crowd;
+    };
+    std::vector<StackStay> crowd;
+    std::ranges::copy_if(all, std::back_inserter(crowd), is_crowds);
+    std::erase_if(all, is_crowds);
+    fit(crowd, std::max(most_per_slot_ / 2, most_per_slot_ - std::min(all.size(), most_per_slot_)));
+    fit(all, most_per_slot_ - crowd.size());
+    all.insert(all.end(), crowd.begin(), crowd.end());
     merge_equal_places(all);
   }
   slots_[slot].assign(all.begin(), all.end());
+}
+
+// Hundreds of sleeping threads must not crowd out the few that work.
+void StackHistory::fit(std::vector<StackStay>& stays, std::size_t most) {
+  if (stays.size() <= most) return;
+  std::vector<StackStay> idle;
+  std::ranges::copy_if(stays, std::back_inserter(idle), is_idle_helper);
+  std::erase_if(stays, is_idle_helper);
+  thin(idle, std::max<std::size_t>(most / 8, 1));
+  thin(stays, most - idle.size());
+  stays.insert(stays.end(), idle.begin(), idle.end());
 }
 
 void StackHistory::thin(std::vector<StackStay>& stays, std::size_t most) {

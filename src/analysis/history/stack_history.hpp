@@ -18,6 +18,8 @@ struct ProcessGroup {
   std::optional<int> rank;
   std::optional<int> pid;
   bool is_root = false;
+  bool is_crowd =
+      false;  // Those of a kind in all the ranks, or on all the hosts, that are not odd.
 
   auto operator<=>(const ProcessGroup&) const = default;
 };
@@ -54,6 +56,7 @@ class StackHistory {
   std::vector<ProcessGroup> groups;
 
  private:
+  void fit(std::vector<StackStay>& stays, std::size_t most);
   void thin(std::vector<StackStay>& stays, std::size_t most);
 
   std::vector<std::vector<StackStay>> slots_;

@@ -7,12 +7,13 @@
 
 namespace rv {
 
-// One host's recording, as far as it has been written.
-class LiveHost {
+// One recording, as far as it has been written.
+class LiveRecording {
  public:
-  explicit LiveHost(Recording recording);
-  LiveHost(const LiveHost&) = delete;
-  LiveHost& operator=(const LiveHost&) = delete;
+  // `recordings` is how many are followed with it.
+  explicit LiveRecording(Recording recording, std::size_t recordings = 1);
+  LiveRecording(const LiveRecording&) = delete;
+  LiveRecording& operator=(const LiveRecording&) = delete;
 
   // Throws Error.
   void update() { taker_.read(reader_); }
@@ -36,7 +37,7 @@ class LiveHost {
   OutlineTaker taker_;
 };
 
-// Follows a run as it grows, as hosts join it and, unless one was asked for, into new attempts.
+// Follows a run as it grows, as tasks join it and, unless one was asked for, into new attempts.
 // Every call throws Error.
 class LiveRun {
  public:
@@ -44,8 +45,9 @@ class LiveRun {
 
   void update();
 
-  const std::deque<LiveHost>& hosts() const { return hosts_; }
-  // On a long run it is renewed less often than the hosts, to stay cheap.
+  // In the order of Summary::tasks.
+  const std::deque<LiveRecording>& tasks() const { return tasks_; }
+  // On a long run it is renewed less often than the tasks, to stay cheap.
   const Summary& summary() const { return summary_; }
 
  private:
@@ -55,7 +57,7 @@ class LiveRun {
   RunQuery query_;
   Run run_;
   std::vector<RecordingPath> listed_;
-  std::deque<LiveHost> hosts_;
+  std::deque<LiveRecording> tasks_;
   std::vector<RunStatus> statuses_;
   Summary summary_;
   bool summary_is_old_ = false;

@@ -36,8 +36,8 @@ RecordingSink::ChunkUse Present::use_of_chunk(Nanos begin, Nanos end) {
   const Nanos age = until_ == kForever ? wall_now() - clock_.to_wall(end) : until_ - end;
   const ChunkUse wanted = ForwardingSink::use_of_chunk(begin, end);
   // A short run has too few rollups to draw.
-  constexpr int kFewestPoints = 10;
-  return age < kRecent || chunks_seen_++ < kFewestPoints ? ChunkUse::Records : wanted;
+  const int fewest_points = is_one_of_many_ ? 1 : 10;
+  return age < kRecent || chunks_seen_++ < fewest_points ? ChunkUse::Records : wanted;
 }
 
 void Present::rollup(const Rollup& rollup) {
@@ -107,7 +107,11 @@ void Present::draw(const Sample& sample) {
 }
 
 void Present::extend(SubjectId subject, Metric metric, Nanos time, Nanos span, double value) {
-  trails_.try_emplace({subject, metric}, keeps_peaks(metric)).first->second.add(time, span, value);
+  constexpr std::size_t kFewColumns = 48;
+  trails_
+      .try_emplace({subject, metric}, keeps_peaks(metric),
+                   is_one_of_many_ ? kFewColumns : kColumnsToSpare)
+      .first->second.add(time, span, value);
 }
 
 void Present::count_steps(double steps, Nanos time, Nanos span) {

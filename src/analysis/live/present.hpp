@@ -12,8 +12,9 @@ namespace rv {
 // Only the first and last minutes are replayed for it; rollups do for the rest.
 class Present : public ForwardingSink {
  public:
-  // `until` is the moment to show, or kForever for now.
-  Present(Nanos until, RecordingSink& next) : ForwardingSink(next), until_(until) {}
+  // `until` is the moment to show, or kForever for now. One of many `recordings` keeps less.
+  Present(Nanos until, RecordingSink& next, std::size_t recordings = 1)
+      : ForwardingSink(next), until_(until), is_one_of_many_(recordings > 16) {}
 
   void chunk(const ClockPair& start) override;
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;
@@ -41,6 +42,7 @@ class Present : public ForwardingSink {
   };
 
   Nanos until_;
+  bool is_one_of_many_;
   ClockPair clock_;
   int chunks_seen_ = 0;
   std::map<SubjectId, Living> living_;

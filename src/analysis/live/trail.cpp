@@ -3,17 +3,11 @@
 #include <algorithm>
 
 namespace rv {
-namespace {
-
-// More than a terminal has columns.
-constexpr std::size_t kFinestSlots = 512;
-
-}  // namespace
 
 void Trail::add(Nanos time, Nanos span, double value) {
   if (span <= 0) return;
   points_.push_back({time - span, time, value, static_cast<double>(span)});
-  if (points_.size() > points_kept_ + kFinestSlots) coarsen();
+  if (points_.size() > points_kept_ + finest_slots_) coarsen();
 }
 
 std::vector<std::optional<double>> Trail::slots(Window stretch, std::size_t count) const {
@@ -46,7 +40,8 @@ void Trail::coarsen() {
   std::vector<Point> kept;
   for (const Point& point : points_) {
     const Nanos seen_within = point.to < now - kRecent ? whole : std::min(whole, kRecent);
-    if (kept.empty() || point.to - kept.back().from > seen_within / Nanos{kFinestSlots}) {
+    if (kept.empty() ||
+        point.to - kept.back().from > seen_within / static_cast<Nanos>(finest_slots_)) {
       kept.push_back(point);
     } else {
       kept.back().to = std::max(kept.back().to, point.to);

@@ -10,11 +10,16 @@ namespace rv {
 // How far back a live view looks.
 inline constexpr Nanos kRecent = 120 * kSecond;
 
+// More than a terminal has.
+inline constexpr std::size_t kColumnsToSpare = 512;
+
 // A figure's course in bounded memory: the recent part in detail, and the rest more coarsely.
 class Trail {
  public:
   // Where several values share a slot, it shows either their mean or the highest.
-  explicit Trail(bool keeps_peaks) : keeps_peaks_(keeps_peaks) {}
+  // `finest_slots` is the most that slots() can tell apart.
+  explicit Trail(bool keeps_peaks, std::size_t finest_slots = kColumnsToSpare)
+      : keeps_peaks_(keeps_peaks), finest_slots_(finest_slots) {}
 
   // The value held for `span` before `time`. Times must not go back.
   void add(Nanos time, Nanos span, double value);
@@ -36,6 +41,7 @@ class Trail {
   void coarsen();
 
   bool keeps_peaks_;
+  std::size_t finest_slots_;
   std::vector<Point> points_;
   std::size_t points_kept_ = 0;
 };

@@ -20,7 +20,7 @@ std::string name_of_run(const std::string& directory) {
   return as_label(path.substr(path.rfind('/') + 1));
 }
 
-bool has_samples(const LiveHost& live) {
+bool has_samples(const LiveRecording& live) {
   return live.fold().total().last_time != 0;
 }
 
@@ -43,7 +43,7 @@ std::shared_ptr<const Snapshot> Gatherer::gather(bool is_last) {
 
   std::vector<Part> parts;
   parts.reserve(recordings.size());
-  for (const LiveHost& live : recordings) {
+  for (const LiveRecording& live : recordings) {
     const bool is_running = !is_last && live.outline().status() == RunStatus::Running;
     parts.push_back({parts.size(), live, is_running, find_roles(live.fold().total()),
                      find_ranks(live.fold().total())});

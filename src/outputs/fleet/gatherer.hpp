@@ -19,7 +19,7 @@ class Gatherer {
  private:
   struct Part {
     std::size_t number;
-    const LiveHost& live;
+    const LiveRecording& live;
     bool is_running;
     std::map<SubjectId, Role> roles;
     std::map<SubjectId, int> ranks;

@@ -8,7 +8,7 @@ namespace rv::fleet {
 
 void LocalRecordings::update(bool is_last) {
   if (is_last || monotonic_now() >= listing_due_) look_for_recordings();
-  for (LiveHost& recording : recordings_) {
+  for (LiveRecording& recording : recordings_) {
     if (!recording.outline().ending) recording.update();
   }
   if (!recordings_.empty() && (is_last || monotonic_now() >= summary_due_)) renew_summary();
@@ -49,7 +49,7 @@ void LocalRecordings::renew_summary() {
   const Nanos began = thread_cpu_time();
   std::vector<FoldedRecording> parts;
   parts.reserve(recordings_.size());
-  for (const LiveHost& one : recordings_)
+  for (const LiveRecording& one : recordings_)
     parts.push_back({one.recording(), one.outline(), one.fold()});
   summary_ = summarize(run_, parts);
   summary_due_ = monotonic_now() + kRestPerWork * (thread_cpu_time() - began);

@@ -15,7 +15,7 @@ class LocalRecordings {
   void update(bool is_last);
 
   // Empty until the first header has been written. One that is listed keeps its place.
-  const std::deque<LiveHost>& recordings() const { return recordings_; }
+  const std::deque<LiveRecording>& recordings() const { return recordings_; }
   const Run& run() const { return run_; }
   // On a long run it is renewed less often than the recordings, to stay cheap.
   const Summary& summary() const { return summary_; }
@@ -27,7 +27,7 @@ class LocalRecordings {
   RecordingPath own_;
   Run run_;
   std::vector<RecordingPath> listed_;
-  std::deque<LiveHost> recordings_;
+  std::deque<LiveRecording> recordings_;
   Summary summary_;
   Nanos listing_due_ = 0;
   Nanos summary_due_ = 0;

@@ -10,11 +10,12 @@ std::string shown(std::string_view text, std::size_t width) {
   return shorten(printable(text), width);
 }
 
-std::string process_label(const Summary& summary, const std::string& host, int pid) {
+std::string process_label(const Summary& summary, std::size_t recording, int pid) {
   for (const ProcessSummary& process : summary.processes) {
-    if (process.info.pid != pid || process.host != host) continue;
-    return rv::process_label({host, pid, process.info.name, process.role, process.info.rank},
-                             /*with_host=*/false);
+    if (process.info.pid != pid || process.recording != recording) continue;
+    return rv::process_label(
+        {process.host, pid, process.info.name, process.role, process.info.rank},
+        /*with_host=*/false);
   }
   return format("pid {}", pid);
 }

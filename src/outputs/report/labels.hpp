@@ -11,7 +11,7 @@ namespace rv::report {
 std::string shown(std::string_view text, std::size_t width = 200);
 
 // Such as "trainer, rank 0 (pid 71)".
-std::string process_label(const Summary& summary, const std::string& host, int pid);
+std::string process_label(const Summary& summary, std::size_t recording, int pid);
 
 // "GPU0", or "node3 GPU0" in a run with several hosts.
 std::string gpu_label(const Summary& summary, const GpuSummary& gpu);

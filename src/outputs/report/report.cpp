@@ -4,11 +4,14 @@
 #include <array>
 
 #include "analysis/history/history.hpp"
+#include "analysis/odd_hosts.hpp"
 #include "analysis/python_paths.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
+#include "model/text.hpp"
 #include "model/version.hpp"
 #include "outputs/json_values.hpp"
+#include "outputs/report/heat_map.hpp"
 #include "outputs/report/labels.hpp"
 #include "outputs/report/page.hpp"
 #include "outputs/report/series_text.hpp"
@@ -85,11 +88,12 @@ Json finding_json(const Summary& summary, const Finding& finding) {
 }
 
 Json sections_json(const std::vector<Section>& sections, const History& history,
-                   std::size_t hosts) {
+                   std::size_t recordings) {
   constexpr std::array kStyles{"line", "limit", "total", "layer", "rest", "lane", "readout"};
   std::span<const Series> unused = history.series;
   const auto track_json = [&](const Track& track) -> Json {
-    const auto values = track_as_text(track, unused.first(track.lines.size()), history.grid, hosts);
+    const auto values =
+        track_as_text(track, unused.first(track.lines.size()), history.grid, recordings);
     unused = unused.subspan(track.lines.size());
     Json lines = Json::array();
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -115,7 +119,11 @@ Json stacks_json(const Summary& summary, const History& history) {
     std::string label =
         kind_of_process({.process = group.name, .role = group.role, .rank = group.rank});
     if (group.pid) label += format(" (pid {})", *group.pid);
-    if (summary.hosts.size() > 1) label += " on " + group.host;
+    if (group.is_crowd) {
+      label += summary.ranks.empty() || group.role == Role::Launcher ? ", all" : ", other ranks";
+    } else if (summary.hosts.size() > 1) {
+      label += " on " + group.host;
+    }
     return {{"label", shown(label)},
             {"role", group.role      ? name_of(*group.role)
                      : group.is_root ? "main"
@@ -134,6 +142,35 @@ Json stacks_json(const Summary& summary, const History& history) {
           {"slots", std::move(text.slots)},
           {"thinned", history.stacks.is_thinned()},
           {"cut", text.is_cut}};
+}
+
+Json grid_json(const TimeGrid& grid) {
+  return {{"begin", to_seconds(grid.begin)},
+          {"end", to_seconds(grid.end)},
+          {"width", to_seconds(grid.width)},
+          {"size", grid.size()}};
+}
+
+Json ranks_json(const Summary& summary, const RankHistory& history) {
+  if (summary.ranks.size() < 2) return {};
+  const auto rank_json = [&](const RankSummary& rank) {
+    return Json::array({rank.rank, shown(rank.host), rank.pid, join(rank.oddities, ", ")});
+  };
+  const auto map_json = [](const HeatMap& map) -> Json {
+    return {{"name", map.figure->name},
+            {"unit", name_of(map.figure->unit)},
+            {"most", map.most},
+            {"cells", map.cells}};
+  };
+  return {{"grid", grid_json(history.grid())},
+          {"rows", list_of(summary.ranks, rank_json)},
+          {"odd", list_of(odd_ranks(summary.ranks),
+                          [&](const RankSummary* one) { return one - summary.ranks.data(); })},
+          {"maps", list_of(make_heat_maps(history, summary.ranks.size()), map_json)}};
+}
+
+Json stop_json(const ShortRecording& one) {
+  return {{"host", shown(one.host)}, {"at", one.end_seconds}};
 }
 
 Json table_json(const Grid& grid) {
@@ -160,14 +197,12 @@ Json data_json(const Run& run) {
   const auto first = [](const auto& items, std::size_t most) {
     return std::span(items).first(std::min(items.size(), most));
   };
+  const std::vector<ShortRecording> stops = hosts_that_stop_short(summary);
+  Json grid = grid_json(history.grid);
+  grid["interval"] = to_seconds(history.interval);
   return {
       {"run", run_json(summary)},
-      {"grid",
-       {{"begin", to_seconds(history.grid.begin)},
-        {"end", to_seconds(history.grid.end)},
-        {"width", to_seconds(history.grid.width)},
-        {"size", history.grid.size()},
-        {"interval", to_seconds(history.interval)}}},
+      {"grid", std::move(grid)},
       {"findingCount", summary.findings.size()},
       {"findings", list_of(first(summary.findings, kMostFindings),
                            [&](const Finding& one) { return finding_json(summary, one); })},
@@ -179,7 +214,9 @@ Json data_json(const Run& run) {
        list_of(make_tiles(summary),
                [](const Tile& tile) -> Json { return {tile.label, tile.value, tile.detail}; })},
       {"tables", list_of(make_tables(summary), table_json)},
-      {"sections", sections_json(sections, history, summary.hosts.size())},
+      {"sections", sections_json(sections, history, summary.tasks.size())},
+      {"ranks", ranks_json(summary, history.ranks)},
+      {"stops", list_of(first(stops, kMostMarks), stop_json)},
       {"stacks", stacks_json(summary, history)},
   };
 }

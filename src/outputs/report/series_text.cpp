@@ -42,7 +42,7 @@ class Fields {
 }  // namespace
 
 std::vector<std::string> track_as_text(const Track& track, std::span<const Series> series,
-                                       const TimeGrid& grid, std::size_t hosts) {
+                                       const TimeGrid& grid, std::size_t recordings) {
   std::vector<Fields> lines(track.lines.size());
   grid.spread(grid.begin, grid.end, [&](std::size_t index, Nanos length) {
     const Series::Slot& total = series.front().slots()[index];
@@ -57,7 +57,7 @@ std::vector<std::string> track_as_text(const Track& track, std::span<const Serie
         case Style::Limit: field = is_known ? number(slot.min) : ""; break;
         case Style::Readout: field = is_known ? format("{:.0f}", slot.max) : ""; break;
         case Style::Lane:
-          field = number(std::min(100 * slot.weight / to_seconds(length) / hosts, 100.0));
+          field = number(std::min(100 * slot.weight / to_seconds(length) / recordings, 100.0));
           break;
         case Style::Layer:
           if (is_known && total.weight > 0) {

@@ -13,6 +13,6 @@ namespace rv::report {
 // for a gap, "=" for the one before it, and else "MEAN" or "MEAN MIN MAX".
 // `series` has an entry for each of the track's lines.
 std::vector<std::string> track_as_text(const Track& track, std::span<const Series> series,
-                                       const TimeGrid& grid, std::size_t hosts);
+                                       const TimeGrid& grid, std::size_t recordings);
 
 }  // namespace rv::report

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/odd_hosts.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
+#include "model/text.hpp"
 #include "outputs/report/labels.hpp"
 #include "outputs/text_summary.hpp"
 
@@ -12,6 +14,8 @@ namespace rv::report {
 namespace {
 
 using enum Metric;
+
+constexpr std::size_t kRowsInSight = 10;
 
 Cell amount(std::optional<double> value, Unit unit) {
   return value ? Cell{show_quantity(*value, unit), value} : Cell{};
@@ -23,6 +27,10 @@ Cell stat(const Figures& figures, Metric metric, double Stats::* which) {
 
 Cell total(const Figures& figures, Metric metric) {
   return amount(figures.total(metric), find_metric(metric)->unit);
+}
+
+Cell moment(double seconds) {
+  return {show_seconds(seconds), seconds, {{seconds, seconds}}};
 }
 
 Cell host_cell(const Summary& summary, const std::string& host) {
@@ -123,15 +131,46 @@ Grid gpus(const Summary& summary) {
   return grid;
 }
 
+Grid ranks(const Summary& summary) {
+  Grid grid{"Ranks",
+            "",
+            {"Rank", "Host", "Stands out by", "Waiting", "Mean cores", "Peak memory",
+             "Mean GPU use", "Peak GPU memory", "End"}};
+  if (summary.ranks.size() < 2) return grid;
+  std::vector<const RankSummary*> odd_first = odd_ranks(summary.ranks);
+  grid.note = odd_first.empty() ? "none stands out" : "the odd ones first";
+  for (const RankSummary& rank : summary.ranks) {
+    if (rank.oddities.empty()) odd_first.push_back(&rank);
+  }
+  for (const RankSummary* rank : odd_first) {
+    std::vector<Cell>& row = grid.rows.emplace_back();
+    row = {amount(rank->rank, Unit::Count),
+           host_cell(summary, rank->host),
+           {join(rank->oddities, ", ")}};
+    for (const RankFigure& one : rank_figures()) row.push_back(amount(rank->*one.value, one.unit));
+    row.push_back({rank->exit == Exit{} ? "" : show_exit(rank->exit)});
+  }
+  return grid;
+}
+
 Grid hosts(const Summary& summary) {
   Grid grid{"Hosts",
             "",
-            {"Host", "State", "Mean cores", "CPU limit", "Peak memory", "Memory limit", "Read",
-             "Written"}};
+            {"Host", "State", "Stops at", "Mean cores", "CPU limit", "Peak memory", "Memory limit",
+             "Read", "Written"}};
   if (summary.hosts.size() == 1) return grid;
-  for (const HostSummary& host : summary.hosts) {
+  const std::vector<ShortRecording> stops = hosts_that_stop_short(summary);
+  const std::vector<std::string> odd = odd_hosts(summary);
+  std::vector<HostSummary> odd_first = summary.hosts;
+  if (odd_first.size() > kRowsInSight) {
+    std::ranges::stable_sort(
+        odd_first, {}, [&](const HostSummary& one) { return std::ranges::find(odd, one.name); });
+  }
+  for (const HostSummary& host : odd_first) {
+    const auto stop = std::ranges::find(stops, host.name, &ShortRecording::host);
     grid.rows.push_back({{shown(host.name)},
-                         {std::string(name_of(host.status))},
+                         {stop == stops.end() ? std::string(name_of(host.status)) : "stops short"},
+                         stop == stops.end() ? Cell{} : moment(stop->end_seconds),
                          stat(host.figures, CpuCores, &Stats::mean),
                          stat(host.figures, CpuLimitCores, &Stats::final),
                          stat(host.figures, MemoryBytes, &Stats::max),
@@ -150,9 +189,8 @@ Grid events(const Summary& summary) {
       grid.note = format("the first {}", kMost);
       break;
     }
-    grid.rows.push_back({{shown(one.event.text)},
-                         host_cell(summary, one.host),
-                         {show_seconds(one.seconds), one.seconds, {{one.seconds, one.seconds}}}});
+    grid.rows.push_back(
+        {{shown(one.event.text)}, host_cell(summary, one.host), moment(one.seconds)});
   }
   return grid;
 }
@@ -169,8 +207,8 @@ void drop_empty_columns(Grid& grid) {
 }  // namespace
 
 std::vector<Grid> make_tables(const Summary& summary) {
-  std::vector<Grid> tables{events(summary), phases(summary), gpus(summary), hosts(summary),
-                           processes(summary)};
+  std::vector<Grid> tables{events(summary), ranks(summary), phases(summary),
+                           gpus(summary),   hosts(summary), processes(summary)};
   std::erase_if(tables, [](const Grid& grid) { return grid.rows.empty(); });
   std::ranges::for_each(tables, drop_empty_columns);
   return tables;
@@ -188,6 +226,10 @@ std::vector<Tile> make_tiles(const Summary& summary) {
     add("Median step", amount(times->p50, Unit::Seconds), "",
         amount(summary.steps.count, Unit::Count), summary.steps.count == 1 ? " step" : " steps");
   }
+  if (summary.ranks.size() > 1) {
+    add("Ranks", amount(summary.ranks.size(), Unit::Count), "on ",
+        amount(summary.hosts.size(), Unit::Count), summary.hosts.size() == 1 ? " host" : " hosts");
+  }
   std::vector<const Figures*> own_gpus;
   for (const GpuSummary& gpu : summary.gpus) {
     if (gpu.info.ownership != Ownership::Shared) own_gpus.push_back(&gpu.figures);
@@ -204,7 +246,7 @@ std::vector<Tile> make_tiles(const Summary& summary) {
   }
   add("Mean cores", stat(job, CpuCores, &Stats::mean), "of ",
       stat(job, CpuLimitCores, &Stats::final));
-  add(summary.hosts.size() == 1 ? "Peak memory" : "Hosts' peak memory, summed",
+  add(summary.tasks.size() == 1 ? "Peak memory" : "Peaks of memory, summed",
       stat(job, MemoryBytes, &Stats::max), "of ", stat(job, MemoryLimitBytes, &Stats::final));
   add("CPU time", total(job, CpuTime));
   add("Read from storage", total(job, ReadBytes), "", total(job, WrittenBytes), " written");

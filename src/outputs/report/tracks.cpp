@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <functional>
-#include <set>
+#include <utility>
 
+#include "analysis/odd_hosts.hpp"
+#include "analysis/shared_figures.hpp"
 #include "model/format.hpp"
+#include "model/quantities.hpp"
 #include "outputs/report/labels.hpp"
 
 namespace rv::report {
@@ -13,6 +16,7 @@ namespace {
 using enum Metric;
 
 constexpr std::size_t kMostHosts = 8;
+constexpr std::size_t kMostGpus = 16;
 constexpr std::size_t kMostOpenGpus = 2;
 constexpr std::size_t kMostHolders = 4;
 constexpr std::size_t kMostLanes = 12;
@@ -26,7 +30,7 @@ struct Wish {
 // Adds the tracks of one host or GPU to its section.
 class Planner {
  public:
-  using Locate = std::function<Source(Metric)>;
+  using Locate = std::function<Sources(Metric)>;
 
   Planner(Section& section, const Figures& figures, Locate locate)
       : section_(section), figures_(figures), locate_(std::move(locate)) {}
@@ -39,7 +43,7 @@ class Planner {
     for (const Wish& wish : wishes) {
       const bool is_first = &wish == &wishes.front();
       if (is_first ? figures_.gauge(wish.metric) != nullptr : ever(wish.metric))
-        track.lines.push_back({wish.label, wish.style, {locate_(wish.metric)}});
+        track.lines.push_back({wish.label, wish.style, locate_(wish.metric)});
     }
     const auto is_limit = [](const Line& line) { return line.style == Style::Limit; };
     if (std::ranges::all_of(track.lines, is_limit)) return nullptr;
@@ -54,11 +58,19 @@ class Planner {
   Locate locate_;
 };
 
-Source source_in(const HostSummary& host, Metric metric) {
-  if (const auto cgroup = host.cgroups.find(metric); cgroup != host.cgroups.end())
-    return {metric, host.name, cgroup->second};
-  const bool is_hosts = find_metric(metric)->describes(Scope::Host);
-  return {metric, host.name, is_hosts ? kHostSubject : kJobSubject};
+Sources sources_in(const Summary& summary, const HostSummary& host, Metric metric) {
+  Source sum{metric, sightings_of(summary, host, metric)};
+  if (metric == CpuLimitCores) sum.most = host.figures.stat(metric, &Stats::max).value_or(sum.most);
+  if (find_metric(metric)->unit != Unit::Percent) return {sum};
+  Sources each;
+  for (const Sighting& part : sum.parts) each.push_back({metric, {part}});
+  return each;
+}
+
+Source source_on(const GpuSummary& gpu, Metric metric) {
+  Source sum{metric, sightings_of(gpu, metric)};
+  if (find_metric(metric)->unit == Unit::Percent) sum.most = 100;
+  return sum;
 }
 
 bool has_finding(const Summary& summary, std::string_view id) {
@@ -68,7 +80,12 @@ bool has_finding(const Summary& summary, std::string_view id) {
 Section host_section(const Summary& summary, const HostSummary& host) {
   const bool is_alone = summary.hosts.size() == 1;
   Section section{is_alone ? "Job" : host.name, is_alone ? "" : "the job's processes", is_alone};
-  Planner plan(section, host.figures, [&](Metric metric) { return source_in(host, metric); });
+  for (const ShortRecording& one : hosts_that_stop_short(summary)) {
+    if (one.host == host.name)
+      section.detail = "a recording stops short at " + show_seconds(one.end_seconds);
+  }
+  Planner plan(section, host.figures,
+               [&](Metric metric) { return sources_in(summary, host, metric); });
   plan.add("CPU", {{"in use", CpuCores},
                    {"waiting for a CPU", CpuWaitCores},
                    {"limit", CpuLimitCores, Style::Limit}});
@@ -120,14 +137,14 @@ std::vector<Line> holder_layers(const Summary& summary, const GpuSummary& gpu) {
   std::ranges::stable_sort(holders, std::greater(), peak);
   std::vector<Line> layers;
   for (const GpuSummary::Process* holder : holders) {
-    std::string label = process_label(summary, gpu.host, holder->pid);
+    std::string label = process_label(summary, holder->recording, holder->pid);
     auto layer = std::ranges::find(layers, label, &Line::label);
     if (layer == layers.end()) {
       if (layers.size() == kMostHolders) label = "the job's other processes";
       if (layers.size() <= kMostHolders) layers.push_back({label, Style::Layer});
       layer = layers.end() - 1;
     }
-    layer->sources.push_back({GpuJobMemoryBytes, gpu.host, holder->subject});
+    layer->sources.push_back({GpuJobMemoryBytes, {{holder->recording, holder->subject}}});
   }
   return layers;
 }
@@ -137,7 +154,7 @@ Section gpu_section(const Summary& summary, const GpuSummary& gpu) {
   Section section{gpu_label(summary, gpu), gpu.info.name, summary.gpus.size() <= kMostOpenGpus};
   if (is_shared) section.detail += ", shared with another job";
   Planner plan(section, gpu.figures,
-               [&](Metric metric) { return Source{metric, gpu.host, gpu.subject}; });
+               [&](Metric metric) { return Sources{source_on(gpu, metric)}; });
   std::vector<Wish> use{{is_shared ? "busy, by any job" : "busy", GpuUtilizationPercent},
                         {"multiprocessors", GpuSmActivePercent},
                         {"tensor cores", GpuTensorActivePercent}};
@@ -191,8 +208,12 @@ Section progress_section(const Summary& summary) {
   }
   if (summary.steps.seconds) {
     Track steps{"Steps", Unit::Seconds, {{"step time", Style::Line, {{StepTime}}}}};
-    if (const HostSummary& host = summary.hosts.front(); host.figures.gauge(StepNumber))
-      steps.lines.push_back({"step", Style::Readout, {source_in(host, StepNumber)}});
+    Line number{"step", Style::Readout};
+    for (std::size_t task = 0; task < summary.tasks.size(); ++task) {
+      if (summary.tasks[task].figures.gauge(StepNumber))
+        number.sources.push_back({StepNumber, {{task, kJobSubject}}});
+    }
+    if (!number.sources.empty()) steps.lines.push_back(std::move(number));
     section.tracks.push_back(std::move(steps));
   }
   return section;
@@ -204,7 +225,7 @@ Section all_gpus_section(const Summary& summary) {
                                              {"GPU memory", "used", GpuMemoryUsedBytes}}) {
     Line line{label};
     for (const GpuSummary& gpu : summary.gpus) {
-      if (gpu.figures.gauge(metric)) line.sources.push_back({metric, gpu.host, gpu.subject});
+      if (gpu.figures.gauge(metric)) line.sources.push_back(source_on(gpu, metric));
     }
     if (!line.sources.empty()) section.tracks.push_back({title, find_metric(metric)->unit, {line}});
   }
@@ -213,28 +234,44 @@ Section all_gpus_section(const Summary& summary) {
 
 Section all_hosts_section(const Summary& summary) {
   Section section{format("All {} hosts", summary.hosts.size()), "the mean, the least and the most"};
-  if (summary.hosts.size() > kMostHosts) section.detail += format("; {} follow singly", kMostHosts);
   for (const auto& [title, metric] : {std::pair{"CPU", CpuCores}, {"Memory", MemoryBytes}}) {
     Line line{"on a host"};
     for (const HostSummary& host : summary.hosts) {
-      if (host.figures.gauge(metric)) line.sources.push_back(source_in(host, metric));
+      if (host.figures.gauge(metric))
+        line.sources.push_back(sources_in(summary, host, metric).front());
     }
     if (!line.sources.empty()) section.tracks.push_back({title, find_metric(metric)->unit, {line}});
   }
   return section;
 }
 
-// Those that findings name come first.
-std::set<std::string> hosts_in_detail(const Summary& summary) {
-  std::set<std::string> hosts;
-  for (const Finding& finding : summary.findings) {
-    const auto* host = finding.evidence.find<std::string>("host");
-    if (host != nullptr && hosts.size() < kMostHosts) hosts.insert(*host);
-  }
+// Of many, the odd ones and the first, to hold them against.
+std::vector<const HostSummary*> hosts_in_detail(const Summary& summary) {
+  std::vector<std::string> names = odd_hosts(summary);
+  names.resize(std::min(names.size(), kMostHosts - 1));
+  std::vector<const HostSummary*> hosts;
   for (const HostSummary& host : summary.hosts) {
-    if (hosts.size() < kMostHosts) hosts.insert(host.name);
+    if (hosts.empty() || summary.hosts.size() <= kMostHosts || std::ranges::count(names, host.name))
+      hosts.push_back(&host);
   }
   return hosts;
+}
+
+// Of many, each host's first, and those of odd ranks and of findings.
+bool is_in_detail(const Summary& summary, const GpuSummary& gpu, bool is_first) {
+  if (is_first || summary.gpus.size() <= kMostGpus) return true;
+  const auto holds_it = [&](const RankSummary* rank) {
+    return std::ranges::any_of(gpu.processes, [&](const GpuSummary::Process& holder) {
+      return holder.recording == rank->recording && holder.pid == rank->pid;
+    });
+  };
+  const auto names_it = [&](const Finding& finding) {
+    const auto* host = finding.evidence.find<std::string>("host");
+    const auto* index = finding.evidence.find<std::int64_t>("gpu");
+    return host != nullptr && *host == gpu.host && index != nullptr && *index == gpu.info.index;
+  };
+  return std::ranges::any_of(odd_ranks(summary.ranks), holds_it) ||
+         std::ranges::any_of(summary.findings, names_it);
 }
 
 }  // namespace
@@ -243,15 +280,15 @@ std::vector<Section> plan_tracks(const Summary& summary) {
   std::vector<Section> sections{progress_section(summary)};
   if (summary.gpus.size() > kMostOpenGpus) sections.push_back(all_gpus_section(summary));
   if (summary.hosts.size() > 1) sections.push_back(all_hosts_section(summary));
-  const std::set<std::string> detailed = hosts_in_detail(summary);
-  for (const HostSummary& host : summary.hosts) {
-    if (!detailed.contains(host.name)) continue;
+  for (const HostSummary* host : hosts_in_detail(summary)) {
     const bool host_leads = summary.hosts.size() > 1;
-    if (host_leads) sections.push_back(host_section(summary, host));
+    if (host_leads) sections.push_back(host_section(summary, *host));
+    bool is_first = true;
     for (const GpuSummary& gpu : summary.gpus) {
-      if (gpu.host == host.name) sections.push_back(gpu_section(summary, gpu));
+      if (gpu.host == host->name && is_in_detail(summary, gpu, std::exchange(is_first, false)))
+        sections.push_back(gpu_section(summary, gpu));
     }
-    if (!host_leads) sections.push_back(host_section(summary, host));
+    if (!host_leads) sections.push_back(host_section(summary, *host));
   }
   std::erase_if(sections, [](const Section& section) { return section.tracks.empty(); });
   std::ranges::stable_sort(sections, std::greater(), &Section::is_open);

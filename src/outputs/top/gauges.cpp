@@ -3,22 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/binding_cgroup.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
+#include "outputs/text_layout.hpp"
 
 namespace rv::top {
 namespace {
 
 using enum Metric;
+using Feed = TaskGroup::Feed;
 
 struct Gauge {
   std::string label;
   std::string text;
   std::optional<double> share;  // Of its limit.
   Style style = Style::Calm;
-  const Trail* trail = nullptr;
+  Feed feed;
   double full = 0;  // The top of the sparkline; 0 for the highest value.
 };
 
@@ -35,53 +36,40 @@ std::string show_rate(double steps_per_second) {
 
 class Gauges {
  public:
-  Gauges(const LiveHost& host, const Summary& summary) : host_(host), summary_(summary) {
+  Gauges(const TaskGroup& group, const Summary& summary) : group_(group), summary_(summary) {
     add_steps();
     add_cpu();
     add_memory();
     add_gpus();
     add_rate("Read", ReadRate);
     add_rate("Written", WriteRate);
-    if (const auto busy = value(kHostSubject, HostCpuPercent)) {
+    const Feed host = group_.feed(HostCpuPercent);
+    if (const auto busy = group_.value(host)) {
       all.push_back({"Host CPU", format("{}{:.0f}% busy", word("mean "), *busy), *busy / 100,
-                     Style::Calm, trail(kHostSubject, HostCpuPercent), 100});
+                     Style::Calm, host, 100});
     }
   }
 
   std::vector<Gauge> all;
 
  private:
-  const Rollup& total() const { return host_.fold().total(); }
-  const char* word(const char* once_over) const { return host_.is_over() ? once_over : ""; }
-  const Trail* trail(SubjectId id, Metric metric) const {
-    return host_.present().trail(id, metric);
-  }
+  const char* word(const char* once_over) const { return group_.is_over() ? once_over : ""; }
 
-  // The latest reading; once the run is over, the peak of a size and the mean of the rest.
-  std::optional<double> value(SubjectId id, Metric metric) const {
-    if (!host_.is_over()) return host_.present().latest(id, metric);
-    Figures figures;
-    if (const SubjectRollup* subject = total().find(id)) figures.take(*subject, metric);
-    return figures.stat(metric,
-                        find_metric(metric)->unit == Unit::Bytes ? &Stats::max : &Stats::mean);
-  }
-
-  std::optional<double> limit(SubjectId id, Metric metric) const {
-    const SubjectRollup* subject = total().find(id);
-    const auto last = subject == nullptr ? std::nullopt : subject->last(metric);
+  std::optional<double> limit(const Feed& feed) const {
+    const auto last = group_.last(feed);
     return last > 0 ? last : std::nullopt;
   }
 
-  SubjectId cgroup_for(Metric metric) const {
-    const SubjectRollup* cgroup = binding_cgroup(total(), metric);
-    return cgroup == nullptr ? kNoSubject : cgroup->subject.id;
+  // The summary knows which limits tasks have in common.
+  std::optional<double> limit(Metric metric) const {
+    const auto last = group_.figures().stat(metric, &Stats::final);
+    return last > 0 ? last : std::nullopt;
   }
 
-  Gauge size(std::string label, SubjectId id, Metric metric, std::optional<double> whole,
+  Gauge size(std::string label, const Feed& feed, std::optional<double> whole,
              std::string_view kind_of_whole = "") const {
-    Gauge gauge{std::move(label), "not measured"};
-    gauge.trail = trail(id, metric);
-    const auto used = value(id, metric);
+    Gauge gauge{.label = std::move(label), .text = "not measured", .feed = feed};
+    const auto used = group_.value(feed);
     if (used) gauge.text = word("peak ") + show_bytes(*used);
     if (!used || !whole) return gauge;
     gauge.text += format(" of {}{}", show_bytes(*whole), kind_of_whole);
@@ -90,109 +78,126 @@ class Gauges {
     return gauge;
   }
 
+  // Ranks step together, so the task with most steps speaks for all.
   void add_steps() {
-    const Trail* rates = trail(kJobSubject, Steps);
-    const SubjectRollup* job = total().find(kJobSubject);
-    if (rates == nullptr || job == nullptr) return;
+    const auto steps_of = [](const LiveRecording* task) {
+      const SubjectRollup* job = task->fold().total().find(kJobSubject);
+      return job == nullptr ? std::nullopt : job->growth(Steps);
+    };
+    const LiveRecording* task = *std::ranges::max_element(group_.tasks(), {}, steps_of);
+    const Trail* rates = task->present().trail(kJobSubject, Steps);
+    if (rates == nullptr) return;
+    const double steps = steps_of(task).value_or(0);
     const double usual = summary_.steps.seconds ? summary_.steps.seconds->mean : 0;
-    Window stretch = host_.covered();
-    if (!host_.is_over())
+    Window stretch = task->covered();
+    if (!task->is_over())
       stretch.begin = stretch.end - std::llround(std::max(5.0, 5 * usual) * kSecond);
     const double rate = rates->slots(stretch, 1).front().value_or(0);
-    Gauge gauge{"Steps", format("{}{}, {:.0f} in all", word("mean "), show_rate(rate),
-                                job->growth(Steps).value_or(0))};
-    const double idle = to_seconds(stretch.end - host_.present().last_step().value_or(stretch.end));
-    if (!host_.is_over() && idle > std::max(5.0, 5 * usual))
-      gauge.text = format("none for {}, {:.0f} in all", show_seconds(idle), *job->growth(Steps));
-    gauge.trail = rates;
+    Gauge gauge{"Steps", format("{}{}, {:.0f} in all", task->is_over() ? "mean " : "",
+                                show_rate(rate), steps)};
+    const double idle = to_seconds(stretch.end - task->present().last_step().value_or(stretch.end));
+    if (!task->is_over() && idle > std::max(5.0, 5 * usual))
+      gauge.text = format("none for {}, {:.0f} in all", show_seconds(idle), steps);
+    gauge.feed = {Steps, {{task->recording().index, kJobSubject}}};
     all.push_back(std::move(gauge));
   }
 
   void add_cpu() {
-    Gauge gauge{"CPU", "not measured"};
-    const auto cores = value(kJobSubject, CpuCores);
-    const auto most = limit(kJobSubject, CpuLimitCores);
+    Gauge gauge{.label = "CPU", .text = "not measured", .feed = group_.feed(CpuCores)};
+    const auto cores = group_.value(gauge.feed);
+    const auto most = limit(CpuLimitCores);
     if (cores) {
       gauge.text = format("{}{}{} {}", word("mean "), show_quantity(*cores, Unit::Cores),
                           most ? format(" of {:g}", *most) : "", most == 1 ? "core" : "cores");
     }
     if (cores && most) gauge.share = *cores / *most;
-    gauge.trail = trail(kJobSubject, CpuCores);
     all.push_back(std::move(gauge));
 
-    const SubjectId cgroup = cgroup_for(CpuThrottledPercent);
-    const auto throttled = value(cgroup, CpuThrottledPercent);
-    if (!throttled || !(total().find(cgroup)->max(CpuThrottledPercent) > 0)) return;
+    const Feed quota = group_.feed(CpuThrottledPercent);
+    const auto throttled = group_.value(quota);
+    if (!throttled || !(group_.peak(quota) > 0)) return;
     all.push_back({"Throttled", format("{}{:.0f}% of periods", word("mean "), *throttled),
-                   *throttled / 100, Style::Warning, trail(cgroup, CpuThrottledPercent), 100});
+                   *throttled / 100, Style::Warning, quota, 100});
   }
 
   void add_memory() {
-    const auto most = limit(kJobSubject, MemoryLimitBytes);
-    all.push_back(size("Memory", kJobSubject, MemoryBytes,
-                       most ? most : limit(kHostSubject, HostMemoryTotalBytes),
-                       most ? " limit" : " RAM"));
+    const auto most = limit(MemoryLimitBytes);
+    all.push_back(size("Memory", group_.feed(MemoryBytes),
+                       most ? most : limit(HostMemoryTotalBytes), most ? " limit" : " RAM"));
     // Other processes and tmpfs files count against the limit too.
-    const SubjectId cgroup = cgroup_for(CgroupMemoryHeldBytes);
-    const Gauge held = size("Cgroup", cgroup, CgroupMemoryHeldBytes,
-                            limit(cgroup, CgroupMemoryLimitBytes), " limit");
+    const Gauge held = size("Cgroup", group_.feed(CgroupMemoryHeldBytes),
+                            limit(group_.feed(CgroupMemoryLimitBytes)), " limit");
     if (most && held.share) all.push_back(held);
     const Gauge shm =
-        size("/dev/shm", kHostSubject, DevShmUsedBytes, limit(kHostSubject, DevShmTotalBytes));
+        size("/dev/shm", group_.feed(DevShmUsedBytes), limit(group_.feed(DevShmTotalBytes)));
     if (shm.share >= 0.1) all.push_back(shm);
   }
 
   void add_gpus() {
     constexpr std::size_t kMostInFull = 2;
-    const auto gpus = summarize_gpus(host_.recording(), total());
-    for (const GpuSummary& gpu : gpus) {
-      const SubjectId id = gpu.subject;
-      const Gauge memory = size("  memory", id, GpuMemoryUsedBytes, limit(id, GpuMemoryTotalBytes));
-      Gauge use{label_of(gpu.info), "use not measured"};
-      if (const auto load = value(id, GpuUtilizationPercent)) {
-        use.text = format("{}{:.0f}%", word("mean "), *load);
-        use.share = *load / 100;
-      }
-      use.trail = trail(id, GpuUtilizationPercent);
-      use.full = 100;
-      if (gpu.info.ownership == Ownership::Shared) use.text += " shared";
-      if (gpus.size() > kMostInFull && memory.share)
-        use.text += format(", {:.0f}% full", 100 * *memory.share);
-      for (const Metric metric : {GpuPower, GpuTemperature}) {
-        if (const auto figure = value(id, metric))
-          use.text += ", " + show_quantity(*figure, find_metric(metric)->unit);
-      }
-      all.push_back(std::move(use));
-      if (gpus.size() <= kMostInFull) all.push_back(memory);
+    const bool are_one = group_.hosts().size() > 1;
+    std::vector<const GpuSummary*> gpus;
+    for (const GpuSummary& gpu : summary_.gpus) {
+      if (are_one || gpu.host == group_.hosts().front()->name) gpus.push_back(&gpu);
     }
+    if (are_one && !gpus.empty()) return add_gpu(count_of(gpus.size(), "GPU"), gpus, true);
+    for (const GpuSummary* gpu : gpus)
+      add_gpu(label_of(gpu->info), {gpu}, gpus.size() <= kMostInFull);
+  }
+
+  // Of several, it shows the mean use and power, and the most memory and heat.
+  void add_gpu(std::string label, const std::vector<const GpuSummary*>& gpus, bool is_in_full) {
+    const auto feed = [&](Metric metric) {
+      const bool is_mean = metric == GpuUtilizationPercent || metric == GpuPower;
+      Feed all_of_them{metric, {}, is_mean ? Feed::Blend::Mean : Feed::Blend::Highest};
+      for (const GpuSummary* gpu : gpus)
+        all_of_them.parts.push_back({gpu->recording, gpu->subject});
+      return all_of_them;
+    };
+    const Gauge memory = size(gpus.size() > 1 ? "  fullest" : "  memory", feed(GpuMemoryUsedBytes),
+                              limit(feed(GpuMemoryTotalBytes)));
+    Gauge use{.label = std::move(label),
+              .text = "use not measured",
+              .feed = feed(GpuUtilizationPercent),
+              .full = 100};
+    if (const auto load = group_.value(use.feed)) {
+      use.text = format("{}{:.0f}%", word("mean "), *load);
+      use.share = *load / 100;
+    }
+    const auto is_shared = [](const GpuSummary* gpu) {
+      return gpu->info.ownership == Ownership::Shared;
+    };
+    if (std::ranges::any_of(gpus, is_shared)) use.text += " shared";
+    if (!is_in_full && memory.share) use.text += format(", {:.0f}% full", 100 * *memory.share);
+    for (const Metric metric : {GpuPower, GpuTemperature}) {
+      if (const auto figure = group_.value(feed(metric)))
+        use.text += ", " + show_quantity(*figure, find_metric(metric)->unit);
+    }
+    all.push_back(std::move(use));
+    if (is_in_full) all.push_back(memory);
   }
 
   void add_rate(const char* label, Metric metric) {
     constexpr double kNotableRate = 1 << 20;
-    const auto rate = value(kJobSubject, metric);
-    if (!rate || !(total().find(kJobSubject)->max(metric) >= kNotableRate)) return;
+    const Feed feed = group_.feed(metric);
+    const auto rate = group_.value(feed);
+    if (!rate || !(group_.peak(feed) >= kNotableRate)) return;
     all.push_back({.label = label,
                    .text = word("mean ") + show_quantity(*rate, Unit::BytesPerSecond),
-                   .trail = trail(kJobSubject, metric),
+                   .feed = feed,
                    .full = kNotableRate});
   }
 
-  const LiveHost& host_;
+  const TaskGroup& group_;
   const Summary& summary_;
 };
 
 }  // namespace
 
-Window drawn_stretch(const LiveHost& host) {
-  const Window covered = host.covered();
-  if (host.is_over()) return covered;
-  return {std::max(covered.begin, covered.end - kRecent), covered.end};
-}
-
-Lines gauge_lines(const LiveHost& host, const Summary& summary, const Look& look) {
+Lines gauge_lines(const TaskGroup& group, const Summary& summary, const Look& look) {
   constexpr std::size_t kBar = 10;
   constexpr std::size_t kShortestSparkline = 8;
-  const std::vector<Gauge> gauges = Gauges(host, summary).all;
+  const std::vector<Gauge> gauges = Gauges(group, summary).all;
   std::size_t labels = 0;
   std::size_t texts = 26;  // Room to spare, so that the sparklines do not move.
   for (const Gauge& gauge : gauges) {
@@ -206,8 +211,8 @@ Lines gauge_lines(const LiveHost& host, const Summary& summary, const Look& look
     if (has_bars && gauge.share) add_bar(line, *gauge.share, kBar, gauge.style, look);
     if (has_bars && !gauge.share) line.add_left("", kBar);
     line.add_left(gauge.text, texts, gauge.style == Style::Calm ? Style::Plain : gauge.style);
-    if (gauge.trail == nullptr || look.columns < line.width() + kShortestSparkline) continue;
-    const auto slots = gauge.trail->slots(drawn_stretch(host), look.columns - line.width());
+    if (look.columns < line.width() + kShortestSparkline) continue;
+    const auto slots = group.course(gauge.feed, group.drawn(), look.columns - line.width());
     line.add(sparkline(slots, gauge.full, look), Style::Calm);
   }
   return lines;

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "analysis/live/live_run.hpp"
 #include "outputs/top/line.hpp"
+#include "outputs/top/task_group.hpp"
 
 namespace rv::top {
 
-// The stretch that the sparklines show.
-Window drawn_stretch(const LiveHost& host);
-
 // Steps, CPU, memory, storage and GPUs: as they are now, or once the run is over, as they were.
-Lines gauge_lines(const LiveHost& host, const Summary& summary, const Look& look);
+// The GPUs of several hosts are taken together.
+Lines gauge_lines(const TaskGroup& group, const Summary& summary, const Look& look);
 
 }  // namespace rv::top

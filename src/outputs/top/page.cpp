@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
+#include "analysis/odd_hosts.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
@@ -14,6 +16,7 @@
 #include "outputs/text_summary.hpp"
 #include "outputs/top/gauges.hpp"
 #include "outputs/top/process_tree.hpp"
+#include "outputs/top/rank_table.hpp"
 
 namespace rv::top {
 namespace {
@@ -23,13 +26,13 @@ struct Status {
   Style style = Style::Calm;
 };
 
-Status status_of(const LiveHost& host) {
+Status status_of(const LiveRecording& task) {
   // A live recorder writes at least every 10 s.
   constexpr Nanos kNotableSilence = 12 * kSecond;
-  const Outline& outline = host.outline();
+  const Outline& outline = task.outline();
   if (outline.header.began == 0) return {"no samples yet", Style::Warning};
-  const std::string time = show_seconds(host.recording().elapsed(host.covered().end));
-  if (host.covered().end < outline.last_time) return {"as it was at " + time};
+  const std::string time = show_seconds(task.recording().elapsed(task.covered().end));
+  if (task.covered().end < outline.last_time) return {"as it was at " + time};
   if (outline.status() == RunStatus::Interrupted)
     return {"interrupted after " + time, Style::Critical};
   if (!outline.ending) {
@@ -43,12 +46,13 @@ Status status_of(const LiveHost& host) {
           exit.signal || exit.code > 0 ? Style::Critical : Style::Calm};
 }
 
-// The run stands as its most troubled host does.
-Status status_of(const LiveRun& run) {
-  const auto trouble = [](const LiveHost& host) {
-    return std::pair(status_of(host).style, !host.is_over());
+// Tasks stand as the most troubled of them does. One that fell silent does not speak for the rest.
+Status status_of(const LiveRun& run, const TaskGroup& group) {
+  const auto trouble = [&](const LiveRecording* task) {
+    return std::tuple(task->is_over() || is_present(run, *task), status_of(*task).style,
+                      !task->is_over(), task->recording().elapsed(task->covered().end));
   };
-  return status_of(*std::ranges::max_element(run.hosts(), {}, trouble));
+  return status_of(**std::ranges::max_element(group.tasks(), {}, trouble));
 }
 
 // `line` has its lead already.
@@ -107,40 +111,93 @@ Lines hot_function_lines(const Summary& summary) {
   return lines;
 }
 
+// The odd ones come first.
+std::vector<const HostSummary*> hosts_in_order(const Summary& summary, std::size_t most) {
+  std::vector<const HostSummary*> hosts;
+  hosts.reserve(summary.hosts.size());
+  for (const HostSummary& host : summary.hosts) hosts.push_back(&host);
+  const std::vector<std::string> odd = odd_hosts(summary);
+  std::ranges::stable_sort(
+      hosts, {}, [&](const HostSummary* one) { return std::ranges::find(odd, one->name); });
+  hosts.resize(std::min(hosts.size(), most));
+  return hosts;
+}
+
+Lines silent_hosts(const Summary& summary, const Look& look) {
+  constexpr std::size_t kMostNamed = 6;
+  std::vector<std::string> names;
+  const std::vector<ShortRecording> stops = hosts_that_stop_short(summary);
+  for (const ShortRecording& one : stops | std::views::take(kMostNamed))
+    names.push_back(format("{} at {}", one.host, show_seconds(one.end_seconds)));
+  if (stops.size() > kMostNamed) names.push_back(format("and {} more", stops.size() - kMostNamed));
+  Lines lines;
+  if (!names.empty())
+    add_wrapped(lines, Line().add("Recordings stop short:", Style::Critical), join(names, ", "), 2,
+                look);
+  return lines;
+}
+
+// Of many, those with an odd rank and the first few.
+std::vector<const LiveRecording*> tasks_to_list(const Summary& summary, const TaskGroup& host) {
+  constexpr std::size_t kMostTasks = 8;
+  std::vector<const LiveRecording*> tasks = host.tasks();
+  const std::vector<const RankSummary*> odd = odd_ranks(summary.ranks);
+  std::ranges::stable_sort(tasks, {}, [&](const LiveRecording* task) {
+    return std::ranges::find(odd, task->recording().index, &RankSummary::recording);
+  });
+  tasks.resize(std::min(tasks.size(), kMostTasks));
+  return tasks;
+}
+
+Lines process_section(const Summary& summary, const TaskGroup& host, const Look& look) {
+  const std::vector<const LiveRecording*> tasks = tasks_to_list(summary, host);
+  Lines lines = process_lines(tasks, look);
+  if (const std::size_t more = host.tasks().size() - tasks.size(); more > 0)
+    lines.emplace_back().add("and those of " + count_of(more, "more task"), Style::Faint);
+  return lines;
+}
+
 }  // namespace
 
 Page lay_out(const LiveRun& run, const Look& look) {
+  constexpr std::size_t kMostHosts = 4;
   const Summary& summary = run.summary();
-  const LiveHost& first = run.hosts().front();
-  const Status status = status_of(run);
+  const TaskGroup job(run);
+  const Status status = status_of(run, job);
   Page page{spread(show_command(summary.command), Style::Bold, status.text, status.style, look)};
   const auto add_section = [&](const Lines& lines) {
     if (!lines.empty() && !page.body.empty()) page.body.emplace_back();
     page.body.insert(page.body.end(), lines.begin(), lines.end());
   };
 
+  const bool has_hosts = summary.hosts.size() > 1;
   add_section(leading_findings(summary, look));
-  for (const LiveHost& host : run.hosts()) {
-    Lines gauges = gauge_lines(host, summary, look);
-    if (run.hosts().size() > 1) {
-      const Status own = status_of(host);
-      gauges.insert(gauges.begin(),
-                    spread(host.recording().host, Style::Bold, own.text, own.style, look));
-    }
-    add_section(gauges);
-    add_section(process_lines(host, look));
+  add_section(silent_hosts(summary, look));
+  add_section(gauge_lines(job, summary, look));
+  add_section(rank_lines(run, job, look));
+  if (!has_hosts) add_section(process_section(summary, job, look));
+  if (job.is_over()) add_section(hot_function_lines(summary));
+  for (const HostSummary* one : hosts_in_order(summary, has_hosts ? kMostHosts : 0)) {
+    const TaskGroup host(run, *one);
+    const Status own = status_of(run, host);
+    add_section({spread(one->name, Style::Bold, own.text, own.style, look)});
+    std::ranges::copy(gauge_lines(host, summary, look), std::back_inserter(page.body));
+    add_section(process_section(summary, host, look));
   }
-  if (std::ranges::all_of(run.hosts(), &LiveHost::is_over))
-    add_section(hot_function_lines(summary));
+  if (summary.hosts.size() > kMostHosts) {
+    add_section({Line().add(format("And {}. `runvitals report` has them all.",
+                                   count_of(summary.hosts.size() - kMostHosts, "more host")),
+                            Style::Faint)});
+  }
   add_section(advice_and_notes(summary, look));
 
-  const Window drawn = drawn_stretch(first);
-  page.caption = format(
-      "{}{} on {}", summary.directory.substr(summary.directory.rfind('/') + 1),
-      summary.attempt.number > 1 ? format(", attempt {},", summary.attempt.number) : "",
-      run.hosts().size() == 1 ? first.recording().host : count_of(run.hosts().size(), "host"));
+  const Window drawn = job.drawn();
+  page.caption =
+      format("{}{} on {}", summary.directory.substr(summary.directory.rfind('/') + 1),
+             summary.attempt.number > 1 ? format(", attempt {},", summary.attempt.number) : "",
+             has_hosts ? count_of(summary.hosts.size(), "host") : summary.hosts.front().name);
   if (drawn.end > drawn.begin) {
-    page.caption = format("Graphs: {} {}. {}", first.is_over() ? "all" : "last",
+    page.caption = format("Graphs: {} {}. {}", job.is_over() ? "all" : "last",
                           show_seconds(to_seconds(drawn.end - drawn.begin)), page.caption);
   }
   return page;

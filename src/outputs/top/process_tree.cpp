@@ -1,7 +1,9 @@
 #include "outputs/top/process_tree.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <set>
+#include <utility>
 
 #include "model/format.hpp"
 #include "model/printable.hpp"
@@ -31,24 +33,32 @@ std::string show(std::optional<double> value, Unit unit) {
 
 class ProcessTable {
  public:
-  ProcessTable(const LiveHost& host, const Look& look)
-      : host_(host),
+  ProcessTable(const LiveRecording& task, const Look& look)
+      : task_(task),
         look_(look),
-        total_(host.fold().total()),
+        total_(task.fold().total()),
         roles_(find_roles(total_)),
         ranks_(find_ranks(total_)),
-        code_(host.present().threads().table()) {
+        code_(task.present().threads().table()) {
     choose_processes();
     add_rows(kNoSubject, "", 0);
     choose_threads();
     add_gpu_memory();
   }
 
-  Lines lines() const {
-    if (rows_.empty()) return {};
-    const bool is_over = host_.is_over();
+  // Tables with the same columns share a heading.
+  std::pair<bool, bool> columns() const { return {task_.is_over(), gpu_memory_.empty()}; }
+
+  std::size_t widest_name() const {
     std::size_t names = 7;
     for (const Row& row : rows_) names = std::max(names, display_width(row.name));
+    return names;
+  }
+
+  // The first is the heading.
+  Lines lines(std::size_t names) const {
+    if (rows_.empty()) return {};
+    const bool is_over = task_.is_over();
     names = std::min(names, std::max<std::size_t>(
                                 look_.columns * (is_over && look_.columns >= 80 ? 4 : 3) / 10, 7));
 
@@ -71,7 +81,7 @@ class ProcessTable {
       const auto gpu = gpu_memory_.find(id);
       lines.push_back(begin({format("{}", info.pid),
                              is_over ? show(process->growth(CpuTime), Unit::Seconds)
-                                     : show(host_.present().latest(id, CpuCores), Unit::Cores),
+                                     : show(task_.present().latest(id, CpuCores), Unit::Cores),
                              show(memory_of(*process), Unit::Bytes),
                              gpu == gpu_memory_.end() ? "-" : show_bytes(gpu->second), name},
                             Style::Plain));
@@ -94,13 +104,13 @@ class ProcessTable {
   }
 
   std::optional<double> memory_of(const SubjectRollup& one, Metric metric = MemoryBytes) const {
-    return host_.is_over() ? one.max(metric) : host_.present().latest(one.subject.id, metric);
+    return task_.is_over() ? one.max(metric) : task_.present().latest(one.subject.id, metric);
   }
 
   void choose_processes() {
     std::vector<std::pair<double, SubjectId>> all;
     for (const auto& [id, one] : total_.subjects) {
-      if (one.subject.scope() == Scope::Process && (host_.is_over() || !one.subject.ended))
+      if (one.subject.scope() == Scope::Process && (task_.is_over() || !one.subject.ended))
         all.emplace_back(-one.growth(CpuTime).value_or(0), id);
     }
     std::ranges::sort(all);
@@ -152,7 +162,7 @@ class ProcessTable {
   // The main thread speaks for a process, unless it sleeps while another runs the user's code.
   void choose_threads() {
     std::map<SubjectId, int> claims;
-    for (const auto& [id, state] : host_.present().threads().states()) {
+    for (const auto& [id, state] : task_.present().threads().states()) {
       const SubjectRollup* found = total_.find(id);
       const auto* thread = found == nullptr ? nullptr : found->subject.as<ThreadInfo>();
       const ProcessInfo* process = thread == nullptr ? nullptr : info_of(thread->process);
@@ -175,7 +185,7 @@ class ProcessTable {
   }
 
   void add_function(Line& line, const ThreadState& state) const {
-    const StackTable& table = host_.present().threads().table();
+    const StackTable& table = task_.present().threads().table();
     const StackId caller = code_.responsible(state.stack);
     const Frame& frame = table.frame(caller);
     const Function& function = table.function(frame.function);
@@ -186,7 +196,7 @@ class ProcessTable {
       line.add(" in " + call, Style::Faint);
   }
 
-  const LiveHost& host_;
+  const LiveRecording& task_;
   const Look& look_;
   const Rollup& total_;
   std::map<SubjectId, Role> roles_;
@@ -201,8 +211,20 @@ class ProcessTable {
 
 }  // namespace
 
-Lines process_lines(const LiveHost& host, const Look& look) {
-  return ProcessTable(host, look).lines();
+Lines process_lines(const std::vector<const LiveRecording*>& tasks, const Look& look) {
+  std::deque<ProcessTable> tables;
+  std::size_t names = 0;
+  for (const LiveRecording* task : tasks)
+    names = std::max(names, tables.emplace_back(*task, look).widest_name());
+  Lines all;
+  std::optional<std::pair<bool, bool>> columns;
+  for (const ProcessTable& table : tables) {
+    const Lines lines = table.lines(names);
+    if (lines.empty()) continue;
+    const bool has_heading = std::exchange(columns, table.columns()) == table.columns();
+    all.insert(all.end(), lines.begin() + (has_heading ? 1 : 0), lines.end());
+  }
+  return all;
 }
 
 }  // namespace rv::top

@@ -7,6 +7,6 @@ namespace rv::top {
 
 // The living processes, each with its current function; once the run is over, all, with their
 // exits.
-Lines process_lines(const LiveHost& host, const Look& look);
+Lines process_lines(const std::vector<const LiveRecording*>& tasks, const Look& look);
 
 }  // namespace rv::top

@@ -33,7 +33,7 @@ TEST(History, KeepsPeaksDipsAndGaps) {
       run.tick(is_known ? readings_of({{MemoryBytes, memory}}) : Readings());
     }
     ASSERT_TRUE(run.finish());
-    const History history = history_of({folder.path()}, {MemoryBytes, "node1", kJobSubject});
+    const History history = history_of({folder.path()}, {MemoryBytes, {{0, kJobSubject}}});
     EXPECT_EQ(history.grid.width, (hours == 3 ? 2 : 60) * kSecond);
     EXPECT_EQ(slot_at(history, 999.5).max, 900);
     EXPECT_EQ(slot_at(history, 1999.5).min, 5);
@@ -51,7 +51,7 @@ TEST(History, TheTimeThatARecorderWasStoppedIsAGap) {
   for (const int seconds : {1, 1, 100, 1})
     run.tick(readings_of({{CpuCores, 2}}), seconds * kSecond);
   ASSERT_TRUE(run.finish());
-  const History history = history_of({folder.path()}, {CpuCores, "node1", kJobSubject});
+  const History history = history_of({folder.path()}, {CpuCores, {{0, kJobSubject}}});
   EXPECT_EQ(slot_at(history, 50).mean(), std::nullopt);
   EXPECT_EQ(slot_at(history, 101.5).mean(), 2);
 }

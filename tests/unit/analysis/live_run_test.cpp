@@ -54,7 +54,7 @@ TEST(LiveRun, ShowsAnEarlierMomentInDetail) {
   const test::ScratchFolder folder;
   write_ramp(folder.path(), 1800);
   const LiveRun run({.run = folder.path(), .until = 1510 * kSecond});
-  const LiveHost& host = run.hosts().front();
+  const LiveRecording& host = run.tasks().front();
   EXPECT_FALSE(host.is_over());
   EXPECT_EQ(host.present().latest(kJobSubject, MemoryBytes), 1510);
   const Nanos end = host.covered().end;

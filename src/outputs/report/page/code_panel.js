@@ -48,6 +48,11 @@ class CodePanel {
     byId("processes").selectedIndex = Math.max(index, 0);
   }
 
+  showProcess(process) {
+    this.chooseProcess(process);
+    this.update();
+  }
+
   sum({ members }) {
     const taken = new Set(members);
     return this.profile.sum(timeRange.chosen, (group) => taken.has(group), byId("threads").value);

@@ -48,7 +48,10 @@ class MarkLanes {
       [id, [mark(from, to, severity, "", message)]]
     ));
     const events = data.events.map(({ at, text }) => mark(at, at, "critical", "", text));
-    const lanes = events.length > 0 ? [...findings, ["events", events]] : findings;
+    const stops = data.stops.slice(0, 4).map(({ host, at }) => (
+      [host, [mark(at, grid.end, "critical", "not recorded", `A recording on ${host} stops short here.`)]]
+    ));
+    const lanes = [...findings, ...stops, ...(events.length > 0 ? [["events", events]] : [])];
     this.marks = lanes.flatMap(([, marks]) => marks);
     this.element = make("div", {}, lanes.map(([name, marks]) =>
       make("div", { class: "lane" }, laneName(name), marks.map(({ element }) => element))));

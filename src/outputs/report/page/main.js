@@ -21,7 +21,7 @@ function main() {
   showFindings(visit);
   showTiles();
   showTables(visit);
-  const timelines = new Timelines();
+  const timelines = new Timelines((rank) => code?.showProcess(rank));
   const code = hasCode ? new CodePanel() : null;
   setUpSteering();
 }

@@ -11,7 +11,7 @@ function timeAtPointer(event) {
 function steerByPointer(tracks) {
   let press = null;
   const isInSelection = (time) => time >= timeRange.selection?.from && time <= timeRange.selection?.to;
-  const isOnHeading = (event) => event.target.closest("summary") !== null;
+  const isOnHeading = (event) => event.target.closest("summary, button") !== null;
 
   tracks.addEventListener("pointerdown", (event) => {
     if (event.button !== 0 || isOnHeading(event)) return;

@@ -2,9 +2,16 @@
 // Lays out the tracks under one axis. A track is built only once it is shown.
 
 class Timelines {
-  constructor() {
+  constructor(chooseRank) {
     this.marks = new MarkLanes();
-    this.sections = data.sections.map(({ title, detail, open, tracks }) => ({
+    const all = [...data.sections];
+    if (data.ranks?.maps.length > 0) {
+      const build = () => new HeatMap(data.ranks, chooseRank);
+      const detail = data.ranks.rows.length > MOST_BANDS ? "each band shows its rank that is least like the rest" : "";
+      const afterProgress = all[0]?.title === "Progress" ? 1 : 0;
+      all.splice(afterProgress, 0, { title: `${data.ranks.rows.length} ranks`, detail, open: true, tracks: [{ build }] });
+    }
+    this.sections = all.map(({ title, detail, open, tracks }) => ({
       title,
       tracks: tracks.map((track) => ({ track, holder: make("div"), view: null })),
       element: make("details", { open: open ? "" : null },
@@ -34,7 +41,8 @@ class Timelines {
         entry.holder.hidden = !element.open || (entry.track.minor && !byId("all-figures").checked);
         if (entry.holder.hidden) continue;
         if (!entry.view) {
-          entry.view = new (entry.track.lines[0].style === "lane" ? PhaseLanes : Chart)(entry.track);
+          const { track } = entry;
+          entry.view = track.build?.() ?? new (track.lines[0].style === "lane" ? PhaseLanes : Chart)(track);
           entry.holder.append(entry.view.element);
         }
         this.shown.push(entry.view);
