@@ -35,7 +35,7 @@ bool is_overgrown(const StackTable& table) {
 void thin_out(Profile& profile) {
   const StackTable& table = profile.table();
   if (!is_overgrown(table)) return;
-  const Profile::Entries entries = profile.entries();
+  Profile::Entries entries = profile.entries();
   StackTable kept;
   StackCopier copier;
   std::vector<StackId> heirs(table.stack_count() + 1, kEmptyStack);
@@ -48,13 +48,9 @@ void thin_out(Profile& profile) {
     if (heirs[id] == kEmptyStack) heirs[id] = heirs[table.frame(id).caller];
   }
 
+  for (auto& [state, weight] : entries) state.stack = heirs[state.stack];
   Profile thinned;
-  thinned.add_rounds(profile.rounds());
-  for (const auto& [state, weight] : entries) {
-    ThreadState heir = state;
-    heir.stack = heirs[state.stack];
-    thinned.add_entry(kept, heir, weight);
-  }
+  thinned.merge({std::move(kept), std::move(entries), profile.rounds()});
   profile = std::move(thinned);
 }
 

@@ -176,6 +176,7 @@ void Activity::drop_old_stacks(std::vector<StackId*> in_use) {
   for (StackId* stack : in_use) *stack = copier_.copy(table_, *stack, kept);
   table_ = std::move(kept);
   awaits_ranks_.clear();
+  in_program_.resize(1);
 }
 
 const Activity::Thread* Activity::main_thread_of(const Process& process) const {
