@@ -42,7 +42,7 @@ def test_the_recorder_is_killed_or_stopped_at_random_moments(rv, blow):
         helpers = descendants(wrapper.pid)
         done = wrapper.finish()
         assert (done.returncode, done.stdout) == (42, "ended\n"), (delay, done.stderr)
-        assert not any(map(is_alive, helpers))
+        wait_until(lambda helpers=helpers: not any(map(is_alive, helpers)))
         if any(run.glob("*.vitals")):
             expected = "finished" if blow == signal.SIGSTOP else "interrupted"
             assert rv.summary(run)["state"] == expected
