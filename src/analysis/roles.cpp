@@ -53,9 +53,22 @@ std::map<SubjectId, int> spawned_ranks(const Rollup& rollup, const Family& famil
     const auto* thread = found == nullptr ? nullptr : found->subject.as<ThreadInfo>();
     if (thread != nullptr && family.contains(thread->process)) spawned.insert(thread->process);
   }
-  std::map<SubjectId, int> ranks;
+  std::vector<std::vector<SubjectId>> launches;
+  Nanos ended = 0;
   for (const SubjectId id : spawned) {
-    if (!spawned.contains(family.at(id)->parent)) ranks.emplace(id, ranks.size());
+    if (spawned.contains(family.at(id)->parent)) continue;
+    const Subject& subject = rollup.find(id)->subject;
+    if (launches.empty() || (ended <= subject.began && launches.back().size() > 1))
+      launches.emplace_back();
+    launches.back().push_back(id);
+    ended = std::max(ended, subject.ended.value_or(kForever));
+  }
+  std::map<SubjectId, int> ranks;
+  for (const std::vector<SubjectId>& launch : launches) {
+    // Under Slurm, a task for each node spawns that node's share of the ranks.
+    const std::int64_t first = family.at(launch.front())->rank.value_or(0) * std::ssize(launch);
+    for (std::int64_t i = 0; i < std::ssize(launch); ++i)
+      ranks[launch[i]] = static_cast<int>(first + i);
   }
   return ranks;
 }
@@ -76,8 +89,12 @@ std::map<SubjectId, int> numbered_ranks(const Family& family) {
 }
 
 std::map<SubjectId, int> ranks_of(const Rollup& rollup, const Family& family) {
-  std::map<SubjectId, int> ranks = numbered_ranks(family);
-  if (ranks.empty()) ranks = spawned_ranks(rollup, family);
+  const auto is_numbered_within = [](const auto& one) {
+    return one.second->rank_source > RankSource::Slurm;
+  };
+  std::map<SubjectId, int> ranks;
+  if (std::ranges::none_of(family, is_numbered_within)) ranks = spawned_ranks(rollup, family);
+  if (ranks.empty()) ranks = numbered_ranks(family);
   for (const auto& [id, process] : family) {
     if (const auto parent = ranks.find(process->parent); parent != ranks.end())
       ranks.emplace(id, parent->second);

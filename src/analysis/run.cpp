@@ -54,27 +54,40 @@ std::string find_run(std::string name) {
              name, cause));
 }
 
-// Slurm and MPI start their tasks within moments, so a host that seems far off has a wrong clock.
-std::map<std::string, Nanos> clock_leads(const std::vector<RunHeader>& headers) {
+// A job's hosts begin and end together, so one that seems far off in both has a wrong clock. Slurm
+// and MPI start their tasks within moments, which is all there is to go by until they end.
+std::map<std::string, Nanos> clock_leads(const Attempt& attempt,
+                                         const std::vector<RunHeader>& headers) {
   constexpr Nanos kLongestLaunch = 10 * kSecond;
-  std::map<std::string, Nanos> starts;
-  for (const RunHeader& header : headers) {
-    if (!header.launch.starts_together || header.attached || header.began_wall == 0) continue;
-    Nanos& start = starts.try_emplace(header.writer.host, kForever).first->second;
-    start = std::min(start, header.began_wall);
+  const auto start_of = [&](std::size_t task) { return headers[task].began_wall; };
+  const auto end_of = [&](std::size_t task) -> std::optional<Nanos> {
+    const auto ending = read_ending(attempt.recordings[task]);
+    return ending ? std::optional(start_of(task) + ending->time - headers[task].began)
+                  : std::nullopt;
+  };
+  std::set<std::string_view> hosts;
+  std::vector<std::size_t> firsts;  // One task of each host.
+  for (std::size_t task = 0; task < headers.size(); ++task) {
+    const RunHeader& header = headers[task];
+    if (header.launch.tasks > 0 && !header.attached && start_of(task) != 0 &&
+        hosts.insert(header.writer.host).second)
+      firsts.push_back(task);
   }
-  if (starts.size() < 2) return {};
-  std::vector<Nanos> sorted;
-  sorted.reserve(starts.size());
-  for (const auto& [host, start] : starts) sorted.push_back(start);
-  std::ranges::sort(sorted);
   // Of two, the first task's host is taken to be right.
-  const auto first = starts.find(headers.front().writer.host);
-  const Nanos usual =
-      sorted.size() == 2 && first != starts.end() ? first->second : sorted[sorted.size() / 2];
-  for (auto& [host, start] : starts)
-    start = std::abs(start - usual) > kLongestLaunch ? start - usual : 0;
-  return starts;
+  if (firsts.size() > 2) std::ranges::sort(firsts, {}, start_of);
+  std::map<std::string, Nanos> leads;
+  for (const std::size_t task : firsts) {
+    const std::size_t usual = firsts[(firsts.size() - 1) / 2];
+    const Nanos lead = start_of(task) - start_of(usual);
+    if (std::abs(lead) <= kLongestLaunch) continue;
+    const auto end = end_of(task);
+    const auto usual_end = end ? end_of(usual) : std::nullopt;
+    const bool is_wrong = end && usual_end
+                              ? std::abs(*end - *usual_end - lead) < std::abs(*end - *usual_end)
+                              : headers[task].launch.starts_together;
+    if (is_wrong) leads[headers[task].writer.host] = lead;
+  }
+  return leads;
 }
 
 Run assemble(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& query) {
@@ -87,7 +100,7 @@ Run assemble(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& qu
   std::vector<RunHeader> headers;
   headers.reserve(chosen.recordings.size());
   for (const RecordingPath& path : chosen.recordings) headers.push_back(header_of(path));
-  std::map<std::string, Nanos> leads = clock_leads(headers);
+  std::map<std::string, Nanos> leads = clock_leads(chosen, headers);
   const auto start_of = [&](const RunHeader& one) {
     return one.began_wall - leads[one.writer.host];
   };

@@ -43,8 +43,8 @@ std::optional<int> slurm_task(const Variables& environment) {
   const bool is_in_step = number_in(environment, {"SLURM_STEP_ID"}) ||
                           text_in(environment, {"SLURM_STEP_ID", "SLURM_TASK_PID"}).empty();
   const auto task = number_in(environment, {"SLURM_PROCID"});
- // `srun --pty bash` gives a shell to the first task alone.
- if (environment.contains("SLURM_PTY_PORT")) return std::nullopt;
+  // `srun --pty bash` gives a shell to the first task alone.
+  if (environment.contains("SLURM_PTY_PORT")) return std::nullopt;
   return is_in_step && (task > 0 || slurm_tasks(environment) > 1) ? task : std::nullopt;
 }
 
@@ -133,11 +133,11 @@ std::optional<Launch> as_torchrun_node(const Variables& environment,
                 .may_share_host = true,
                 .run_name = "torchrun"};
   if (launch.tasks < 2) return std::nullopt;
-  // The first node may call the master `localhost`, so only the port is sure to be shared.
-  const std::string endpoint = text_in(*options, {"PET_RDZV_ENDPOINT", "PET_MASTER_PORT"});
-  const std::string port = endpoint.substr(endpoint.rfind(':') + 1);
   const std::string id = text_in(*options, {"PET_RDZV_ID"});
-  launch.id = format("{} {}", nodes, parse_integer<int>(port).value_or(0));
+  // Given an id, the first node is free to call the master `localhost`.
+  const std::string master = text_in(*options, {"PET_RDZV_ENDPOINT", "PET_MASTER_ADDR"});
+  launch.id =
+      format("{} {} {}", nodes, id.empty() ? master : "", text_in(*options, {"PET_MASTER_PORT"}));
   launch.marks["TORCHELASTIC_RUN_ID"] = id.empty() ? "none" : id;
   return launch;
 }
@@ -165,6 +165,7 @@ Launch find_launch(const Variables& environment, const std::vector<std::string>&
   if (named) {
     launch.marks.insert(named->marks.begin(), named->marks.end());
     launch.run_name = named->run_name;
+    launch.id.clear();
   }
   Variables shared =
       chosen_from(environment, {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "PBS_JOBID", "LSB_JOBID"});

@@ -14,9 +14,10 @@ std::string end_of(const RecordingPath& path) {
 }
 
 bool is_lost(const RecordingPath& path) {
-  const auto header = read_header(path);
-  return (header && is_known_gone(header->writer)) ||
-         wall_now() - path.extent().written_wall >= kLongestSilence;
+  constexpr Nanos kPatience = 5 * kSecond;
+  const RunHeader header = read_header(path).value_or(RunHeader{});
+  return is_known_gone(header.writer) || disk_time(path.directory) - path.extent().written_wall >=
+                                             std::min(header.interval + kPatience, kLongestSilence);
 }
 
 bool have_all_ended(const RecordingPath& own, const Outline& outline, const Claims& claims) {

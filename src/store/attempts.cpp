@@ -7,7 +7,6 @@
 
 #include "model/format.hpp"
 #include "model/text.hpp"
-#include "os/clock.hpp"
 #include "store/recording_reader.hpp"
 
 namespace rv {
@@ -16,7 +15,9 @@ namespace {
 constexpr std::size_t kLaunchIdLength = 8;
 
 // No two recordings of an attempt have the same.
-std::pair<std::string, int> place_of(const Seat& seat) {
+using Place = std::pair<std::string, int>;
+
+Place place_of(const Seat& seat) {
   return {seat.is_self_numbered || seat.launch.empty() ? seat.host : "", seat.task};
 }
 
@@ -25,21 +26,38 @@ struct Party {
   Attempt attempt;
   std::string launch;
   std::size_t tasks = 0;
-  std::set<std::pair<std::string, int>> places;
+  std::set<Place> places;
 
   bool has_room_for(std::size_t more) const { return tasks == 0 || places.size() + more <= tasks; }
 };
 
+// Gathered from several disks, two tries of one task may bear one number. Earliest first.
+void order_rivals(std::vector<RecordingPath>& rivals) {
+  if (rivals.size() < 2) return;
+  std::ranges::sort(rivals, {}, [](const RecordingPath& path) {
+    return read_header(path).value_or(RunHeader{}).began_wall;
+  });
+}
+
 std::vector<Party> list_parties(const std::string& directory) {
-  std::map<std::pair<int, std::string>, Party> by_number;
+  std::map<std::tuple<int, std::string, Place>, std::vector<RecordingPath>> by_place;
   for (RecordingPath& path : list_recordings(directory)) {
     const Seat seat = Seat::of(path);
-    Party& party = by_number[{path.attempt, seat.launch}];
-    party.attempt.number = path.attempt;
-    party.attempt.recordings.push_back(std::move(path));
-    party.launch = seat.launch;
-    party.tasks = std::max<std::size_t>(party.tasks, seat.tasks);
-    party.places.insert(place_of(seat));
+    std::vector<RecordingPath>& rivals = by_place[{path.attempt, seat.launch, place_of(seat)}];
+    rivals.push_back(std::move(path));
+  }
+  std::map<std::tuple<int, std::string, std::size_t>, Party> by_number;
+  for (auto& [key, rivals] : by_place) {
+    const auto& [number, launch, place] = key;
+    order_rivals(rivals);
+    for (std::size_t turn = 0; turn < rivals.size(); ++turn) {
+      Party& party = by_number[{number, launch, turn}];
+      party.attempt.number = number;
+      party.launch = launch;
+      party.tasks = std::max<std::size_t>(party.tasks, Seat::of(rivals[turn]).tasks);
+      party.places.insert(place);
+      party.attempt.recordings.push_back(std::move(rivals[turn]));
+    }
   }
   std::vector<Party> parties;
   parties.reserve(by_number.size());
@@ -51,10 +69,12 @@ std::vector<Party> list_parties(const std::string& directory) {
 bool is_past(const Party& party, const Launch& launch) {
   constexpr Nanos kLongestSilence = 120 * kSecond;
   if (launch.is_unique) return false;
-  const RecordingPath& member = party.attempt.recordings.front();
-  if (wall_now() - member.extent().written_wall > kLongestSilence) return true;
-  const auto ending = read_ending(member);
-  return ending && (!launch.task || ending->exit.has_failed());
+  const Nanos now = disk_time(party.attempt.recordings.front().directory);
+  return std::ranges::all_of(party.attempt.recordings, [&](const RecordingPath& member) {
+    if (now - member.extent().written_wall > kLongestSilence) return true;
+    const auto ending = read_ending(member);
+    return ending && (!launch.task || ending->exit.has_failed());
+  });
 }
 
 bool can_merge(const Party& earlier, const Party& later) {

@@ -7,14 +7,13 @@
 #include <cstdio>
 
 #include "model/format.hpp"
-#include "os/clock.hpp"
 #include "os/file.hpp"
 
 namespace rv {
 
 Claims::Claims(const RecordingPath& own)
     : seat_(Seat::of(own)),
-      folder_(format("{}/.claims/{}.{}/", own.directory, own.attempt, seat_.launch)) {}
+      folder_(format("{}/claims/{}.{}/", own.directory, own.attempt, seat_.launch)) {}
 
 bool Claims::claim(const std::string& work) const {
   if (is_alone()) return true;
@@ -30,7 +29,7 @@ bool Claims::claim_anew(const std::string& work, Nanos age) const {
     if (claim(name)) return true;
     struct stat status{};
     if (stat((folder_ + name).c_str(), &status) != 0) return false;
-    if (wall_now() - status.st_mtim.tv_sec * kSecond < age) return false;
+    if (disk_time(folder_) - status.st_mtim.tv_sec * kSecond < age) return false;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "store/run_directory.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "model/format.hpp"
 #include "model/text.hpp"
+#include "os/clock.hpp"
 #include "os/file.hpp"
 
 namespace rv {
@@ -80,6 +82,13 @@ std::vector<RecordingPath> list_recordings(const std::string& directory) {
     }
   }
   return recordings;
+}
+
+Nanos disk_time(const std::string& directory) {
+  struct stat status{};
+  const bool is_touched = utimensat(AT_FDCWD, directory.c_str(), nullptr, 0) == 0 &&
+                          stat(directory.c_str(), &status) == 0;
+  return is_touched ? status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec : wall_now();
 }
 
 std::string runs_directory() {

@@ -1,5 +1,6 @@
 """Jobs under the real torchrun and Open MPI."""
 
+import shlex
 import sys
 
 import pytest
@@ -130,3 +131,13 @@ def test_even_ranks_or_a_coordinator_are_no_stragglers(rv, shape):
     assert trainers(summary) == [0, 1, 2]
     assert "straggler" not in ids(summary)
     assert [one["name"] for one in summary["processes"] if one["role"] == "launcher"] == ["mpirun"]
+
+
+def test_ranks_of_an_earlier_launch_are_not_taken_for_missing_ones(rv):
+    rank = python("import sys, time; time.sleep(float(sys.argv[1]))")
+    launches = [
+        shlex.join([*MPIRUN, "-n", str(count), *rank, time])
+        for count, time in [(3, "1"), (2, "1000")]
+    ]
+    rv.start("record", "--hang-after=2s", "sh", "-c", "; ".join(launches))
+    assert [one["ranks"] for one in await_finding(rv, "hang")["evidence"]["groups"]] == ["0-1"]

@@ -129,8 +129,10 @@ def test_recorders_with_no_launcher_join_under_a_job_name(rv):
         for host in ("head", "worker")
     ]
     rv.wait_for_summary(lambda live: len(live["hosts"]) == 2, "sweep")
-    for job in jobs:
-        job.finish()
+    jobs.pop(0).finish()
+    rv.run("record", "true", env={"RUNVITALS_JOB": "sweep", "RUNVITALS_HOST": "late"})
+    assert len(rv.summary("sweep")["hosts"]) == 3
+    jobs.pop().finish()
     rv.run("record", "true", env={"RUNVITALS_JOB": "sweep"})
     assert len(rv.summary("sweep")["attempts"]) == 2
 

@@ -191,6 +191,11 @@ std::map<SubjectId, Activity::Process>::const_iterator Activity::busiest() const
 }
 
 bool Activity::has_worked() const {
+  // A rank may hang before its first step.
+  const auto is_python_rank = [&](const auto& one) {
+    return one.second.rank_source && main_thread_of(one.second) != nullptr;
+  };
+  if (std::ranges::any_of(processes_, is_python_rank)) return true;
   return !processes_.empty() && (job_.get(Steps) > 0 || job_.get(CpuTime) >= kWorkingCpuSeconds ||
                                  busiest()->second.cpu_seconds >= kWorkingCpuSeconds);
 }

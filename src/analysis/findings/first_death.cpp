@@ -51,7 +51,7 @@ std::vector<Ending> told_endings(const JobCase& job) {
   const auto signalled = std::ranges::count(endings, Cause::LoneSignal, &Ending::cause);
   const bool has_cause_elsewhere =
       std::ranges::count(endings, Cause::OwnFailure, &Ending::cause) > 0;
-  if (2 * signalled >= std::ssize(job.tasks()) && has_cause_elsewhere) {
+  if (signalled > 1 && 2 * signalled >= std::ssize(job.tasks()) && has_cause_elsewhere) {
     for (Ending& one : endings) {
       if (one.cause == Cause::LoneSignal) one.cause = Cause::OwnFailure;
     }

@@ -14,9 +14,10 @@ using Pause = TaskAccount::Pause;
 struct Group {
   std::vector<const RankAccount*> ranks;
   bool is_gone = false;
+  bool went_on = false;  // Through a pause that is over, in which it is not known where.
 
   const RankAccount& first() const { return *ranks.front(); }
-  bool waits() const { return !is_gone && first().position.site.awaits_ranks; }
+  bool waits() const { return !is_gone && !went_on && first().position.site.awaits_ranks; }
   std::vector<int> numbers() const {
     std::vector<int> all;
     all.reserve(ranks.size());
@@ -52,15 +53,18 @@ bool was_gone(const JobCase& job, const RankAccount& rank, const Pause& pause) {
 
 // Largest first.
 std::vector<Group> group_ranks(const JobCase& job, const Pause& pause) {
-  std::map<std::tuple<bool, Site, FunctionId>, Group> by_place;
+  std::map<std::tuple<bool, bool, Site, FunctionId>, Group> by_place;
   for (const RankAccount& rank : job.ranks()) {
-    const Position& at = rank.position;
     const bool is_gone = was_gone(job, rank, pause);
+    const bool went_on =
+        !is_gone && !pause.lasted_to_end && !takes_part(job.tasks()[rank.task], pause);
+    const Site site = is_gone || went_on ? Site{} : rank.position.site;
     // Two collectives may be called on one line.
-    const FunctionId call = at.site.awaits_ranks ? job.table().frame(at.stack).function : 0;
-    Group& group = by_place[{is_gone, is_gone ? Site{} : at.site, is_gone ? 0 : call}];
+    const FunctionId call = site.awaits_ranks ? job.table().frame(rank.position.stack).function : 0;
+    Group& group = by_place[{is_gone, went_on, site, call}];
     group.ranks.push_back(&rank);
     group.is_gone = is_gone;
+    group.went_on = went_on;
   }
   std::vector<Group> groups;
   groups.reserve(by_place.size());
@@ -95,6 +99,7 @@ const Group& odd_group(const JobCase& job, const std::vector<Group>& groups) {
 
 std::string place_of(const JobCase& job, const Group& group) {
   const StackId stack = group.first().position.stack;
+  if (group.went_on) return "other work";
   if (stack == kEmptyStack) return "code with no Python stack";
   if (!group.waits()) return job.show(stack);
   const std::string& call = job.table().function(job.table().frame(stack).function).name;
@@ -123,14 +128,12 @@ std::string tell_gone(const JobCase& job, const RankAccount& rank) {
                           : format("was on {}, whose recording stops", job.host_of(rank));
 }
 
-void blame(const JobCase& job, const Group& odd, const Pause& pause, Finding& one) {
+void blame(const JobCase& job, const Group& odd, Finding& one) {
   const RankAccount& rank = odd.first();
   const Position& at = rank.position;
-  const TaskAccount& task = job.tasks()[rank.task];
-  const bool is_paused = takes_part(task, pause);
-  const bool is_busy = at.is_busy || (!is_paused && !pause.lasted_to_end);
-  // A task that did not pause is known only as it was last seen.
-  const bool is_placed = at.stack != kEmptyStack && (is_paused || pause.lasted_to_end);
+  const bool is_busy = at.is_busy || odd.went_on;
+
+  const bool is_placed = at.stack != kEmptyStack && !odd.went_on;
   std::string what = format("was {}", is_busy            ? "still at work"
                                       : at.doing.empty() ? "stuck"
                                                          : at.doing);
@@ -155,6 +158,19 @@ void blame(const JobCase& job, const Group& odd, const Pause& pause, Finding& on
   if (is_placed) job.add_stack(one.evidence, at.worker_pid ? at.worker_stack : at.stack);
 }
 
+// As a rank does that hands out tasks and gathers their results.
+bool holds_nobody_up(const JobCase& job, const Pause& pause) {
+  std::size_t busy = 0;
+  for (const RankAccount& rank : job.ranks()) {
+    if (takes_part(job.tasks()[rank.task], pause)) {
+      if (rank.position.site.awaits_ranks) return false;
+    } else if (rank.position.is_busy || !pause.lasted_to_end) {
+      ++busy;
+    }
+  }
+  return 2 * busy > job.ranks().size();
+}
+
 std::vector<Evidence> as_evidence(const JobCase& job, const std::vector<Group>& groups) {
   std::vector<Evidence> all;
   for (const Group& group : groups) {
@@ -163,7 +179,7 @@ std::vector<Evidence> as_evidence(const JobCase& job, const std::vector<Group>& 
     one.set("count", group.ranks.size());
     one.set("ended", group.is_gone);
     one.set("in_collective", group.waits());
-    if (!group.is_gone) job.locate(one, group.first().position.stack);
+    if (!group.is_gone && !group.went_on) job.locate(one, group.first().position.stack);
   }
   return all;
 }
@@ -180,6 +196,14 @@ void find_hung_ranks(const JobCase& job, Findings& found) {
   const bool is_whole = std::ranges::all_of(
       job.tasks(), [&](const TaskAccount& one) { return takes_part(one, pause); });
   if (!is_whole && !job.has_collectives()) return;
+  if (!is_whole && holds_nobody_up(job, pause)) {
+    for (Finding& own : found) {
+      if (own.id != "hang" || own.active != pause.lasted_to_end) continue;
+      own.severity = Severity::Info;
+      own.message += " Most ranks went on, so it may only have been waiting for their results.";
+    }
+    return;
+  }
 
   const Group* odd = groups.size() > 1 ? &odd_group(job, groups) : nullptr;
   const RankAccount& named = (odd == nullptr ? groups.front() : *odd).first();
@@ -193,7 +217,7 @@ void find_hung_ranks(const JobCase& job, Findings& found) {
       format("The job {} no progress for {}, from {} into the run.", goes_on ? "has made" : "made",
              show_seconds(pause.end - pause.begin), show_seconds(pause.begin));
   if (odd != nullptr) {
-    blame(job, *odd, pause, one);
+    blame(job, *odd, one);
     one.message += tell_others(job, groups, odd);
   } else {
     one.message +=

@@ -24,6 +24,26 @@ std::map<StackId, Nanos> working_time(const Case& run, const Process& trainer) {
   return times;
 }
 
+// A script may run its launcher more than once, and then a rank's number comes up again.
+std::vector<const Process*> latest_trainers(const Case& run) {
+  std::map<int, const Process*> by_rank;
+  for (const auto& [id, process] : run.processes()) {
+    if (process.role != Role::Trainer || !process.rank) continue;
+    const int rank = *process.rank;
+    if (by_rank.contains(rank)) {
+      const Nanos began = process.began();
+      std::erase_if(by_rank, [&](const auto& one) {
+        return one.second->ended().value_or(kForever) <= began;
+      });
+    }
+    by_rank[rank] = &process;
+  }
+  std::vector<const Process*> trainers;
+  trainers.reserve(by_rank.size());
+  for (const auto& [rank, process] : by_rank) trainers.push_back(process);
+  return trainers;
+}
+
 }  // namespace
 
 void JobCase::add(const Case& run, Findings found) {
@@ -42,9 +62,7 @@ void JobCase::add(const Case& run, Findings found) {
                   lasted_to_end(run, stall)};
   }
   tasks_.push_back(std::move(task));
-  for (const auto& [id, process] : run.processes()) {
-    if (process.role == Role::Trainer && process.rank) add_rank(run, process);
-  }
+  for (const Process* trainer : latest_trainers(run)) add_rank(run, *trainer);
 }
 
 void JobCase::add_rank(const Case& run, const Process& trainer) {
@@ -98,14 +116,7 @@ Position JobCase::position_of(const Case& run, const Process& trainer) {
 void JobCase::close(const Summary& whole) {
   summary_ = &whole;
   StackBook::close();
-  // A script may run its launcher more than once. The last time counts.
-  std::map<std::pair<int, std::string>, RankAccount> latest;
-  for (RankAccount& rank : ranks_) {
-    const std::pair key{rank.rank, host_of(rank)};
-    latest[key] = std::move(rank);
-  }
-  ranks_.clear();
-  for (auto& [key, rank] : latest) ranks_.push_back(std::move(rank));
+  std::ranges::stable_sort(ranks_, {}, &RankAccount::rank);
 }
 
 bool JobCase::is_whole_success() const {

@@ -14,6 +14,7 @@ constexpr double kLateShare = 0.10;
 constexpr double kVeryLateShare = 0.20;
 // A rank that only hands out tasks shares no line with the others.
 constexpr double kLeastInCommon = 0.02;
+constexpr double kLeastInCommonElsewhere = 0.05;
 constexpr Nanos kLeastLoss = 2 * kSecond;
 
 double share_at(const RankAccount& rank, const Site& site) {
@@ -74,12 +75,20 @@ bool passes_through(const StackTable& table, StackId stack, FunctionId function)
 // one that waits.
 bool is_unmarked_wait(const JobCase& job, const Lag& lag, const Site& site, const Spread& spread) {
   const StackId cause = lag.rank->sites.at(lag.cause).stack;
+  const auto is_bare = [&](StackId stack) { return job.code().innermost(stack) == stack; };
   const double own = share_at(*lag.rank, site);
-  const bool is_own_work = data_wait_in(job.table(), cause) != DataWait::None;
-  return (spread.sorted.size() > 2 || is_own_work) &&
-         job.code().innermost(spread.stack) == spread.stack &&
-         own < spread.middle_without(own).first / 2 && lag.common_share >= kLeastInCommon &&
-         passes_through(job.table(), cause, site.function);
+  const double usual = spread.middle_without(own).first;
+  if (!is_bare(spread.stack) || own >= usual / 2 ||
+      !passes_through(job.table(), cause, site.function))
+    return false;
+  if (data_wait_in(job.table(), cause) != DataWait::None) return true;
+  if (spread.sorted.size() == 2 || lag.common_share < kLeastInCommon) return false;
+  // A rank with less work than the rest is the mirror image, with its own wait as the cause. But
+  // every rank does some of the work, and the last to arrive hardly waits.
+  const bool does_more_of_it = own / usual < lag.usual_share_at_cause / lag.own_share_at_cause / 2;
+  const bool does_it_alone =
+      lag.usual_share_at_cause == 0 && lag.common_share - own >= kLeastInCommonElsewhere;
+  return !is_bare(cause) || does_more_of_it || does_it_alone;
 }
 
 Lag lag_of(const JobCase& job, const RankAccount& rank, const std::map<Site, Spread>& spreads) {
@@ -102,7 +111,7 @@ Lag lag_of(const JobCase& job, const RankAccount& rank, const std::map<Site, Spr
   if (most_extra.first <= 0) return {&rank};
   lag.cause = most_extra.second;
   lag.own_share_at_cause = share_at(rank, lag.cause);
-  lag.usual_share_at_cause = lag.own_share_at_cause - most_extra.first;
+  lag.usual_share_at_cause = spreads.at(lag.cause).median_without(lag.own_share_at_cause);
   lag.wait = longest_wait.second;
   const auto [lack, site] = most_lacking;
   if (lack > longest_wait.first && is_unmarked_wait(job, lag, site, spreads.at(site))) {

@@ -102,6 +102,12 @@ TEST_F(RankFindings, OneFastRankMakesNoStragglerOfItself) {
   EXPECT_FALSE(find("straggler"));
 }
 
+TEST_F(RankFindings, NorDoesItWhereNeitherWorkNorWaitHasAFrame) {
+  train(2);
+  go_on(60, [&](int rank, int tenth) { return tenth < (rank == 0 ? 2 : 10) ? at(10) : at(12); });
+  EXPECT_FALSE(find("straggler"));
+}
+
 TEST_F(RankFindings, ARareCheckpointOnOneRankIsNoStraggler) {
   train(100);
   go_on(8,

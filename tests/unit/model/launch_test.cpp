@@ -33,7 +33,8 @@ TEST(Launch, TasksOfAStepShareAnIdThatNoOtherStepOrRequeueHas) {
 
 TEST(Launch, ABatchScriptOrAnInteractiveShellIsNoTask) {
   for (const Variables& variables :
-       {batch_script(), with(batch_script(), {{"SLURM_STEP_ID", "4294967290"}}), with(step_task("0"), {{"SLURM_PTY_PORT", "1"}})}) {
+       {batch_script(), with(batch_script(), {{"SLURM_STEP_ID", "4294967290"}}),
+        with(step_task("0"), {{"SLURM_PTY_PORT", "1"}})}) {
     EXPECT_FALSE(find_launch(variables, {"python"}).is_shared());
     EXPECT_FALSE(rank_in(variables));
   }
@@ -53,7 +54,7 @@ TEST(Launch, TheInnermostLauncherNumbersTheRanks) {
 
 TEST(Launch, TorchrunsNodesAgreeHoweverTheirOptionsAreSpelled) {
   const Launch first = find_launch({}, {"/env/bin/torchrun", "--nnodes=2", "--node-rank=0",
-                                        "--master-addr=localhost", "--master-port=29500", "a.py"});
+                                        "--master-addr=node1", "--master-port=29500", "a.py"});
   const Launch second =
       find_launch({{"PET_NNODES", "2"}},
                   {"python", "-m", "torch.distributed.run", "--node_rank", "1", "--master_addr",
@@ -61,6 +62,9 @@ TEST(Launch, TorchrunsNodesAgreeHoweverTheirOptionsAreSpelled) {
   EXPECT_TRUE(first.is_shared());
   EXPECT_EQ(first.id, second.id);
   EXPECT_EQ(second.task, 1);
+  EXPECT_NE(first.id, find_launch({}, {"torchrun", "--nnodes=2", "--master-addr=node3",
+                                       "--master-port=29500", "a.py"})
+                          .id);
 
   const Launch elastic = find_launch({}, {"torchrun", "--nnodes", "1:4", "--rdzv-id", "x", "a.py"});
   EXPECT_EQ(elastic.tasks, 4);

@@ -64,6 +64,14 @@ TEST_F(Attempts, GatheredFilesFindTheirAttemptWhateverNumberTheirDiskGaveThem) {
   EXPECT_EQ(hosts(), "1: a b; 5: a c");
 }
 
+TEST_F(Attempts, ANodeThatReplacedAnotherJoinsTheLaterAttempt) {
+  gather(1, "a_0000000a_0of2");
+  gather(1, "b_0000000a_1of2");
+  gather(2, "a_0000000a_0of2");
+  gather(1, "c_0000000a_1of2");
+  EXPECT_EQ(hosts(), "1: a b; 2: a c");
+}
+
 TEST_F(Attempts, AHostsOwnUnderscoresAreNoSeat) {
   for (const char* host : {"gpu_node_1", "a_12345678_b", "_", "x_12345678_1of"}) {
     EXPECT_EQ(Seat::of({"", 1, host}).host, host);
