@@ -45,6 +45,9 @@ bool make_directories(const std::string& path);
 std::optional<std::vector<std::string>> list_directory(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 
+// Raises this process's soft limit, which is usually 1,024.
+void allow_many_descriptors();
+
 // The system's words for an errno value.
 std::string error_text(int error);
 

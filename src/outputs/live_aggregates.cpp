@@ -57,6 +57,7 @@ void LiveAggregates::write_for_all_tasks() {
 
 void LiveAggregates::find_new_tasks() {
   if (!tasks_.empty() && std::ssize(tasks_) == Seat::of(own_).tasks) return;
+  allow_many_descriptors();
   auto known = tasks_.begin();
   for (const Recording& recording : open_attempt_of(own_).recordings) {
     const bool is_known = known != tasks_.end() && known->recording.path == recording.path;

@@ -53,6 +53,7 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
   // The memory line comes first, since the kernel may not wait for the rest.
   const std::string memory_alert = is_near ? findings::memory_alert(part) : "";
   if (has_memory_news) {
+    if (status_) write_status(memory_alert);
     warn(memory_alert);
     memory_line_due_ = now + kMemoryLinePeriod;
     told_memory_share_ = *share;
@@ -63,7 +64,8 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
       tell_hang(part);
   }
   if (!status_) return;
-  write_status(summarize(run_, part), memory_alert);
+  summary_text_ = summary_as_text(summarize(run_, part));
+  write_status(memory_alert);
   status_due_ = now + (is_near ? kSecond / 2 : kStatusPeriod);
 }
 
@@ -80,7 +82,7 @@ void LiveAlerts::tell_hang(const FoldedRecording& part) const {
 }
 
 // In place, since the file may be a mount point, which cannot be replaced.
-void LiveAlerts::write_status(const Summary& summary, const std::string& memory_alert) {
+void LiveAlerts::write_status(const std::string& memory_alert) {
   std::string text =
       memory_alert.empty()
           ? ""
@@ -88,7 +90,7 @@ void LiveAlerts::write_status(const Summary& summary, const std::string& memory_
                 "",
                 memory_alert +
                     " If this is the last status, the job was probably killed for lack of memory.");
-  text += summary_as_text(summary);
+  text += summary_text_;
   if (text.size() > kLargestStatus) text.resize(text.rfind('\n', kLargestStatus - 1) + 1);
   if (pwrite(status_.get(), text.data(), text.size(), 0) == std::ssize(text) &&
       ftruncate(status_.get(), std::ssize(text)) == 0)

@@ -19,12 +19,13 @@ class LiveAlerts {
 
  private:
   void tell_hang(const FoldedRecording& part) const;
-  void write_status(const Summary& summary, const std::string& memory_alert);
+  void write_status(const std::string& memory_alert);
 
   const Run& run_;
   Claims claims_;
   std::string status_path_;
   Fd status_;
+  std::string summary_text_;
   Nanos status_due_ = 0;
   Nanos told_stall_ = 0;
   Nanos memory_line_due_ = 0;

@@ -9,6 +9,15 @@
 #include "outputs/text_layout.hpp"
 
 namespace rv {
+namespace {
+
+std::string oddities_within(const RankSummary& rank, std::size_t width) {
+  std::vector<std::string> oddities = rank.oddities;
+  while (oddities.size() > 1 && join(oddities, ", ").size() > width) oddities.pop_back();
+  return join(oddities, ", ");
+}
+
+}  // namespace
 
 std::string ranks_as_text(const Summary& summary) {
   constexpr std::size_t kMostShown = 5;
@@ -49,7 +58,7 @@ std::string ranks_as_text(const Summary& summary) {
     add_row(
         format("  rank {}{}", rank.rank, host),
         [&](const RankFigure& one) { return show(rank.*one.value, one); },
-        shorten(join(rank.oddities, ", "), figures.size() > 3 ? 20 : 36));
+        oddities_within(rank, figures.size() > 3 ? 20 : 36));
   }
   std::ranges::sort(unshown);
   if (!unshown.empty())

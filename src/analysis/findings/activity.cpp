@@ -186,8 +186,9 @@ const Activity::Thread* Activity::main_thread_of(const Process& process) const {
 }
 
 std::map<SubjectId, Activity::Process>::const_iterator Activity::busiest() const {
-  return std::ranges::max_element(processes_, {},
-                                  [](const auto& one) { return one.second.cpu_seconds; });
+  return std::ranges::max_element(processes_, {}, [](const auto& one) {
+    return std::pair{!one.second.is_launcher, one.second.cpu_seconds};
+  });
 }
 
 bool Activity::has_worked() const {

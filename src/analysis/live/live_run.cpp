@@ -1,13 +1,12 @@
 #include "analysis/live/live_run.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
 #include "os/clock.hpp"
+#include "os/file.hpp"
 
 namespace rv {
 
@@ -29,11 +28,7 @@ bool LiveRecording::is_over() const {
 }
 
 LiveRun::LiveRun(RunQuery query) : query_(std::move(query)) {
-  // Each recording is held open, and the usual soft limit is 1,024 files.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  allow_many_descriptors();  // Each recording is held open.
   open();
   update();
   const bool is_past_the_end = std::ranges::all_of(tasks_, [](const LiveRecording& task) {

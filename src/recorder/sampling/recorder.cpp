@@ -1,7 +1,6 @@
 #include "recorder/sampling/recorder.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,13 +37,6 @@ DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options
 RunHeader with_hang_after(RunHeader header, const RecorderOptions& options) {
   header.hang_after = options.hang_after;
   return header;
-}
-
-void allow_many_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
-  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace
