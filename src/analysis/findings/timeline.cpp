@@ -79,7 +79,7 @@ void Timeline::describe(const Subject& subject) {
 
 void Timeline::sample(const Sample& sample) {
   // Both are in the order of their metrics.
-  auto held = latest_.lower_bound({sample.subject, Metric{}});
+  auto held = latest_.lower_bound({sample.subject, kFollowed.front()});
   for (const auto [metric, stored] : sample.readings) {
     if (!is_followed(sample.subject, metric)) continue;
     const Key key{sample.subject, metric};
