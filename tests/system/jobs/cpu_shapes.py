@@ -41,7 +41,10 @@ def workers():
 
 def short_children():
     for _ in range(40):
-        run(lambda: spin(0.03))
+        # A child cannot count its own exit, which for one so brief is over 2% of its time.
+        pid, _, usage = os.wait4(fork(lambda: spin(0.03)), 0)
+        with open("truth", "a") as truth:
+            truth.write(f"{pid} {usage.ru_utime + usage.ru_stime}\n")
 
 
 def nested():

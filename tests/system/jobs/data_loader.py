@@ -1,4 +1,4 @@
-"""Trains for two seconds on a DataLoader whose two workers are the bottleneck."""
+"""Trains for four seconds on a DataLoader whose two workers are the bottleneck."""
 
 import time
 
@@ -6,7 +6,7 @@ import torch
 
 
 def augment(index):
-    return torch.full((256,), float(sum(number * index % 7 for number in range(4000))))
+    return torch.full((256,), float(sum(number * index % 7 for number in range(16_000))))
 
 
 class Pictures(torch.utils.data.Dataset):
@@ -23,7 +23,7 @@ def train_step(model, batch):
 
 def train():
     model = torch.nn.Sequential(*(torch.nn.Linear(256, 256) for _ in range(8)))
-    end = time.monotonic() + 2
+    end = time.monotonic() + 4
     for batch in torch.utils.data.DataLoader(Pictures(), batch_size=32, num_workers=2):
         train_step(model, batch)
         if time.monotonic() > end:
