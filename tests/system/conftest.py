@@ -1,6 +1,15 @@
+import signal
+
 import pytest
 from gpu_job import GpuMachine
 from harness import Workspace
+
+
+def pytest_configure():
+    # Under nohup or a script's `&` these are ignored, which jobs inherit. A handler is not passed on.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

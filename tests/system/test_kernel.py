@@ -237,7 +237,9 @@ def test_doctor_names_the_limit(run):
 
 
 def start_as_pid(pid, command):
-    return f"echo $(({pid} - 1)) >/proc/sys/kernel/ns_last_pid; {command} & (($! == {pid}))"
+    # Any fork in the guest may come between and take the number, until that process ends.
+    attempt = f"echo {pid - 1} >/proc/sys/kernel/ns_last_pid; {command} & (($! == {pid}))"
+    return f"until {attempt}; do kill -KILL $!; wait $! || true; done"
 
 
 def test_a_reused_pid_is_another_process_and_a_strangers_is_not_the_jobs(run):
@@ -245,13 +247,15 @@ def test_a_reused_pid_is_another_process_and_a_strangers_is_not_the_jobs(run):
         return [one["name"] for one in summary["processes"] if one["end_seconds"] is None]
 
     job = f"""
-        {start_as_pid(30000, "sleep 600")}; hold
+        hold; {start_as_pid(30000, "sleep 600")}; hold
         kill $!; wait; {start_as_pid(30000, "tail -f /dev/null")}; hold
         kill $!; wait; : >freed; hold
     """
-    run.record(job).wait_until(lambda live: living(live) == ["bash", "sleep"])
-    run.guest.run(f"echo >{run.folder}/gate")
-    run.wait_until(lambda live: living(live) == ["bash", "tail"])
+    # The recorder's threads start first, since one of them would keep the number.
+    run.record(job).wait_until(lambda live: living(live) == ["bash"])
+    for name in ("sleep", "tail"):
+        run.guest.run(f"echo >{run.folder}/gate")
+        run.wait_until(lambda live, name=name: living(live) == ["bash", name])
     # The recorder sleeps through this change of owner, so it finds the pid alive on both sides.
     run.guest.run(f"""
         recorder=$(pgrep -x rv-recorder); kill -STOP $recorder
