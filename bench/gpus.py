@@ -12,7 +12,15 @@ from pathlib import Path
 from typing import Callable
 
 from support.monitors import JOBS, ROOT, RUNVITALS, Cost, build, measure, summary_of
-from support.results import in_turns, meets_target, print_heading, print_table, ratios, spread
+from support.results import (
+    conclude,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    ratios,
+    spread,
+)
 
 sys.path.append(str(ROOT / "tests/system"))
 from gpu_sim import GpuSim
@@ -73,12 +81,16 @@ def main() -> bool:
             percents[name].append(100 * MONITORS[name](Path(folder)).cores)
 
     print_table(["Monitor", "% of a core"], [[name, spread(own)] for name, own in percents.items()])
-    is_light = meets_target("our % of a core", percents[OURS], at_most=1)
+    is_light = meets_target(
+        "65 processes on 8 GPUs, no stacks, % of a core", percents[OURS], at_most=1
+    )
     is_cheaper = meets_target(
-        "the loop's CPU time over ours", ratios(percents[BASELINE], percents[OURS]), at_least=10
+        "the NVML loop's CPU time over ours",
+        ratios(percents[BASELINE], percents[OURS]),
+        at_least=10,
     )
     return is_light and is_cheaper
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

@@ -6,7 +6,6 @@ Two runs last for over two minutes, and the other comparisons are made while the
 from __future__ import annotations
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from pathlib import Path
 import psutil
 from support.monitors import JOBS, MIB, RUNVITALS, Cost, build
 from support.results import (
+    conclude,
     figure,
     in_turns,
     meets_target,
@@ -141,4 +141,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

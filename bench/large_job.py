@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpus import GPUS, watch
 from support.monitors import MIB, RUNVITALS, build, bytes_in, summary_of
-from support.results import in_turns, meets_target, print_heading, print_table, spread
+from support.results import conclude, in_turns, meets_target, print_heading, print_table, spread
 
 ROUNDS = 3
 PROCESSES = 73
@@ -44,4 +44,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from support.monitors import JOBS, ROOT, RUNVITALS
-from support.results import figure, in_turns, meets_target, print_heading, print_table, spread
+from support.results import (
+    conclude,
+    figure,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    spread,
+)
 
 BUILD = ROOT / "build/dev"
 PYTHON = [sys.executable, str(JOBS / "marked_steps.py")]
@@ -76,4 +84,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

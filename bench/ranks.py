@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.results import figure, meets_target, print_heading, print_table
+from support.results import conclude, figure, meets_target, print_heading, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = os.environ.get("RUNVITALS", ROOT / "build/dev/bin/runvitals")
@@ -72,11 +72,11 @@ def measure_shape(each: str) -> bool:
     return is_named and is_quick and is_small
 
 
-def main() -> int:
+def main() -> bool:
     subprocess.run([ROOT / "scripts/build", "made_ranks"], check=True, stdout=sys.stderr)
     verdicts = [measure_shape(each) for each in ("node", "rank")]
-    return 0 if all(verdicts) else 1
+    return all(verdicts)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    conclude(main())

@@ -10,7 +10,15 @@ import tempfile
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
-from support.results import in_turns, meets_target, print_heading, print_table, ratios, spread
+from support.results import (
+    conclude,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    ratios,
+    spread,
+)
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = os.environ.get("RUNVITALS", ROOT / "build/dev/bin/runvitals")
@@ -48,7 +56,7 @@ def seconds_to_open(browser: Browser, report: Path) -> tuple[float, float]:
     return seconds, metrics["ThreadTime"]
 
 
-def main() -> int:
+def main() -> bool:
     subprocess.run([ROOT / "scripts/build", "made_training"], check=True, stdout=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folders = {name: Path(scratch, str(number)) for number, name in enumerate(RUNS)}
@@ -77,8 +85,8 @@ def main() -> int:
             for name in RUNS
         ],
     )
-    return 0 if meets_target("seconds to open a week's report", opening[WEEK], at_most=2) else 1
+    return meets_target("seconds to open a week's report", opening[WEEK], at_most=2)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    conclude(main())

@@ -1,9 +1,7 @@
 """The cost of sampling a tree of 9 mostly idle processes ten times a second, beside the peers."""
 
-import sys
-
 from support.monitors import JOBS, MIB
-from support.results import meets_target, print_heading, ratios
+from support.results import conclude, meets_target, print_heading, ratios
 from support.samplers import AT_DEFAULTS, MONITORS, OURS, PRMON, PSS_LOOP, RSS_LOOP, Column, compare
 
 ROUNDS = 3
@@ -35,4 +33,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

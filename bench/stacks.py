@@ -16,7 +16,15 @@ from typing import Callable
 
 import psutil
 from support.monitors import JOBS, PEERS, ROOT, RUNVITALS, Cost, measure, summary_of
-from support.results import in_turns, meets_target, print_heading, print_table, ratios, spread
+from support.results import (
+    conclude,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    ratios,
+    spread,
+)
 from support.samplers import running
 
 RATE = 100
@@ -222,4 +230,4 @@ def compare_on_family() -> bool:
 
 if __name__ == "__main__":
     outcomes = [compare_on_family(), *map(compare, SHAPES)]
-    sys.exit(0 if all(outcomes) else 1)
+    conclude(all(outcomes))

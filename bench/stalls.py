@@ -1,9 +1,7 @@
 """What each monitor costs a job whose memory never rests, and how long it blocks that job."""
 
-import sys
-
 from support.monitors import JOBS
-from support.results import meets_target, print_heading
+from support.results import conclude, meets_target, print_heading
 from support.samplers import OURS, PSS_LOOP, RSS_LOOP, Round, compare
 
 
@@ -17,11 +15,13 @@ def main() -> bool:
     ours = compare([JOBS / "restless_workers.py"], [OURS, RSS_LOOP, PSS_LOOP], 3, columns)[OURS]
     peaks = [each.peak_over_truth for each in ours]
     verdicts = [
-        meets_target("the job's blocked time, %", list(map(blocked_percent, ours)), at_most=1),
-        meets_target("our peak over true memory", peaks, at_least=0.95, at_most=1.05),
+        meets_target(
+            "a restless job's blocked time, %", list(map(blocked_percent, ours)), at_most=1
+        ),
+        meets_target("our peak over its true memory", peaks, at_least=0.95, at_most=1.05),
     ]
     return all(verdicts)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

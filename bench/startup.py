@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from support.monitors import CONDA_PEERS, RUNVITALS
-from support.results import meets_target, print_heading, print_table, spread
+from support.results import conclude, meets_target, print_heading, print_table, spread
 
 ROUNDS = 30
 PAUSE_SECONDS = 0.1  # For the CPU's caches to cool.
@@ -43,4 +42,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

@@ -15,7 +15,15 @@ import tempfile
 from pathlib import Path
 
 from support.monitors import JOBS, RUNVITALS, summary_of
-from support.results import figure, in_turns, meets_target, print_heading, print_table, spread
+from support.results import (
+    conclude,
+    figure,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    spread,
+)
 
 ROUNDS = 12
 STUDENT_T = 2.2  # For 95% of means of that many rounds.
@@ -70,4 +78,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    conclude(main())

@@ -9,11 +9,14 @@ import statistics
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import psutil
 
 Contender = TypeVar("Contender")
+
+# Not 1, so that bench/run can tell a miss from a benchmark that broke off.
+MISSED_STATUS = 3
 
 
 def in_turns(contenders: Sequence[Contender], rounds: int) -> Iterator[Contender]:
@@ -68,13 +71,13 @@ def meets_target(
     at_most: float = math.inf,
     aim: float | None = None,
 ) -> bool:
-    """Judges the median, and prints the verdict. A benchmark exits 1 if it misses a target."""
+    """Judges the median, and prints the verdict."""
     median = statistics.median(values)
     is_met = at_least <= median <= at_most
     verdict = "Met" if is_met else "MISSED"
     bounds = {"at least": at_least, "at most": at_most}
     target = " and ".join(
-        f"{words} {bound:.3g}" for words, bound in bounds.items() if math.isfinite(bound)
+        f"{words} {bound:,.4g}" for words, bound in bounds.items() if math.isfinite(bound)
     )
     print(f"{verdict}: {claim}: {spread(values)}; the target is {target}.", flush=True)
     if aim is not None and (median <= aim if math.isfinite(at_most) else median >= aim):
@@ -85,3 +88,7 @@ def meets_target(
         with open(rows, "a") as file:
             print("|", " | ".join([*cells, verdict]), "|", file=file)
     return is_met
+
+
+def conclude(met_every_target: bool) -> NoReturn:
+    sys.exit(0 if met_every_target else MISSED_STATUS)

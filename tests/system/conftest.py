@@ -6,7 +6,7 @@ from harness import Workspace
 
 
 def pytest_configure():
-    # Under nohup or a script's `&` these are ignored, which jobs inherit. A handler is not passed on.
+    # nohup and a script's `&` ignore these. Jobs inherit an ignored signal, but not a handler.
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
