@@ -12,7 +12,7 @@ constexpr Nanos kYouth = 5 * kSecond;
 
 // Shares of one core. With the resource samples, the first stays under 1%. A job whose rounds are
 // tiny has one or two processes, so its resource samples leave more.
-constexpr double kFirstBudget = 0.0055;
+constexpr double kFirstBudget = 0.005;
 constexpr double kFirstBudgetOfTinyJob = 0.008;
 constexpr Nanos kTinyRound = 130 * kMicrosecond;
 // It outlasts the imports of a typical job.
