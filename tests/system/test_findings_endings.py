@@ -85,6 +85,33 @@ def test_a_job_that_catches_a_request_to_stop_has_not_failed(rv, code):
 
 
 @pytest.mark.parametrize(
+    ("signals", "code", "finding"),
+    [
+        ([signal.SIGUSR1], 1, "failed"),
+        ([signal.SIGUSR1], 0, "terminated"),
+        ([signal.SIGUSR1, signal.SIGTERM], 1, "terminated"),
+    ],
+    ids=["failure", "success", "order to stop"],
+)
+def test_a_warning_signal_excuses_no_failure(rv, signals, code, finding):
+    job = python(f"""
+        import signal, sys
+        caught = [signal.SIGUSR1, signal.SIGTERM]
+        signal.pthread_sigmask(signal.SIG_BLOCK, caught)
+        print("ready", flush=True)
+        for _ in range({len(signals)}):
+            signal.sigwait(caught); print("saved", flush=True)
+        sys.stdin.read(); sys.exit({code})
+    """)
+    run = Planted(rv, "run", *job)
+    assert run.job.line() == "ready"
+    for number in signals:
+        run.job.send_signal(number)
+        assert run.job.line() == "saved"
+    assert ids(run.finish()) == [finding]
+
+
+@pytest.mark.parametrize(
     "script",
     [
         'sleep 100 & trap "kill $!; wait $!" EXIT; "$@"; exit $?',
@@ -130,6 +157,30 @@ def test_a_survivor_is_named_but_not_a_helper_that_follows_its_parent(rv):
     assert [one["pid"] for one in the(rv.summary(), "survivors")["evidence"]["processes"]] == [
         survivor
     ]
+
+
+def test_a_loader_worker_that_hung_survives_but_its_idle_sibling_does_not(rv):
+    job = python("""
+        import os, signal, time, torch
+        class Data(torch.utils.data.Dataset):
+            def __len__(self): return 1000
+            def __getitem__(self, index):
+                if index == 40:
+                    print(os.getpid(), flush=True)
+                    signal.pause()
+                return index
+        for _ in torch.utils.data.DataLoader(Data(), num_workers=2):
+            time.sleep(0.03)
+    """)
+    run = Planted(rv, "run", *job, options=("--hang-after", "3s"))
+    stuck = int(run.job.line())
+    try:
+        run.live(lambda live: "hang" in ids(live) and the(live, "hang")["evidence"]["pid"] == stuck)
+        run.job.terminate()
+        summary = run.live(lambda live: live["state"] == "finished")
+    finally:
+        os.kill(stuck, signal.SIGKILL)
+    assert [one["pid"] for one in the(summary, "survivors")["evidence"]["processes"]] == [stuck]
 
 
 @pytest.mark.parametrize(

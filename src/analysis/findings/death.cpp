@@ -110,7 +110,11 @@ std::optional<Death> find_death(const Case& run) {
   const RunEnding& ending = *run.outline.ending;
   const Nanos time = death ? death->time : run.end;
   const bool has_crashed = death && death->exit.signal && death->exit.signal != SIGKILL;
-  if (!ending.stop_signal || has_crashed || time < ending.stop_time ||
+  // Many a job saves a checkpoint on SIGUSR1 and goes on, so that excuses no failure.
+  const bool has_failed_after_warning = ending.stop_signal == SIGUSR1 && death &&
+                                        death->exit.code &&
+                                        death->exit.code != kShellsSignalBase + SIGUSR1;
+  if (!ending.stop_signal || has_crashed || has_failed_after_warning || time < ending.stop_time ||
       time > ending.stop_time + kTimeToObeyStop)
     return death;
   return Death{death ? death->first : run.root(), {.signal = ending.stop_signal}, ending.stop_time};

@@ -1,17 +1,26 @@
 #include <algorithm>
 
 #include "analysis/findings/rules.hpp"
+#include "analysis/findings/stack_patterns.hpp"
+#include "analysis/findings/stalls.hpp"
 #include "model/text.hpp"
 
 namespace rv::findings {
 namespace {
 
+bool is_stuck_worker(const Case& run, const Process& process) {
+  const auto& stalls = run.history.stalls();
+  if (stalls.empty() || !lasted_to_end(run, stalls.back())) return false;
+  const StackId stack = stack_during(run, stalls.back(), process);
+  return stack != kEmptyStack && !awaits_work(run.table(), stack);
+}
+
 // These end by themselves, once they notice that their parent has.
-bool is_leaving(const Process& process) {
+bool is_leaving(const Case& run, const Process& process) {
+  if (process.role == Role::LoaderWorker) return !is_stuck_worker(run, process);
   const std::string command = join(process.info.command, " ");
   const auto runs = [&](const char* helper) { return command.find(helper) != std::string::npos; };
-  return process.role == Role::LoaderWorker || runs("resource_tracker") ||
-         runs("torch_shm_manager") || runs("compile_worker");
+  return runs("resource_tracker") || runs("torch_shm_manager") || runs("compile_worker");
 }
 
 double gpu_memory_of(const Case& run, const Process& process) {
@@ -35,7 +44,7 @@ void find_survivors(const Case& run, Findings& found) {
     // Lightning's first rank does not wait for those that it started.
     const bool is_finishing =
         !run.has_job_failed() && process.info.rank && process.info.rank_source == RankSource::Local;
-    if (!process.ended() && !process.info.is_root && !is_leaving(process) && !is_finishing)
+    if (!process.ended() && !process.info.is_root && !is_leaving(run, process) && !is_finishing)
       survivors.push_back(&process);
   }
   if (survivors.empty()) return;

@@ -76,8 +76,10 @@ void SignalRelay::relay(int job, int recorder) {
       signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
   if (is_our_own) return;
   const Nanos now = monotonic_now();
-  if (asks_to_end(signal) &&
-      (board_.end_request == 0 || now > board_.end_requested + kTimeToObeyStop)) {
+  // SIGUSR1 is only a warning, so an order that follows it counts instead.
+  const bool is_pending = board_.end_request != 0 && board_.end_request != SIGUSR1 &&
+                          now <= board_.end_requested + kTimeToObeyStop;
+  if (asks_to_end(signal) && !is_pending) {
     board_.end_requested = now;
     board_.end_request = signal;
   }
