@@ -50,8 +50,15 @@ std::optional<SteadyGrowth> growth_over(std::span<const Point> points) {
   const Point& last = floors.back();
   if (points.back().max < last.min + kSlowestPart * overall * to_seconds(last.end - last.begin))
     return std::nullopt;
-  return SteadyGrowth{points.front().begin, points.back().end, floors.front().min,
-                      points.back().max, overall};
+  // Imports and warm-up can run straight into a leak, and would inflate its rate.
+  constexpr double kWarmUpPace = 1.25;
+  std::size_t start = kParts / 3;
+  const double settled = rate(floors.at(start), last);
+  while (start > 0 && rate(floors.at(start - 1), floors.at(start)) <= kWarmUpPace * settled)
+    --start;
+  const Point& first = floors.at(start);
+  return SteadyGrowth{first.begin, points.back().end, first.min, points.back().max,
+                      rate(first, last)};
 }
 
 std::optional<SteadyGrowth> growth_to_the_end(std::span<const Point> all, Nanos shortest) {

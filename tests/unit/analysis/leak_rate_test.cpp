@@ -1,0 +1,30 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "analysis/summary.hpp"
+#include "support/made_run.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace rv {
+namespace {
+
+TEST(LeakRate, LeavesOutImportsThatRunIntoTheLeak) {
+  constexpr double kLeak = 14 << 20;
+  constexpr double kImports = 20 << 20;
+  const test::ScratchFolder folder;
+  test::MadeRun run(folder.path());
+  for (int second = 0; second < 36; ++second) {
+    const double bytes = kLeak * second + kImports * std::min(second, 4);
+    run.tick(test::readings_of({{Metric::MemoryBytes, bytes}}), kSecond);
+  }
+  ASSERT_TRUE(run.finish());
+  const auto found = summarize(open_run({.run = folder.path()})).findings;
+  ASSERT_EQ(found.size(), 1);
+  const auto* rate = found.front().evidence.find<double>("growth_bytes_per_second");
+  ASSERT_NE(rate, nullptr);
+  EXPECT_NEAR(*rate, kLeak, 0.03 * kLeak);
+}
+
+}  // namespace
+}  // namespace rv
