@@ -23,9 +23,9 @@ Findings find_all(const Case& run) {
 }
 
 Findings find_all(const JobCase& job) {
-  constexpr std::array kRules{find_first_death, find_hung_ranks,    find_straggler,
-                              find_gpu_unused,  find_stray_context, find_oversized_request,
-                              merge_alike};
+  constexpr std::array kRules{find_first_death,       name_early_leaver, find_hung_ranks,
+                              find_straggler,         find_gpu_unused,   find_stray_context,
+                              find_oversized_request, merge_alike};
   Findings found;
   if (job.summary().duration_seconds <= 0) return found;
   for (const TaskAccount& task : job.tasks())

@@ -32,6 +32,7 @@ void find_survivors(const Case& run, Findings& found);
 
 // These concern the whole attempt, and begin with what was found in each of its recordings.
 void find_first_death(const JobCase& job, Findings& found);
+void name_early_leaver(const JobCase& job, Findings& found);
 void find_hung_ranks(const JobCase& job, Findings& found);
 void find_straggler(const JobCase& job, Findings& found);
 void find_gpu_unused(const JobCase& job, Findings& found);

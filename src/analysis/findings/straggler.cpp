@@ -133,12 +133,19 @@ std::vector<const RankAccount*> comparable_ranks(const JobCase& job) {
 }
 
 std::string advice_for(const JobCase& job, const Lag& lag, StackId cause) {
+  const bool is_only_one = lag.usual_share_at_cause < lag.own_share_at_cause / 10;
+  if (is_only_one && lag.rank->position.site == lag.cause &&
+      std::ranges::any_of(job.tasks(), &TaskAccount::died_waiting) &&
+      !lag.rank->process.exit.code) {
+    return "It was still there when the job ended, so it may have hung. If that work only takes "
+           "long, do it in the background or raise the process group's `timeout`.";
+  }
   if (data_wait_in(job.table(), cause) != DataWait::None) {
     return "Its input is slower than the others': look at its share of the data, its loader "
            "workers "
            "and its host's storage.";
   }
-  return lag.usual_share_at_cause < lag.own_share_at_cause / 10
+  return is_only_one
              ? "Only this rank does that work. Do it less often, in the background, or on every "
                "rank."
              : "The others do the same work faster. Balance the batches, and look at what else "

@@ -64,8 +64,16 @@ class RankFindings : public testing::Test {
     go_on(seconds, [&](int, int tenth) { return tenth < 8 ? forward : all_reduce; });
   }
 
-  std::optional<Finding> find(std::string_view id) {
-    EXPECT_TRUE(run.finish());
+  void end_rank(int rank, Exit exit) {
+    ProcessInfo info = info_of(rank, processes[0] - 1);
+    info.exit = exit;
+    const ThreadInfo thread{processes[rank], info.pid};
+    run.describe({threads[rank], test::MadeRun::kBegan, run.now(), thread});
+    run.describe({processes[rank], test::MadeRun::kBegan, run.now(), info});
+  }
+
+  std::optional<Finding> find(std::string_view id, Exit of_job = {.code = 0}) {
+    EXPECT_TRUE(run.finish(of_job));
     const auto found = summarize(open_run({.run = folder.path()})).findings;
     const auto one = std::ranges::find(found, id, &Finding::id);
     return one == found.end() ? std::nullopt : std::optional(*one);
@@ -136,14 +144,41 @@ TEST_F(RankFindings, OfTwoCollectivesTheRarerIsTheOddOne) {
 
 TEST_F(RankFindings, ARankThatLeftEarlyIsTheOddOne) {
   train(10);
-  ProcessInfo left = info_of(2, processes[0] - 1);
-  left.exit.code = 0;
-  run.describe({threads[2], test::MadeRun::kBegan, run.now(), ThreadInfo{processes[2], 102}});
-  run.describe({processes[2], test::MadeRun::kBegan, run.now(), left});
+  end_rank(2, {.code = 0});
   go_on(400, [&](int, int) { return all_reduce; }, false);
   const auto found = find("hang");
   ASSERT_EQ(rank_in(found), 2);
   EXPECT_NE(found->message.find("had exited with code 0"), std::string::npos) << found->message;
+}
+
+TEST_F(RankFindings, AFailureInACollectiveNamesTheRankThatHadLeft) {
+  train(10);
+  end_rank(2, {.code = 0});
+  go_on(1, [&](int, int) { return all_reduce; });
+  end_rank(0, {.code = 1});
+  const auto found = find("failed", {.code = 1});
+  ASSERT_EQ(rank_in(found), 0);
+  ASSERT_NE(found->evidence.find<std::int64_t>("early_rank"), nullptr) << found->message;
+  EXPECT_EQ(*found->evidence.find<std::int64_t>("early_rank"), 2);
+}
+
+TEST_F(RankFindings, AFailureElsewhereDoesNot) {
+  train(10);
+  end_rank(2, {.code = 0});
+  go_on(1, [&](int, int) { return at(20, "save"); });
+  end_rank(0, {.code = 1});
+  const auto found = find("failed", {.code = 1});
+  ASSERT_EQ(rank_in(found), 0);
+  EXPECT_EQ(found->evidence.find<std::int64_t>("early_rank"), nullptr) << found->message;
+}
+
+TEST_F(RankFindings, ARankThatOutlastsTheOthersTimeoutMayHaveHung) {
+  train(10);
+  go_on(30, [&](int rank, int) { return rank == 1 ? at(20, "stuck") : all_reduce; });
+  end_rank(0, {.code = 1});
+  const auto found = find("straggler", {.code = 1});
+  ASSERT_EQ(rank_in(found), 1);
+  EXPECT_NE(found->advice.find("may have hung"), std::string::npos) << found->advice;
 }
 
 TEST_F(RankFindings, NoRankIsBlamedWhenAllWaitAlike) {
