@@ -1,9 +1,6 @@
-#include <unistd.h>
-
 #include "cli/commands.hpp"
 #include "cli/reading_options.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 #include "outputs/json_comparison.hpp"
 #include "outputs/output_file.hpp"
 #include "outputs/text_comparison.hpp"
@@ -11,17 +8,9 @@
 namespace rv {
 namespace {
 
-// RUN@2 is the second attempt of RUN, unless a directory has that very name.
 Run open_operand(const std::string& operand, RunQuery query) {
   if (operand.empty()) throw UsageError("a run's name is empty");
-  query.run = operand;
-  const std::size_t at = operand.rfind('@');
-  const bool exists = access(operand.c_str(), F_OK) == 0 ||
-                      !list_recordings(runs_directory() + '/' + operand).empty();
-  if (at != std::string::npos && !exists && parse_integer<int>(operand.substr(at + 1))) {
-    query.run = operand.substr(0, at);
-    query.attempt = parse_positive(operand.substr(at + 1), "an attempt's number");
-  }
+  name_run(operand, query);
   return open_run(query);
 }
 

@@ -8,6 +8,7 @@
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/text.hpp"
+#include "os/warn.hpp"
 #include "outputs/aggregate_csv.hpp"
 #include "outputs/csv.hpp"
 #include "outputs/event_file.hpp"
@@ -45,14 +46,19 @@ void export_aggregates(const Run& run, const Export& asked) {
 }
 
 void export_tensorboard(const Run& run, const Export& asked) {
+  const auto write_events = [&](const std::function<void(std::string_view)>& write) {
+    const bool has_steps = write_tensorboard_events(run, asked.pace, write);
+    if (!has_steps && asked.pace.axis == TensorBoardAxis::Steps)
+      warn("the job marked no steps, so each curve is one point. Leave out --tensorboard-axis.");
+  };
   if (asked.output.empty() || asked.output == "-") {
     OutputFile out(asked.output);
     refuse_terminal(out);
-    write_tensorboard_events(run, asked.pace, [&](std::string_view bytes) { out.write(bytes); });
+    write_events([&](std::string_view bytes) { out.write(bytes); });
     return out.finish();
   }
   Fd file;
-  write_tensorboard_events(run, asked.pace, [&](std::string_view bytes) {
+  write_events([&](std::string_view bytes) {
     const std::string host = Seat::of(run.recordings.front().path).host;
     if (!file) file = tensorboard::create_event_file(asked.output, host).file;
     if (!write_all(file.get(), bytes))

@@ -1,5 +1,7 @@
 #include "cli/reading_options.hpp"
 
+#include <unistd.h>
+
 #include "analysis/findings/finding.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
@@ -26,8 +28,20 @@ void add_reading_options(Arguments& arguments, RunQuery& query) {
   arguments.suggest_items({kFindingIds.begin(), kFindingIds.end()});
 }
 
+void name_run(const std::string& operand, RunQuery& query) {
+  query.run = operand;
+  const std::size_t at = operand.rfind('@');
+  if (at == std::string::npos || !parse_integer<int>(operand.substr(at + 1))) return;
+  const bool exists = access(operand.c_str(), F_OK) == 0 ||
+                      !list_recordings(runs_directory() + '/' + operand).empty();
+  if (exists) return;
+  query.run = operand.substr(0, at);
+  query.attempt = parse_positive(operand.substr(at + 1), "an attempt's number");
+}
+
 void parse_run(Arguments& arguments, RunQuery& query) {
-  if (const auto operands = arguments.parse(1); !operands.empty()) query.run = operands.front();
+  if (const auto operands = arguments.parse(1); !operands.empty())
+    name_run(operands.front(), query);
 }
 
 }  // namespace rv

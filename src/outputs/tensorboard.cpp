@@ -71,17 +71,20 @@ const std::string& HostCurves::group_of(const TensorBoardPoints::Curve& curve) {
   return group->second = is_taken ? format("{}-{}", curve.group, id) : curve.group;
 }
 
-void write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
+bool write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
                               const std::function<void(std::string_view)>& write) {
   std::map<std::string, std::vector<const Recording*>> hosts;
   for (const Recording& recording : run.recordings) hosts[recording.host].push_back(&recording);
   std::string records = tensorboard::first_record(wall_now());
+  bool has_steps = false;
   for (const auto& [host, recordings] : hosts) {
     HostCurves curves(pace, hosts.size() > 1 ? host + '/' : "", recordings.size() == 1);
     for (const Recording* recording : recordings)
       read_recording(*recording, curves.add_task(recording->origin));
     write(std::exchange(records, {}) + curves.take_records(/*is_last=*/true));
+    has_steps = has_steps || curves.has_left_step_zero();
   }
+  return has_steps;
 }
 
 }  // namespace rv

@@ -27,6 +27,7 @@ class HostCurves {
   // The records of the periods that every task has passed, or else of all that is left.
   std::string take_records(bool is_last);
   std::int64_t next_period() const { return next_period_; }
+  bool has_left_step_zero() const { return last_step_ > 0; }
 
  private:
   using Point = TensorBoardPoints::Point;
@@ -44,8 +45,8 @@ class HostCurves {
   std::map<std::string, std::string> gpu_groups_;  // By UUID.
 };
 
-// A whole event file, in pieces.
-void write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
+// A whole event file, in pieces. Returns whether any point lies past step 0.
+bool write_tensorboard_events(const Run& run, const TensorBoardPace& pace,
                               const std::function<void(std::string_view)>& write);
 
 }  // namespace rv

@@ -87,6 +87,8 @@ def test_what_was_not_measured_fails_either_way(done, path, why):
         ("metrics.memroy_bytes.max", "metrics.memory_bytes.max"),
         ("metrics.memory_bytes", "metrics.memory_bytes.max"),
         ("memory.peak", "metrics.memory_bytes.max"),
+        ("memory", "metrics.memory_bytes.max"),
+        ("limit.memory", "limits.memory_bytes"),
         ("duration", "duration_seconds"),
         ("gpus.3.utilization_percent.avg", "gpus.3.metrics.utilization_percent.mean"),
         ("gpus.metrics.power_watts.p95", "gpus.all.metrics.power_watts.p95"),

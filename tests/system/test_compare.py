@@ -79,11 +79,12 @@ def test_two_attempts_on_a_gpu(rv, machine):
         )
         job.finish()
     figures = compare(rv, "job@1", "job@2")["figures"]
-    use, memory = figures["gpu_utilization_percent"], figures["gpu_peak_memory_bytes"]
+    use, memory = figures["gpu_utilization_percent"], figures["peak_gpu_memory_bytes"]
     assert (use["before"], use["after"], use["verdict"]) == (30, 90, "higher")
     assert (memory["change"], memory["verdict"]) == (6 * GIB, "higher")
     assert figures["gpu_energy_joules"]["verdict"] == "higher"
     assert "RUN@1" in compare(rv, "job", "job")["notes"][0]
+    assert rv.summary("job@1")["attempt"] == 1
     assert "no attempt 3" in rv.run("compare", "job@1", "job@3", status=1).stderr
 
 

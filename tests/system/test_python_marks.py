@@ -218,9 +218,10 @@ def test_tensorboard_can_follow_the_jobs_own_steps(rv):
         tell(None)
     """
     ask(rv, code)
-    rv.run(
-        "export", "a", "-f", "tensorboard", "--tensorboard-axis=steps", "--log-every=1ms", "-o", "b"
-    )
+    export = ("export", "-f", "tensorboard", "--tensorboard-axis=steps", "--log-every=1ms")
+    assert rv.run(*export, "a", "-o", "b").stderr == ""
+    rv.run("record", "-o", "unmarked", "sleep", "0.2")
+    assert "marked no steps" in rv.run(*export, "unmarked", "-o", "c").stderr
     for folder in ("logs", "b"):
         events = EventAccumulator(str(rv.folder / folder / "runvitals")).Reload()
         assert [point.step for point in events.Scalars("Job/Mem_GB")] == [0, 500, 510, 520]

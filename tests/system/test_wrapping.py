@@ -53,6 +53,7 @@ def test_a_command_that_cannot_run_ends_as_with_env(rv):
     (rv.folder / "train.py").write_text("")
     assert "No such file" in rv.run("record", "no-such-program", status=127).stderr
     assert "put `python` before it" in rv.run("record", "./train.py", status=126).stderr
+    assert "Leave out the quotes" in rv.run("record", "python train.py", status=127).stderr
     assert not (rv.folder / "runvitals-runs").exists()
 
 

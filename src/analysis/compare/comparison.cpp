@@ -43,8 +43,8 @@ constexpr auto kFigures = std::to_array<FigureRule>({
      4 * kMebibyte},
     {"gpu_utilization_percent", "Mean GPU use", Unit::Percent, &Estimates::gpu_utilization_percent,
      Kind::Rate, 2},
-    {"gpu_peak_memory_bytes", "Peak memory of a GPU", Unit::Bytes,
-     &Estimates::gpu_peak_memory_bytes, Kind::Size, 4 * kMebibyte},
+    {"peak_gpu_memory_bytes", "Peak memory of a GPU", Unit::Bytes,
+     &Estimates::peak_gpu_memory_bytes, Kind::Size, 4 * kMebibyte},
     {"gpu_energy_joules", "GPU energy", Unit::Joules, &Estimates::gpu_energy_joules, Kind::Time, 1},
 });
 

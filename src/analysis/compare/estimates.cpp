@@ -29,10 +29,10 @@ void add_gpus(const Summary& summary, const Batches& batches, Estimates& all) {
   for (const GpuSummary& gpu : summary.gpus) {
     if (const auto load = gpu.figures.stat(utilization_metric(gpu), &Stats::mean))
       loads.push_back({*load, 1});
-    all.gpu_peak_memory_bytes.value = std::max(all.gpu_peak_memory_bytes.value,
+    all.peak_gpu_memory_bytes.value = std::max(all.peak_gpu_memory_bytes.value,
                                                gpu.figures.stat(memory_metric(gpu), &Stats::max));
   }
-  all.gpu_peak_memory_bytes.noise = noise_of_peak(batches.gpu_peak_memory);
+  all.peak_gpu_memory_bytes.noise = noise_of_peak(batches.gpu_peak_memory);
   if (!loads.empty())
     all.gpu_utilization_percent = {mean_of(loads), noise_of_mean(batches.gpu_utilization)};
 }

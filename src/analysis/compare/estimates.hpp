@@ -31,7 +31,7 @@ struct Estimates {
   Estimate cpu_cores;
   Estimate peak_memory_bytes;
   Estimate gpu_utilization_percent;
-  Estimate gpu_peak_memory_bytes;
+  Estimate peak_gpu_memory_bytes;
   Estimate gpu_energy_joules;
   std::map<std::string, Estimate> phase_seconds;  // In all.
   std::vector<FunctionTime> functions;

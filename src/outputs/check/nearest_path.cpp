@@ -60,8 +60,11 @@ std::string nearest_path(std::vector<std::string> keys, const std::vector<std::s
   std::vector<int> distances;
   distances.reserve(paths.size());
   for (const std::string& path : paths) {
-    // Where no statistic was given, the maximum is the one that budgets are most often about.
-    distances.push_back(2 * distance(given, to_lower(path)) - (path.ends_with(".max") ? 1 : 0));
+    // Budgets are most often about a maximum, and hardly ever about a limit.
+    constexpr int kAgainstLimit = 30;
+    const bool is_unasked_limit = path.starts_with("limits.") && !given.starts_with("lim");
+    distances.push_back(2 * distance(given, to_lower(path)) - (path.ends_with(".max") ? 1 : 0) +
+                        (is_unasked_limit ? kAgainstLimit : 0));
   }
   return paths.at(std::ranges::min_element(distances) - distances.begin());
 }
