@@ -96,13 +96,14 @@ def test_short_bursts_are_seen_on_a_cpu_shared_with_the_job(rv):
 
 @pytest.mark.alone
 def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
-    command = [sys.executable, JOBS / "known_shares.py", "two_phases", 3, 200]
+    command = [sys.executable, JOBS / "known_shares.py", "two_phases", 6, 200]
     output, stacks = record(rv, *command, rate=None)
     worker = within("two_phases", stacks)
     interval = seconds(worker) / samples(worker)
-    assert 0.0125 < interval < 0.25
-    # The sample at the change of phase may give up to one interval to the wrong side.
-    assert share_error(output, stacks) < 0.03 + interval / 3
+    # How far the rate drops depends on the machine. Under one a second, shares would prove little.
+    assert 0.0125 < interval < 1
+    # The sample at the change of phase may give the longest interval to the wrong side.
+    assert share_error(output, stacks) < 0.03 + 1.5 * interval / 6
     assert json.loads(output)["pauses"] < samples(worker) / 2
     assert rv.summary("run")["recorder"]["stack_samples"] >= samples(worker)
 
