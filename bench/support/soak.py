@@ -96,10 +96,13 @@ def main(minutes: float) -> bool:
         sep="\n",
         end="\n\n",
     )
+    # The counts cover only the files that --max-size has left, so they are not divided by the time.
+    taken = recorder["samples"] / (recorder["samples"] + recorder["missed_samples"])
     verdicts = [
         is_flat(parts, seconds),
         meets_target("the job's exit code", [wrapper.returncode], at_least=0, at_most=0),
-        meets_target("samples a second", [recorder["samples"] / seconds], at_least=90),
+        meets_target("samples taken, % of those due", [100 * taken], at_least=90),
+        meets_target("stack samples a second", [recorder["stack_rate_hz"]], at_least=90),
         meets_target("seconds in the summary", [summary["duration_seconds"]], at_least=seconds),
     ]
     return all(verdicts) and summary["state"] == "finished"
