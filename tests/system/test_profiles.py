@@ -61,7 +61,8 @@ def family(tmp_path_factory):
 
 @pytest.mark.alone
 def test_a_pytorch_job_shows_the_hot_functions_of_its_trainer_and_workers(rv):
-    done = rv.run("record", sys.executable, JOBS / "hot_training.py")
+    # By default so short a job has about 40 samples, and its shares are off by 13% from chance.
+    done = rv.run("record", "--stack-rate=100", sys.executable, JOBS / "hot_training.py")
     truth = json.loads(done.stdout)
     summary = rv.summary()
     for role, name in ("trainer", "train_step"), ("loader worker", "decode"):

@@ -1,4 +1,4 @@
-"""Trains for four seconds on a DataLoader whose two workers are the bottleneck."""
+"""Trains for six seconds on a DataLoader whose two workers are the bottleneck."""
 
 import time
 
@@ -23,7 +23,7 @@ def train_step(model, batch):
 
 def train():
     model = torch.nn.Sequential(*(torch.nn.Linear(256, 256) for _ in range(8)))
-    end = time.monotonic() + 4
+    end = time.monotonic() + 6
     for batch in torch.utils.data.DataLoader(Pictures(), batch_size=32, num_workers=2):
         train_step(model, batch)
         if time.monotonic() > end:
