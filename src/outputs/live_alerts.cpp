@@ -51,10 +51,16 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
   if (!has_new_stall && !has_memory_news && !is_status_due) return;
 
   // The memory line comes first, since the kernel may not wait for the rest.
-  const std::string memory_alert = is_near ? findings::memory_alert(part) : "";
+  if (is_near) {
+    memory_alert_ = findings::memory_alert(part);
+    memory_alert_ends_ = now + kStatusPeriod;
+  } else if (part.outline.ending || now >= memory_alert_ends_) {
+    // Not sooner: during a kill, memory falls and the recorder goes before this process does.
+    memory_alert_.clear();
+  }
   if (has_memory_news) {
-    if (status_) write_status(memory_alert);
-    warn(memory_alert);
+    if (status_) write_status(memory_alert_);
+    warn(memory_alert_);
     memory_line_due_ = now + kMemoryLinePeriod;
     told_memory_share_ = *share;
   }
@@ -65,7 +71,7 @@ void LiveAlerts::update(const FoldedRecording& part, bool is_last) {
   }
   if (!status_) return;
   summary_text_ = summary_as_text(summarize(run_, part));
-  write_status(memory_alert);
+  write_status(memory_alert_);
   status_due_ = now + (is_near ? kSecond / 2 : kStatusPeriod);
 }
 

@@ -26,6 +26,8 @@ class LiveAlerts {
   std::string status_path_;
   Fd status_;
   std::string summary_text_;
+  std::string memory_alert_;
+  Nanos memory_alert_ends_ = 0;
   Nanos status_due_ = 0;
   Nanos told_stall_ = 0;
   Nanos memory_line_due_ = 0;
