@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "channel/messages.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/text.hpp"
@@ -42,6 +44,8 @@ struct Launch {
 // Runs in a go-between that shares the caller's memory while the calling thread is suspended.
 int spawn_and_leave(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
+  // The child inherits this, so a recorder around the job knows it even before its exec.
+  prctl(PR_SET_NAME, channel::kWatcherName);
   launch.error = posix_spawn(&launch.pid, launch.program, &launch.actions, &launch.attributes,
                              launch.arguments, environ);
   return 0;

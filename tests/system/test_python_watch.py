@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from harness import MIB, is_alive, wait_until
@@ -243,7 +244,10 @@ def test_another_process_is_watched_to_its_end(rv):
     assert summary["metrics"]["memory_bytes"]["max"] > 100 * MIB
     assert snapshot["memory_bytes"] > 100 * MIB
     assert snapshot["cpu_cores"] < 0.5
-    assert len(rv.summary("outer")["processes"]) == 1
+    # The child that starts the watcher lives for a moment, and may be seen.
+    programs = [one["command"][:1] for one in rv.summary("outer")["processes"]]
+    assert programs[0] == [sys.executable]
+    assert ["rv-watcher"] not in programs
 
 
 def test_joining_names_the_options_that_it_ignores(rv):

@@ -13,8 +13,10 @@ namespace {
 
 // One that the job started, to record itself, may be adopted into the job's tree.
 bool is_watcher(int pid) {
-  const std::string name = std::string(channel::kWatcherName) + '\0';
-  return read_file(format("/proc/{}/cmdline", pid)).value_or("").starts_with(name);
+  const std::string name = channel::kWatcherName;
+  // Until its exec, only its name tells it from the job.
+  return read_file(format("/proc/{}/comm", pid)) == name + '\n' ||
+         read_file(format("/proc/{}/cmdline", pid)).value_or("").starts_with(name + '\0');
 }
 
 }  // namespace
