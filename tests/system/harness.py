@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/dev"
 PROGRAM = BUILD / "bin/runvitals"
 PACKAGES = BUILD / "python"  # Jobs import runvitals from here.
+LIBFAKETIME = "/usr/$LIB/faketime/libfaketime.so.1"  # The loader fills in $LIB.
 JOBS = Path(__file__).resolve().parent / "jobs"
 
 MIB = 1 << 20
@@ -50,6 +51,15 @@ def wait_until(condition, timeout=60):
 def python(code, *arguments):
     """The command that runs some Python, unbuffered."""
     return [sys.executable, "-u", "-c", textwrap.dedent(code), *map(str, arguments)]
+
+
+def with_clock(setting, monotonic_too=False):
+    """The words that run a command on a false clock, such as "+1h".
+
+    The `faketime` command is not used: it fails if an earlier one with its pid was killed.
+    """
+    keeps_monotonic = [] if monotonic_too else ["FAKETIME_DONT_FAKE_MONOTONIC=1"]
+    return ["env", f"LD_PRELOAD={LIBFAKETIME}", f"FAKETIME={setting}", *keeps_monotonic]
 
 
 def descendants(pid):

@@ -1,70 +1,65 @@
-"""Why a job is slow, with no GPU."""
-
-import os
-import sys
+"""Why a job is slow. See scenarios/speed.py."""
 
 import pytest
-from findings import Planted, ids, planted, the
-from harness import JOBS, Workspace
-
-ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
-TRAININGS = {
-    "2:0:cpu": ("too-few-workers", "decode"),
-    "2:1:cpu": ("too-few-workers", "decode"),
-    "1:2:cpu": ("slow-workers", "decode"),
-    "2:1:disk": ("slow-storage", "read_sample"),
-}
+from findings import ids, the
+from replay import Replay
 
 
-@pytest.fixture(scope="module")
-def trainings(tmp_path_factory):
-    rv = Workspace(tmp_path_factory.mktemp("trainings"))
-    job = rv.spawn(sys.executable, JOBS / "starved_training.py", *TRAININGS)
-    found = {}
-    for number, name in enumerate(TRAININGS):
-        watcher = rv.start("attach", "-o", number, job.line())
-        job.say()
-        live = rv.wait_for_summary(lambda live: live["duration_seconds"] > 3, number)
-        found[name] = live
-        job.say()
-        watcher.finish()
-    yield found
-    rv.close()
+@pytest.mark.parametrize(
+    ("name", "workers", "cause", "function"),
+    [
+        ("loader-without-workers", 0, "too-few-workers", "decode"),
+        ("loader-with-one-worker", 1, "too-few-workers", "decode"),
+        ("loader-short-of-cpus", 2, "slow-workers", "decode"),
+        ("loader-on-slow-storage", 1, "slow-storage", "read_sample"),
+    ],
+)
+def test_input_bound_tells_its_causes_apart(name, workers, cause, function):
+    run = Replay(name)
+    assert run.truth["wait_share"] > 0.8
+    for summary in (run.while_running().summary(), run.summary()):
+        assert ids(summary) == ids(summary, "warning") == ["input-bound"]
+        evidence = the(summary, "input-bound")["evidence"]
+        assert (evidence["cause"], evidence["function"]) == (cause, function)
+        assert evidence["workers"] == workers
+        assert evidence["share"] > 0.7
+        assert evidence["share_of_training"] == pytest.approx(run.truth["wait_share"], abs=0.05)
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("name", TRAININGS)
-def test_input_bound_tells_its_causes_apart(trainings, name):
-    assert ids(trainings[name]) == ["input-bound"]
-    found = the(trainings[name], "input-bound")
-    assert (found["evidence"]["cause"], found["evidence"]["function"]) == TRAININGS[name]
-    assert found["evidence"]["workers"] == int(name.split(":")[1])
-    assert (found["severity"], found["evidence"]["share"] > 0.7) == ("warning", True)
+def test_a_loader_that_keeps_up_is_no_finding():
+    run = Replay("loader-keeps-up")
+    assert run.truth["wait_share"] < 0.1
+    assert ids(run.summary()) == []
 
 
-def test_a_program_that_only_hands_out_tasks_is_not_input_bound(rv):
-    assert ids(Planted(rv, "run", *planted("hand_out_tasks")).after(3)) == []
+def test_waiting_for_data_matters_only_if_the_gpu_waits_too():
+    starved, busy = Replay("loader-starves-a-gpu"), Replay("loader-beside-a-busy-gpu")
+    assert min(starved.truth["wait_share"], busy.truth["wait_share"]) > 0.8
+    assert ids(starved.summary()) == ["input-bound", "gpu-idle"]
+    assert ids(busy.summary()) == []
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("stack_rate", [100, 0], ids=["with stacks", "without"])
-def test_waiting_for_storage_is_found(rv, stack_rate):
-    run = Planted(rv, "run", *planted("read_blocks"), options=("--stack-rate", stack_rate))
-    evidence = run.finding("io-bound")["evidence"]
-    assert evidence.get("function") == ("read_blocks" if stack_rate else None)
-    assert evidence["read_bytes"] > 0
+@pytest.mark.parametrize(
+    ("name", "function"), [("disk-reads", "read_blocks"), ("disk-reads-without-stacks", None)]
+)
+def test_waiting_for_storage_is_found(name, function):
+    run = Replay(name)
+    assert run.truth["off_cpu_share"] > 0.6
+    summary = run.summary()
+    assert ids(summary) == ["io-bound"]
+    evidence = the(summary, "io-bound")["evidence"]
+    assert evidence.get("function") == function
+    assert evidence["read_bytes"] == pytest.approx(run.truth["read_bytes"], rel=0.05)
 
 
-def test_reading_from_the_file_cache_is_not_io_bound(rv):
-    job = ("sh", "-c", "head -c 8000000 /dev/zero >data; while :; do cat data >/dev/null; done")
-    assert ids(Planted(rv, "run", *job).after(3)) == []
+def test_far_more_threads_than_cpus_are_found():
+    summary = Replay("six-spinners-on-a-cpu").summary()
+    assert ids(summary) == ["cpu-oversubscribed"]
+    evidence = the(summary, "cpu-oversubscribed")["evidence"]
+    assert (evidence["limit_cores"], evidence["function"]) == (1, "compute")
+    assert evidence["runnable_threads"] == pytest.approx(6, abs=0.5)
 
 
-def test_far_more_threads_than_cpus_are_found(rv):
-    found = Planted(rv, "run", *ONE_CPU, *planted("spinners", 6)).finding("cpu-oversubscribed")
-    assert (found["evidence"]["limit_cores"], found["evidence"]["function"]) == (1, "compute")
-    assert found["evidence"]["runnable_threads"] == pytest.approx(6, abs=1.5)
-
-
-def test_a_few_more_threads_than_cpus_are_usual(rv):
-    assert ids(Planted(rv, "run", *ONE_CPU, *planted("spinners", 2)).after(4)) == []
+@pytest.mark.parametrize("name", ["hands-out-tasks", "cached-reads", "two-spinners-on-a-cpu"])
+def test_usual_waiting_and_sharing_of_a_cpu_are_no_findings(name):
+    assert ids(Replay(name).while_running().summary()) == []

@@ -1,5 +1,9 @@
-"""An mpi4py loop whose shape the argument names. It ends once the file `stop` exists."""
+"""An mpi4py loop whose shape the argument names. It ends once the file `stop` exists.
 
+The solver leaves in truth.json how long each rank computed.
+"""
+
+import json
 import os
 import sys
 import time
@@ -10,14 +14,22 @@ world = MPI.COMM_WORLD
 
 
 def relax(seconds):
+    began = time.monotonic()
     time.sleep(seconds)
+    return time.monotonic() - began
 
 
 def solve(slow_rank):
-    while True:
-        relax(0.2 if world.rank == slow_rank else 0.05)
-        if world.allreduce(os.path.exists("stop")):
-            return
+    world.barrier()
+    began = time.monotonic()
+    relaxed, is_stopped = 0, False
+    while not is_stopped:
+        relaxed += relax(0.2 if world.rank == slow_rank else 0.05)
+        is_stopped = world.allreduce(os.path.exists("stop"))
+    truth = {"loop_seconds": time.monotonic() - began, "relax_seconds": world.gather(relaxed)}
+    if world.rank == 0:
+        with open("truth.json", "w") as file:
+            json.dump(truth, file)
 
 
 def hand_out_tasks():

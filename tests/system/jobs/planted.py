@@ -1,9 +1,11 @@
 """Usage: planted.py SHAPE [ARGUMENT...]
 
 Jobs with a known fault, and their healthy near misses. Most go on until their input ends.
+Those with a rate or a share measure it themselves, and leave it in truth.json.
 """
 
 import itertools
+import json
 import mmap
 import multiprocessing
 import os
@@ -26,6 +28,11 @@ def ticks(seconds):
         if select.select([sys.stdin], [], [], pause)[0]:
             return
         yield tick
+
+
+def save_truth(**figures):
+    with open("truth.json", "w") as file:
+        json.dump(figures, file)
 
 
 def compute(seconds):
@@ -52,8 +59,10 @@ def keep_history(history, size=200_000):
 
 def leak():
     history = []
+    began = time.monotonic()
     for _ in ticks(0.1):
         keep_history(history)
+    save_truth(bytes_per_second=sum(map(len, history)) / (time.monotonic() - began))
 
 
 def leak_in_a_child():
@@ -97,10 +106,15 @@ def fill_the_file_cache():
 def open_files(kept):
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
     descriptors = []
-    for _ in ticks(0.05):
-        descriptors.append(os.open(os.devnull, os.O_RDONLY))
-        if len(descriptors) > int(kept):
-            os.close(descriptors.pop())
+    began = time.monotonic()
+    try:
+        for _ in ticks(0.05):
+            descriptors.append(os.open(os.devnull, os.O_RDONLY))
+            if len(descriptors) > int(kept):
+                os.close(descriptors.pop())
+    finally:
+        os.close(descriptors[0])  # The truth needs a descriptor too.
+        save_truth(descriptors_per_second=len(descriptors) / (time.monotonic() - began))
 
 
 # Hangs
@@ -125,9 +139,16 @@ def hang():
 def pause_and_go_on():
     work()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    began = time.monotonic()
     signal.sigwait([signal.SIGUSR1])
+    save_truth(paused_seconds=time.monotonic() - began)
     for _ in ticks(0.1):
         print("step")
+
+
+def compute_on_one_line():
+    work()
+    sum(itertools.repeat(0))
 
 
 def hang_while_polling():
@@ -164,7 +185,7 @@ def serve_in_a_thread():
 def alternate_quietly():
     work()
     for _ in ticks(0.5):
-        compute(0.05)
+        compute(0.25)
 
 
 def prompt():
@@ -230,6 +251,12 @@ def stop_on_request(code):
     sys.exit(int(code))
 
 
+def outlive_a_child():
+    child = fork(wait_to_die)
+    sys.stdin.read()
+    os.waitpid(child, 0)
+
+
 def kill_a_child_on_purpose():
     child = fork(signal.pause)
     sys.stdin.read()
@@ -246,8 +273,12 @@ def read_blocks():
         os.fsync(data.fileno())
     direct = os.open("data", os.O_RDONLY | os.O_DIRECT)
     block = mmap.mmap(-1, 8 * MIB)
+    began, cpu_before = time.monotonic(), time.process_time()
+    read = 0
     for _ in ticks(0):
-        os.preadv(direct, [block], 0)
+        read += os.preadv(direct, [block], 0)
+    cpu_share = (time.process_time() - cpu_before) / (time.monotonic() - began)
+    save_truth(read_bytes=read, off_cpu_share=1 - cpu_share)
 
 
 def spinners(count):
@@ -277,15 +308,20 @@ def train_on(gpu, seconds):
 
 def save_checkpoint(gpu, seconds):
     gpu.set(utilization=0)
+    began = time.monotonic()
     time.sleep(seconds)  # Saving.
+    return time.monotonic() - began
 
 
 def checkpoints(seconds):
     gpu = simulated_gpu()
     gpu.hold(os.getpid(), 1024 * MIB, 50)
+    began = time.monotonic()
+    saves = []
     for _ in ticks(0):
         train_on(gpu, 1.2)
-        save_checkpoint(gpu, float(seconds))
+        saves.append(save_checkpoint(gpu, float(seconds)))
+    save_truth(idle_share=sum(saves) / (time.monotonic() - began), longest_idle_seconds=max(saves))
 
 
 def idle_notebook():
@@ -298,8 +334,17 @@ def idle_notebook():
 
 def leak_on_the_gpu(period):
     gpu = simulated_gpu()
+    began = time.monotonic()
     for tick in ticks(0.1):
-        gpu.hold(os.getpid(), (1000 + 10 * (tick % int(period))) * MIB)
+        grown = 10 * (tick % int(period)) * MIB
+        gpu.hold(os.getpid(), 1000 * MIB + grown)
+    save_truth(bytes_per_second=grown / (time.monotonic() - began))
+
+
+def fill_the_gpu():
+    gpu = simulated_gpu()
+    for tick in ticks(0.1):
+        gpu.hold(os.getpid(), min(20_000 + 400 * tick, 32_600) * MIB)
 
 
 def fail_when_told():

@@ -1,9 +1,10 @@
-"""Usage: starved_training.py CPUS:WORKERS:KIND...
+"""Usage: starved_training.py CPUS WORKERS cpu|disk|light
 
-Trains once for each argument, so that PyTorch is imported only once. Each training is a child that
-prints its pid, waits for a line, and runs until the next.
+Prints its pid once PyTorch is imported, waits for a line, and trains until its input ends. It
+leaves in truth.json the share of that time which it spent waiting for batches.
 """
 
+import json
 import mmap
 import os
 import select
@@ -29,7 +30,7 @@ def read_sample():
 
 class Samples(Dataset):
     def __init__(self, kind):
-        self.load = {"cpu": decode, "disk": read_sample}[kind]
+        self.load = {"cpu": decode, "disk": read_sample, "light": lambda: None}[kind]
 
     def __len__(self):
         return 100_000
@@ -41,10 +42,17 @@ class Samples(Dataset):
 
 def train(workers, kind):
     model = torch.nn.Linear(8, 1)
+    began = asked = time.monotonic()
+    waited = 0
     for batch in DataLoader(Samples(kind), batch_size=4, num_workers=workers):
-        model(batch).sum().backward()
+        waited += time.monotonic() - asked
+        for _ in range(500 if kind == "light" else 1):
+            model(batch).sum().backward()
         if select.select([0], [], [], 0)[0]:
-            return
+            break
+        asked = time.monotonic()
+    with open("truth.json", "w") as file:
+        json.dump({"wait_share": waited / (time.monotonic() - began)}, file)
 
 
 BLOCK = mmap.mmap(-1, 4 << 20)
@@ -52,13 +60,9 @@ with open("data", "wb") as data:
     data.write(BLOCK)
     os.fsync(data.fileno())
 torch.set_num_threads(1)
-for argument in sys.argv[1:]:
-    cpus, workers, kind = argument.split(":")
-    if os.fork() == 0:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cpus)])
-        print(os.getpid(), flush=True)
-        os.read(0, 1)
-        train(int(workers), kind)
-        os.read(0, 1)
-        os._exit(0)
-    os.wait()
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
+print(os.getpid(), flush=True)
+os.read(0, 1)
+train(int(sys.argv[2]), sys.argv[3])
+# PyTorch's slow shutdown would count as part of the run.
+os._exit(0)
