@@ -8,10 +8,10 @@
 
 #include "runvitals/runvitals.h"
 
-/* The package sets these as it is imported. */
+/* The Python package sets these three when it is imported. */
 static PyObject* heartbeat;   /* Called from a mark about once a second. */
-static PyObject* synchronize; /* Waits for the GPU. */
-static PyObject* syncing;     /* A set; while it is not empty, every mark waits. */
+static PyObject* synchronize; /* Waits for the GPU to finish its work. */
+static PyObject* syncing;     /* While this set is not empty, every mark calls synchronize. */
 
 static PyObject* set_hooks(PyObject* Py_UNUSED(module), PyObject* arguments) {
   if (!PyArg_ParseTuple(arguments, "OOO!", &heartbeat, &synchronize, &PySet_Type, &syncing))

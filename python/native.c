@@ -9,7 +9,7 @@ enum { kMostOptions = 32 };
 static const char kWatch[] = "runvitals.watch";
 static const char kSummary[] = "runvitals.summary";
 
-/* For a NULL result: None if there simply was none, and otherwise an exception. */
+/* Handles a NULL result: raises the library's error if it has one, and otherwise returns None. */
 static PyObject* absent(void) {
   if (*runvitals_error() == '\0') return none();
   PyObject* message = PyUnicode_DecodeFSDefault(runvitals_error());
@@ -101,6 +101,18 @@ FUNCTION(render) {
   return take_text(text);
 }
 
+FUNCTION(call_tree) {
+  PyObject* capsule = NULL;
+  const char* callers = NULL;
+  const char* hidden_folder = NULL;
+  if (!PyArg_ParseTuple(argument, "Oyy", &capsule, &callers, &hidden_folder)) return NULL;
+  const runvitals_summary* summary = PyCapsule_GetPointer(capsule, kSummary);
+  char* text = NULL;
+  if (summary == NULL) return NULL;
+  WITHOUT_GIL(text = runvitals_summary_call_tree(summary, callers, hidden_folder));
+  return take_text(text);
+}
+
 FUNCTION(check) {
   const char* options[kMostOptions + 1] = {0};
   int are_accepted = 0;
@@ -170,6 +182,7 @@ static PyMethodDef methods[] = {
     METHOD(snapshot, METH_VARARGS),
     METHOD(load, METH_VARARGS),
     METHOD(render, METH_VARARGS),
+    METHOD(call_tree, METH_VARARGS),
     METHOD(check, METH_VARARGS),
     METHOD(watch_start, METH_VARARGS),
     METHOD(watch_stop, METH_O),

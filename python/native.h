@@ -2,7 +2,7 @@
 
 #include <Python.h>
 
-/* Newer headers' Py_RETURN_NONE takes None to be immortal, which before 3.12 it is not. */
+/* In newer headers Py_RETURN_NONE assumes that None is immortal, which is false before 3.12. */
 static inline PyObject* none(void) {
   Py_IncRef(Py_None);
   return Py_None;

@@ -50,7 +50,7 @@ char* runvitals_snapshot(const char* const* options);
 typedef struct runvitals_watch runvitals_watch;
 typedef struct runvitals_summary runvitals_summary;
 
-/* Zero if runvitals_watch_start() would find fault with these options. */
+/* Returns zero if runvitals_watch_start() would reject these options. */
 int runvitals_watch_accepts(const char* const* options);
 /* Starts recording. NULL only for a wrong call: any other failure gives a warning, and a watch that
  * records nothing. The functions below take NULL for such a watch too. */
@@ -60,7 +60,7 @@ void runvitals_watch_stop(runvitals_watch* watch);
 /* Stops the watch first. No other call may be using it. */
 void runvitals_watch_free(runvitals_watch* watch);
 
-/* Each of these is NULL if there is none. */
+/* Each function below returns NULL if it has nothing to give. */
 
 /* The run's directory. */
 char* runvitals_watch_path(runvitals_watch* watch);
@@ -82,6 +82,13 @@ runvitals_summary* runvitals_load(const char* run, const char* const* options);
  * the report, or "thread-profile" for the calling thread's stacks in speedscope's format. NULL on
  * failure. */
 char* runvitals_summary_render(const runvitals_summary* summary, const char* form);
+/* This one is for the Python package only, and may change.
+ * The calling thread's calls below the last of `callers`, as HTML; "" if no sample fell there.
+ * `callers` has a line for each frame, outermost first: the function's first line, its name and its
+ * file, between tabs. Calls straight into a file of `hidden_folder` are left out. NULL on
+ * failure. */
+char* runvitals_summary_call_tree(const runvitals_summary* summary, const char* callers,
+                                  const char* hidden_folder);
 void runvitals_summary_free(runvitals_summary* summary);
 
 /* NOLINTEND(readability-identifier-naming) */

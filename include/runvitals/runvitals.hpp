@@ -17,7 +17,7 @@
 
 namespace runvitals {
 
-// Such as {"interval", "10ms"}.
+// A name and a value, such as {"interval", "10ms"}.
 using Option = std::pair<std::string, std::string>;
 using Options = std::vector<Option>;
 
@@ -39,7 +39,7 @@ inline Sample take_sample(char* json) {
   Sample sample;
   std::string name;
   double value = 0;
-  // Each figure is one of "{," and then "name":number.
+  // Each figure starts with "{" or ",", followed by "name":number.
   while (in.ignore(2) && std::getline(in, name, '"') && in.ignore(1) >> value) sample[name] = value;
   return sample;
 }
@@ -79,7 +79,7 @@ inline void step(std::int64_t number) noexcept {
   runvitals_step_numbered(number);
 }
 
-// Names the work that is done while it lives.
+// Marks a named phase of the job, from its construction to its destruction.
 class Phase {
  public:
   [[nodiscard]] explicit Phase(const char* name) noexcept : phase_(runvitals_phase_begin(name)) {}
@@ -104,12 +104,12 @@ inline void report_gpu_memory(const std::string& device, std::int64_t allocated_
 // What a run, or one block of it, used. Every form is empty if nothing was recorded.
 class Summary {
  public:
-  // Takes it over.
+  // Takes ownership of `summary`.
   explicit Summary(runvitals_summary* summary) : summary_(summary, runvitals_summary_free) {}
 
   std::string text() const { return render("text"); }
   std::string json() const { return render("json"); }
-  // The samples, which are read again.
+  // Reads the recording again, and returns its samples.
   std::string csv() const { return render("csv"); }
   // The page that `runvitals report` writes.
   std::string html() const { return render("html"); }
@@ -150,7 +150,8 @@ class Watch {
   // The run's directory; empty if nothing is recorded.
   std::string path() const { return detail::take(runvitals_watch_path(watch_)); }
 
-  // The newest sample, and each sample in turn (empty when there is no new one). Neither waits.
+  // latest() returns the newest sample. next() returns each sample in turn, or an empty one when
+  // there is no new one. Neither waits.
   Sample latest() const { return detail::take_sample(runvitals_watch_latest(watch_)); }
   Sample next() { return detail::take_sample(runvitals_watch_next(watch_)); }
 
@@ -180,7 +181,8 @@ class Watch {
   runvitals_watch* watch_;
 };
 
-// One reading, with no run. It takes `pid` and `gpus`, and fails as a Watch does.
+// Takes one sample without recording a run. It accepts the options `pid` and `gpus`, and fails as a
+// Watch does.
 inline Sample snapshot(const Options& options = {}) {
   char* json = detail::with_options(options, runvitals_snapshot);
   if (runvitals_error_is_wrong_call() != 0) detail::checked(json);
@@ -192,8 +194,8 @@ inline Sample snapshot(std::initializer_list<Option> options) {
   return snapshot(Options(options));
 }
 
-// Any run, finished or live; by default the newest. It takes `attempt`, `since` and `until`, and
-// throws std::runtime_error if the run cannot be read.
+// Summarises any run, finished or live; by default the newest. It accepts the options `attempt`,
+// `since` and `until`, and throws std::runtime_error if the run cannot be read.
 inline Summary load(const std::string& run = "", const Options& options = {}) {
   return Summary(detail::checked(detail::with_options(
       options, [&](const char* const* entries) { return runvitals_load(run.c_str(), entries); })));

@@ -1,10 +1,10 @@
-"""Reads the aggregate CSV back, whoever saved it last."""
+"""Reads the aggregate CSV, as runvitals, InnerEye or a spreadsheet wrote it."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
+import json
 import pathlib
 import re
 from collections.abc import Iterator
@@ -49,12 +49,8 @@ def read_aggregate_csv(path: _options.Path | None) -> dict[str, dict[str, float]
 def _decode(content: bytes) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError("it is a workbook; save it as CSV")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+    # Excel's older encodings put a no-break space before "%", which does not decode.
+    return content.decode(json.detect_encoding(content), "replace").replace("\ufffd", " ")
 
 
 def _parse(text: str) -> dict[str, dict[str, float]]:

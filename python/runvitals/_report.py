@@ -40,7 +40,7 @@ class Report:
 
 
 def save_report(page: bytes, path: str | None, run_directory: str | None) -> Report:
-    """Someone else's run can still be looked at, so only a chosen `path` must be writable."""
+    """Raises only if a chosen `path` cannot be written, so that a read-only run can be viewed."""
     if not page:
         return Report("", None)
     target = pathlib.Path(path or run_directory or "")

@@ -1,10 +1,10 @@
-"""Takes a flat sample apart again."""
+"""Samples, which are flat dictionaries, and how to pick figures out of them."""
 
 from __future__ import annotations
 
 import re
 
-from ._attendant import Sample
+Sample = dict[str, float]
 
 _GPU_KEY = re.compile(r"gpu(\d+(?:_mig\d+)?)_(.+)")
 

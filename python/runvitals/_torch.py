@@ -33,7 +33,7 @@ def _running_cuda() -> Any:
     return cuda if is_initialized and is_initialized() else None
 
 
-def _give_up(task: str, error: Exception) -> None:
+def _warn_once(task: str, error: Exception) -> None:
     if task not in _state.failures:
         _state.failures.add(task)
         warn(f"cannot {task}: {error!r}")
@@ -82,7 +82,7 @@ def report_memory() -> None:
                 stats.get("num_ooms", -1),
             )
     except Exception as error:
-        _give_up(task, error)
+        _warn_once(task, error)
 
 
 def synchronize() -> None:
@@ -107,9 +107,12 @@ def _report_while_recorded() -> None:
 
 
 def keep_reporting() -> None:
-    """Starts the thread that reports, once CUDA is in use. Unlike `threading`, it does not wait."""
+    """Starts the thread that reports memory, once CUDA is in use.
+
+    It uses `_thread`, because `threading` would wait for the new thread to run.
+    """
     if _running_cuda() and _state.reporter.acquire(blocking=False):
         try:
             _thread.start_new_thread(_report_while_recorded, ())
         except RuntimeError as error:
-            _give_up("start a thread for PyTorch's allocator", error)
+            _warn_once("start a thread for PyTorch's allocator", error)

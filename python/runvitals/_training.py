@@ -7,9 +7,8 @@ import time
 import weakref
 from typing import Any
 
-from ._attendant import Sample
 from ._marks import phase
-from ._samples import by_gpu
+from ._samples import Sample, by_gpu
 from ._warnings import warn
 from ._watch import watch
 
@@ -32,7 +31,7 @@ _LOGGED_OF_A_GPU = (
 
 
 def is_started_by_launcher() -> bool:
-    """Whether the job's ranks are siblings, none of which would see the others."""
+    """Whether a launcher started the ranks, in which case each needs a watch of its own."""
     names = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
     is_slurm_task = os.environ.get("SLURM_LOCALID", "0") != "0"
     return is_slurm_task or any(name in os.environ for name in names)
@@ -54,7 +53,7 @@ class TrainingWatch:
 
     def start(self) -> None:
         self.stop()
-        # A new one, because "cuda" may mean another device by now.
+        # The watch is made again, because "cuda" may mean another device by now.
         self.run = watch(**self._options).start()
         self._stopper = weakref.finalize(self, self.run.stop)
         self._stopper.atexit = False

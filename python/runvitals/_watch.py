@@ -10,19 +10,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _gpus, _marks, _native, _options, _torch
-from ._attendant import Attendant, Sample, SampleHandler
 from ._decorate import around_each_call
 from ._options import Duration, Path
 from ._report import Report
+from ._samples import Sample
 from ._summary import Summary
 from ._warnings import warn
+from ._watch_thread import SampleHandler, WatchThread
 
 if TYPE_CHECKING:
     import pandas
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Holding them here keeps a watch going though its caller has dropped it.
+# Holding them here keeps a watch running after its caller has dropped the last reference.
 _running: set[Watch] = set()
 _all: weakref.WeakSet[Watch] = weakref.WeakSet()
 
@@ -41,9 +42,9 @@ class Watch:
         self._sync = sync
         self._handler = handler
         self._handle: _native.WatchHandle | None = None
-        self._attendant: Attendant | None = None
+        self._thread: WatchThread | None = None
         self._lock = threading.RLock()
-        self._depth = 0  # Of `with` blocks, on any thread.
+        self._depth = 0  # The number of open `with` blocks, over all threads.
         _all.add(self)
 
     def start(self) -> Watch:
@@ -61,7 +62,7 @@ class Watch:
             _running.add(self)
             if self._sync:
                 _marks.syncing_watches.add(id(self))
-            self._attendant = Attendant(self._handle, self._handler)
+            self._thread = WatchThread(self._handle, self._handler)
         return self
 
     def stop(self) -> None:
@@ -75,15 +76,15 @@ class Watch:
                 return
             _running.discard(self)
             _marks.syncing_watches.discard(id(self))
-            attendant = self._attendant
+            thread = self._thread
             try:
                 if sync:
                     _torch.synchronize()
                 _torch.report_memory()
             finally:
                 _native.watch_stop(self._handle)
-        if attendant:
-            attendant.finish()
+        if thread:
+            thread.finish()
 
     def __enter__(self) -> Watch:
         with self._lock:
@@ -125,8 +126,8 @@ class Watch:
         return self.summary().report(path)
 
     def _read(self, read: Callable[[_native.WatchHandle], Any]) -> Any:
-        handle, attendant = self._handle, self._attendant
-        if handle is None or attendant is None:
+        handle, thread = self._handle, self._thread
+        if handle is None or thread is None:
             return None
         if self in _running:
             _torch.report_memory()
@@ -136,7 +137,7 @@ class Watch:
             warn(f"cannot read the recording: {error}")
             return None
         finally:
-            attendant.pass_on_warnings()
+            thread.pass_on_warnings()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as a disabled watch, so that an object which holds one can go to a worker."""
@@ -256,7 +257,7 @@ def _stop_all() -> None:
         running._stop(sync=False)
 
 
-def _disown_all() -> None:
+def _reset_after_fork() -> None:
     for inherited in _all:
         inherited._lock = threading.RLock()
         inherited._depth = 0
@@ -264,4 +265,4 @@ def _disown_all() -> None:
     _marks.syncing_watches.clear()
 
 
-os.register_at_fork(after_in_child=_disown_all)
+os.register_at_fork(after_in_child=_reset_after_fork)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import mlflow
 from mlflow.entities import Metric
 
-from ._attendant import Sample
-from ._samples import by_gpu, percent
+from ._samples import Sample, by_gpu, percent
 
 __all__ = ["SystemMetrics"]
 

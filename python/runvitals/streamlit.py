@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import json
+import os
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from traceback import walk_stack
 from typing import Any
 
 import streamlit as st
 
-from . import _call_tree
-from ._attendant import Sample
-from ._samples import by_gpu, label
+from . import _native
+from ._samples import Sample, by_gpu, label
 from ._warnings import warn
 from ._watch import Watch, watch
 
@@ -26,7 +26,7 @@ _COLOURS = {"overhead": "#f0a132", "occupied": "#2f7ed8", "free": "#c5ccd6"}
 
 
 class _SharedFolder:
-    """Viewers at once share a run, because under Yama only one recorder can read the stacks."""
+    """One run folder for all current viewers: under Yama only one recorder can read the stacks."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -90,8 +90,10 @@ class panel:
 
 class _Block:
     def __init__(self, frame: Any, gpus: Any) -> None:
-        self._callers = _call_tree.places_up_to(frame)
-        self._root = _call_tree.Call(frame.f_code.co_name, self._callers[-1])
+        codes = [caller.f_code for caller, _ in walk_stack(frame)]
+        self._callers = "\n".join(
+            f"{code.co_firstlineno}\t{code.co_name}\t{code.co_filename}" for code in reversed(codes)
+        ).encode(errors="replace")
         self.run: Watch = watch(enabled=False)
         with contextlib.ExitStack() as resources:
             try:
@@ -105,13 +107,15 @@ class _Block:
 
     def draw_calls(self) -> None:
         summary = self.run.summary()
+        tree = b""
         # It fails where the thread has no samples, and the notices then say why.
         with contextlib.suppress(OSError):
-            if profile := summary._render("thread-profile"):
-                _call_tree.grow(self._root, self._callers, json.loads(profile))
+            if summary._handle is not None:
+                own_folder = os.fsencode(os.path.dirname(__file__))
+                tree = _native.call_tree(summary._handle, self._callers, own_folder)
         with st.expander("Call tree"):
-            if self._root.seconds:
-                st.html(_call_tree.as_html(self._root))
+            if tree:
+                st.html(tree.decode(errors="replace"))
                 return
             st.text("No stack sample fell in this block.")
             for notice in summary.get("recorder", {}).get("notices", []):

@@ -32,7 +32,7 @@ class RunvitalsCallback(TrainerCallback):  # type: ignore[misc]
         return self._watch.run
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._go_before_the_loggers()
+        self._move_before_loggers()
         self._is_training = True
         if state.is_local_process_zero or is_started_by_launcher():
             self._watch.start()
@@ -65,7 +65,7 @@ class RunvitalsCallback(TrainerCallback):  # type: ignore[misc]
         self._enter_what_follows(control)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        # Other logs are also what evaluate() and train() return.
+        # Only training logs get figures: evaluate() and train() return the others to the caller.
         if logs and "loss" in logs and self._is_training:
             figures = self._watch.figures_to_log()
             logs.update(figures)
@@ -84,10 +84,10 @@ class RunvitalsCallback(TrainerCallback):  # type: ignore[misc]
         else:
             self._watch.enter(None if control.should_training_stop else otherwise)
 
-    def _go_before_the_loggers(self) -> None:
+    def _move_before_loggers(self) -> None:
         """The Trainer calls its loggers before users' callbacks, so they would miss the figures.
 
-        No hook is given the list of callbacks, but its owner is the caller.
+        No hook is given the list of callbacks, so its owner is found on the call stack.
         """
         frame = inspect.currentframe()
         while frame and not isinstance(frame.f_locals.get("self"), CallbackHandler):
@@ -96,7 +96,7 @@ class RunvitalsCallback(TrainerCallback):  # type: ignore[misc]
             warn("cannot find the Trainer's callbacks, so its loggers may not get the figures")
             return
         handler = frame.f_locals["self"]
-        # A new list, because the handler is going through the old one.
+        # The list is replaced, not sorted in place, because the handler is iterating over it.
         handler.callbacks = sorted(
             handler.callbacks,
             key=lambda one: (not isinstance(one, DefaultFlowCallback), one is not self),

@@ -3,66 +3,75 @@
 #include <array>
 #include <cstdint>
 
-#include "channel/board.hpp"
+#include "channel/shared_marks.hpp"
 
-// What the library and the program say to each other. They may be installed separately, so every
-// message starts with the version of these layouts, and of those in board.hpp and feed.hpp.
+// The messages between the library and the program. The two may be installed separately, so every
+// message starts with this version. It also covers shared_marks.hpp and sample_ring.hpp.
 namespace rv::channel {
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
 
-enum class Kind : std::uint32_t { None, Marks, Request, Answer, Verdict, Cue };
+enum class MessageKind : std::uint32_t {
+  None,
+  Marks,
+  SampleRequest,
+  SampleReply,
+  WatcherReply,
+  StartStopRequest
+};
 
-struct Header {
+struct MessageHeader {
   std::uint32_t version = kProtocolVersion;
-  Kind kind = Kind::None;
+  MessageKind kind = MessageKind::None;
 };
 
-// Comes with a process's board.
+// Sent to a recorder with the descriptor of a process's SharedMarks.
 struct Marks {
-  static constexpr Kind kKind = Kind::Marks;
-  Totals totals;
+  static constexpr MessageKind kKind = MessageKind::Marks;
+  MarkTotals totals;
 };
 
-// Asks for a full sample now, and subscribes to the feed.
-struct Request {
-  static constexpr Kind kKind = Kind::Request;
+// Asks a recorder for a full sample now, and subscribes to its SampleRing.
+struct SampleRequest {
+  static constexpr MessageKind kKind = MessageKind::SampleRequest;
   std::uint64_t number = 0;
 };
 
-// Sent once that sample is on disk, with the feed's memory.
-struct Answer {
-  static constexpr Kind kKind = Kind::Answer;
+// Sent once that sample is on disk, with the descriptor of the SampleRing.
+struct SampleReply {
+  static constexpr MessageKind kKind = MessageKind::SampleReply;
   std::uint64_t number = 0;
   Nanos time = 0;
   Nanos interval = 0;
-  std::uint64_t feed_position = 0;
+  std::uint64_t ring_position = 0;
   std::int64_t attempt = 0;  // 0 if there is no recording.
   std::array<char, 128> writer{};
   std::array<char, 4096> directory{};
 };
 
-// The library starts the program under this name, with these two sockets.
+// The library starts the program under this name, with these two sockets. That process is the
+// watcher, and the process that started it is its owner.
 inline constexpr const char* kWatcherName = "rv-watcher";
 inline constexpr int kOwnerSocket = 3;
 inline constexpr int kRequestSocket = 4;
 
-// What the watcher is started for.
+// The purposes for which a watcher can be started.
 inline constexpr const char* kToRecord = "record";
 inline constexpr const char* kToCheckOptions = "check";
 inline constexpr const char* kToTakeSnapshot = "snapshot";
 
-// The watcher's first word on the owner's socket, with any error. A second one holds a snapshot.
-struct Verdict {
-  static constexpr Kind kKind = Kind::Verdict;
+// The watcher's first message to its owner, which says whether it is ready, or why not. When it
+// takes a snapshot, a second reply holds the result.
+struct WatcherReply {
+  static constexpr MessageKind kKind = MessageKind::WatcherReply;
   enum class Outcome : std::uint32_t { Ready, WrongCall, Failure };
   Outcome outcome = Outcome::Ready;
   std::array<char, 32764> text{};
 };
 
-// From the owner: the first begins the recording and the second ends it.
-struct Cue {
-  static constexpr Kind kKind = Kind::Cue;
+// Sent by the owner. The first request starts the recording, and the second stops it.
+struct StartStopRequest {
+  static constexpr MessageKind kKind = MessageKind::StartStopRequest;
 };
 
 template <std::size_t kSize>

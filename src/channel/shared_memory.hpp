@@ -7,10 +7,11 @@
 
 namespace rv::channel {
 
-// Zero-filled memory whose size is sealed. Closed on failure.
+// Creates zero-filled memory whose size is sealed. The descriptor is invalid on failure.
 Fd create_memory(const char* name, std::size_t size);
 
-// Null unless the descriptor is sealed memory of that size: reading any other could fault or wait.
+// Returns null unless the descriptor is sealed memory of that size, because reading any other file
+// could fault or block.
 void* map_memory(int descriptor, std::size_t size, bool writable);
 
 struct Unmap {
@@ -19,11 +20,11 @@ struct Unmap {
 };
 
 template <class Layout>
-using Mapping = std::unique_ptr<Layout, Unmap>;
+using MappedMemory = std::unique_ptr<Layout, Unmap>;
 
-// Read-only if `Layout` is const.
+// The mapping is read-only if `Layout` is const.
 template <class Layout>
-Mapping<Layout> map_as(int descriptor) {
+MappedMemory<Layout> map_as(int descriptor) {
   void* address = map_memory(descriptor, sizeof(Layout), !std::is_const_v<Layout>);
   return {static_cast<Layout*>(address), Unmap{sizeof(Layout)}};
 }

@@ -13,7 +13,7 @@
 namespace rv::channel {
 namespace {
 
-constexpr std::size_t kLargestBody = sizeof(Verdict);
+constexpr std::size_t kLargestBody = sizeof(WatcherReply);
 
 bool call_with_address(decltype(&connect) call, const Fd& socket, const std::string& name) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -28,9 +28,9 @@ Fd listen_at(const std::string& address) {
   return socket;
 }
 
-// A header, a body and room for one descriptor.
-struct Envelope {
-  Envelope(Header& header, char* body, std::size_t size)
+// The buffers for sendmsg and recvmsg: a header, a body and room for one descriptor.
+struct SocketMessage {
+  SocketMessage(MessageHeader& header, char* body, std::size_t size)
       : parts{{{&header, sizeof header}, {body, size}}} {
     message.msg_iov = parts.data();
     message.msg_iovlen = parts.size();
@@ -63,7 +63,7 @@ Fd listen_as_wrapper() {
   return listen_at(Addresses().of(getpid(), kWrapperSlot));
 }
 
-Fd listen_beside(int root) {
+Fd listen_for_process(int root) {
   const Addresses addresses;
   for (int slot = kWrapperSlot + 1; slot < kSlots; ++slot) {
     if (Fd listener = listen_at(addresses.of(root, slot))) return listener;
@@ -88,17 +88,18 @@ bool is_trusted(const ucred& peer) {
 
 std::optional<Packet> receive(int socket, bool& has_closed) {
   Packet packet{.header = {.version = 0}, .body = std::string(kLargestBody, '\0')};
-  Envelope envelope(packet.header, packet.body.data(), packet.body.size());
+  SocketMessage socket_message(packet.header, packet.body.data(), packet.body.size());
   const auto try_once = [&] {
-    return recvmsg(socket, &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    return recvmsg(socket, &socket_message.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   };
   ssize_t size = try_once();
-  // This error comes ahead of the last messages of a peer that left some of ours unread.
+  // If the peer closed without reading all of our messages, this error comes before its last
+  // messages, which can still be read.
   if (size < 0 && errno == ECONNRESET) size = try_once();
   has_closed = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
   if (size <= 0) return std::nullopt;
-  packet.body.resize(std::max<std::size_t>(size, sizeof(Header)) - sizeof(Header));
-  if (const cmsghdr* control = CMSG_FIRSTHDR(&envelope.message);
+  packet.body.resize(std::max<std::size_t>(size, sizeof(MessageHeader)) - sizeof(MessageHeader));
+  if (const cmsghdr* control = CMSG_FIRSTHDR(&socket_message.message);
       control != nullptr && control->cmsg_type == SCM_RIGHTS &&
       control->cmsg_len == CMSG_LEN(sizeof(int))) {
     int descriptor = -1;
@@ -115,18 +116,18 @@ std::optional<Packet> await_packet(int socket, Nanos deadline) {
   return std::nullopt;
 }
 
-bool send_packet(int socket, Header header, std::string_view body, int attached) {
-  Envelope envelope(header, const_cast<char*>(body.data()), body.size());
+bool send_packet(int socket, MessageHeader header, std::string_view body, int attached) {
+  SocketMessage socket_message(header, const_cast<char*>(body.data()), body.size());
   if (attached < 0) {
-    envelope.message.msg_controllen = 0;
+    socket_message.message.msg_controllen = 0;
   } else {
-    cmsghdr* control = CMSG_FIRSTHDR(&envelope.message);
+    cmsghdr* control = CMSG_FIRSTHDR(&socket_message.message);
     control->cmsg_len = CMSG_LEN(sizeof attached);
     control->cmsg_level = SOL_SOCKET;
     control->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(control), &attached, sizeof attached);
   }
-  return sendmsg(socket, &envelope.message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  return sendmsg(socket, &socket_message.message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 }  // namespace rv::channel

@@ -10,11 +10,13 @@
 #include "channel/messages.hpp"
 #include "os/file.hpp"
 
-// Sockets that keep messages whole, never wait and never raise SIGPIPE.
+// These sockets keep messages whole, never block and never raise SIGPIPE.
 namespace rv::channel {
 
-// A recorder listens under the pid of an ancestor of the job, so that no variable is needed to find
-// it. One that wraps the job uses its own pid and this slot; others use the root's and a later one.
+// A recorder's socket address is made from a pid and a slot. The library tries the pid of each of
+// its ancestors, so it needs no environment variable to find a recorder. A recorder that wraps the
+// job uses its own pid and this slot. Other recorders use the recorded process's pid and a later
+// slot.
 inline constexpr int kWrapperSlot = 0;
 inline constexpr int kSlots = 5;
 
@@ -29,18 +31,18 @@ class Addresses {
 };
 
 Fd open_socket();
-// Both are closed if the name, or every slot, is taken.
+// These return an invalid descriptor if the address, or every slot, is taken.
 Fd listen_as_wrapper();
-Fd listen_beside(int root);
+Fd listen_for_process(int root);
 // After a failure the socket can be used again.
 bool connect_to(const Fd& socket, const std::string& address);
 
 std::optional<ucred> peer_of(int socket);
-// Whether that is this user or root.
+// Whether the peer runs as this user or as root.
 bool is_trusted(const ucred& peer);
 
 struct Packet {
-  Header header;
+  MessageHeader header;
   std::string body;
   Fd attached;
 
@@ -61,7 +63,7 @@ std::optional<Packet> receive(int socket, bool& has_closed);
 // Empty at the deadline, or once the other end has closed.
 std::optional<Packet> await_packet(int socket, Nanos deadline);
 
-bool send_packet(int socket, Header header, std::string_view body, int attached = -1);
+bool send_packet(int socket, MessageHeader header, std::string_view body, int attached = -1);
 
 template <class Message>
 bool send(int socket, const Message& message, int attached = -1) {

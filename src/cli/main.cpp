@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/commands.hpp"
-#include "cli/completer.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/parsing/completer.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/version.hpp"
 #include "os/warn.hpp"
-#include "probes/nvidia/gpu_reader.hpp"
+#include "probes/nvidia/reader/gpu_reader.hpp"
 #include "recorder/supervision/helper_process.hpp"
 
 namespace rv {
 namespace {
 
 constexpr int kFailure = 1;
-constexpr int kWrongCall = 2;
-// As with `env`, so that it differs from what jobs exit with.
-constexpr int kWrapperFailure = 125;
+constexpr int kUsageError = 2;
+// `record` fails with this status, as `env` does, so that it differs from a job's own.
+constexpr int kRecordFailure = 125;
 
 struct Command {
   std::string_view name;
@@ -63,7 +63,7 @@ std::string overview() {
 }
 
 int run(const Command& command, std::vector<std::string> words) {
-  const bool wraps = command.run == record_command;
+  const bool is_record = command.run == record_command;
   try {
     Arguments arguments(command.usage(), std::string(command.purpose), std::move(words));
     return command.run(arguments);
@@ -72,10 +72,10 @@ int run(const Command& command, std::vector<std::string> words) {
   } catch (const UsageError& error) {
     warn(error.what());
     write_all(STDERR_FILENO, format("See `runvitals {} --help`.\n", command.name));
-    return wraps ? kWrapperFailure : kWrongCall;
+    return is_record ? kRecordFailure : kUsageError;
   } catch (const std::exception& error) {
     warn(error.what());
-    return wraps ? kWrapperFailure : kFailure;
+    return is_record ? kRecordFailure : kFailure;
   }
 }
 
@@ -97,32 +97,30 @@ Completion complete_line(std::span<const std::string> words) {
                   words.subspan(1, words.size() - 2), typed);
 }
 
+// Prints the text, and returns the exit status.
+int print_or_fail(std::string_view text) {
+  return write_all(STDOUT_FILENO, text) ? 0 : kFailure;
+}
+
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 2 && words.front() == "help") words = {words.back(), "--help"};
   if (words.empty()) {
     write_all(STDERR_FILENO, overview());
-    return kWrongCall;
+    return kUsageError;
   }
   const std::string& name = words.front();
   if (name == "gpu-reader") return run_gpu_reader();
   if (name == "watcher") return run_watcher({words.begin() + 1, words.end()});
-  if (name == "complete") {
-    return write_all(STDOUT_FILENO, complete_line(std::span(words).subspan(1)).text()) ? 0
-                                                                                       : kFailure;
-  }
-  if (name == "--version" || name == "-V") {
-    return write_all(STDOUT_FILENO, format("runvitals {}\n", kVersion)) ? 0 : kFailure;
-  }
-  if (name == "--help" || name == "-h" || name == "help") {
-    return write_all(STDOUT_FILENO, overview()) ? 0 : kFailure;
-  }
+  if (name == "complete") return print_or_fail(complete_line(std::span(words).subspan(1)).text());
+  if (name == "--version" || name == "-V") return print_or_fail(format("runvitals {}\n", kVersion));
+  if (name == "--help" || name == "-h" || name == "help") return print_or_fail(overview());
   const auto* command = std::ranges::find(kCommands, name, &Command::name);
   if (command != kCommands.end()) return run(*command, {words.begin() + 1, words.end()});
   warn(
       format("'{}' is not a command. To record a job, put `runvitals record` before it; "
              "`runvitals --help` lists the rest.",
              name));
-  return kWrongCall;
+  return kUsageError;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 #include "library/marks.hpp"
 #include "library/watch.hpp"
 #include "model/error.hpp"
@@ -13,11 +13,11 @@
 #include "model/quantities.hpp"
 #include "model/text.hpp"
 #include "model/version.hpp"
-#include "outputs/csv.hpp"
-#include "outputs/json_summary.hpp"
+#include "outputs/csv/csv.hpp"
+#include "outputs/json/documents.hpp"
+#include "outputs/profiles/formats.hpp"
 #include "outputs/report/report.hpp"
-#include "outputs/speedscope.hpp"
-#include "outputs/text_summary.hpp"
+#include "outputs/text/summary.hpp"
 #include "runvitals/runvitals.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -87,12 +87,26 @@ std::string samples_as_csv(const Run& run) {
   return out.take_bytes();
 }
 
-std::string profile_of_this_thread(const Run& run) {
-  const StackSelection selection{.processes = {std::to_string(getpid())},
-                                 .threads = {std::to_string(syscall(SYS_gettid))}};
+RunProfile profile_of_this_thread(const Run& run) {
+  return read_profile(run, {.processes = {std::to_string(getpid())},
+                            .threads = {std::to_string(syscall(SYS_gettid))}});
+}
+
+std::string thread_as_speedscope(const Run& run) {
   OutputFile out = OutputFile::in_memory();
-  write_speedscope(read_profile(run, selection), out);
+  write_speedscope(profile_of_this_thread(run), out);
   return out.take_bytes();
+}
+
+std::vector<Function> parse_callers(std::string_view text) {
+  std::vector<Function> callers;
+  for (std::string_view line : split(text, '\n')) {
+    const int first_line = parse_integer<int>(take_until(line, '\t')).value_or(0);
+    const std::string name(take_until(line, '\t'));
+    callers.push_back({name, std::string(line), first_line});
+  }
+  if (callers.empty()) throw UsageError("a call tree needs at least one caller");
+  return callers;
 }
 
 }  // namespace
@@ -122,7 +136,7 @@ char* runvitals_snapshot(const char* const* options) {
     wanted.try_emplace("gpus", "all");
     WatcherProcess watcher(rv::channel::kToTakeSnapshot, wanted);
     offer_allocator_figures();
-    return copy_of(watcher.await_verdict());
+    return copy_of(watcher.await_reply());
   });
 }
 
@@ -145,7 +159,8 @@ void runvitals_watch_stop(runvitals_watch* watch) {
 
 void runvitals_watch_free(runvitals_watch* watch) {
   runvitals_watch_stop(watch);
-  // Another thread may have been changing an inherited one at the fork.
+  // A watch inherited through fork is leaked, because another thread may have been changing it at
+  // the fork.
   if (watch != nullptr && !watch->is_inherited()) delete watch;
 }
 
@@ -190,9 +205,19 @@ char* runvitals_summary_render(const runvitals_summary* summary, const char* for
     if (name == "text") return copy_of(rv::summary_as_text(summary->figures));
     if (name == "csv") return copy_of(samples_as_csv(summary->run));
     if (name == "html") return copy_of(rv::report_as_html(summary->run));
-    if (name == "thread-profile") return copy_of(profile_of_this_thread(summary->run));
+    if (name == "thread-profile") return copy_of(thread_as_speedscope(summary->run));
     throw rv::UsageError(
         rv::format("'{}' is not a form; give json, text, csv, html or thread-profile", name));
+  });
+}
+
+char* runvitals_summary_call_tree(const runvitals_summary* summary, const char* callers,
+                                  const char* hidden_folder) {
+  return guarded([&] {
+    if (summary == nullptr) throw rv::UsageError("there is no summary to render");
+    const auto functions = parse_callers(callers == nullptr ? "" : callers);
+    return copy_of(rv::call_tree_as_html(profile_of_this_thread(summary->run), functions,
+                                         hidden_folder == nullptr ? "" : hidden_folder));
   });
 }
 

@@ -2,10 +2,10 @@
 
 namespace rv::library {
 
-// For a watch: finds a recorder that has just begun, or lets go of one that has ended, without
-// waiting for the next look.
+// Updates the connections to recorders now, instead of at the next periodic check. A watch calls
+// this when its recorder has just started or ended.
 void look_for_recorders();
-// For a snapshot: the same, but only if an allocator has reported.
+// Does the same for a snapshot, but only if an allocator has reported figures.
 void offer_allocator_figures();
 
 }  // namespace rv::library

@@ -6,12 +6,13 @@
 #include <optional>
 #include <string_view>
 
-#include "channel/board.hpp"
+#include "channel/shared_marks.hpp"
 
 namespace rv::library {
 
-// Numbers names from 0 without a lock, so that no thread waits and a fork finds none held. Two
-// threads that meet a new name at once may spend two numbers on it. It needs static storage.
+// Gives names numbers from 0. It has no lock, so no thread waits and a fork cannot inherit a held
+// lock. Two threads that add the same name at once may use up two numbers. It must have static
+// storage, which zeroes it.
 template <std::size_t kCount, std::size_t kLength>
 class NameTable {
  public:
@@ -33,7 +34,7 @@ class NameTable {
   std::optional<std::string_view> name_of(std::size_t number) const { return names_[number].get(); }
 
  private:
-  // Never in the middle of a UTF-8 character.
+  // Shortens a name, but never in the middle of a UTF-8 character.
   static std::string_view cut(std::string_view name) {
     if (name.size() <= kLength) return name;
     std::size_t length = kLength;
@@ -49,7 +50,7 @@ class NameTable {
   }
 
   std::array<std::atomic<std::uint32_t>, 2 * kCount> buckets_;  // 0, or a number plus one.
-  std::array<channel::Name<kLength>, kCount> names_;
+  std::array<channel::WriteOnceName<kLength>, kCount> names_;
   std::atomic<std::size_t> claimed_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace rv::library {
 
-// By name, such as "log_every".
+// Option values by name, such as "log_every".
 using Options = std::map<std::string, std::string>;
 
 // Reads "name=value" strings up to a null. Throws UsageError for a name that is not `known`.

@@ -13,7 +13,7 @@
 namespace rv::library {
 namespace {
 
-// A lock could be held across a fork, so entries are claimed one by one.
+// Entries are claimed with atomics, because a lock could be held at the moment of a fork.
 struct Entry {
   std::atomic<ino_t> inode;  // 0 while the entry is free.
   std::atomic<int> number;
@@ -43,13 +43,13 @@ std::uint32_t fork_generation() {
   return generation.load(std::memory_order_relaxed);
 }
 
-Fd moved_up(Fd descriptor) {
+Fd above_reserved_fds(Fd descriptor) {
   if (!descriptor || descriptor.get() > channel::kRequestSocket) return descriptor;
   return Fd(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, channel::kRequestSocket + 1));
 }
 
 PrivateFd::PrivateFd(Fd descriptor)
-    : number_(moved_up(std::move(descriptor)).release()),
+    : number_(above_reserved_fds(std::move(descriptor)).release()),
       inode_(inode_of(number_)),
       generation_(fork_generation()) {
   if (number_ < 0) return;

@@ -8,11 +8,11 @@
 
 namespace rv::library {
 
-// Changes in the child of each fork. It is never 0.
+// Returns a number that changes in the child of each fork. It is never 0.
 std::uint32_t fork_generation();
 
-// A descriptor that the library keeps inside someone else's program. It closes in the child of a
-// fork, and is left alone if the program has closed it and given its number to something else.
+// A descriptor that the library holds inside the user's program. It is closed in the child of a
+// fork. If the program closes it and reuses its number, the new file is left alone.
 class PrivateFd {
  public:
   PrivateFd() = default;
@@ -21,7 +21,7 @@ class PrivateFd {
   PrivateFd& operator=(PrivateFd&& other) noexcept;
   ~PrivateFd();
 
-  // -1 once it is no longer ours.
+  // Returns -1 once the descriptor is no longer ours.
   int get() const;
 
  private:
@@ -30,8 +30,8 @@ class PrivateFd {
   std::uint32_t generation_ = 0;
 };
 
-// A copy above the standard streams and the watcher's sockets: where the job has closed a stream,
-// what it prints must not land in a descriptor of ours.
-Fd moved_up(Fd descriptor);
+// Moves a descriptor above the standard streams and the watcher's sockets. If the job has closed a
+// standard stream, its output must not end up in one of our descriptors.
+Fd above_reserved_fds(Fd descriptor);
 
 }  // namespace rv::library

@@ -9,13 +9,13 @@
 namespace rv::library {
 namespace {
 
-// Each is a little over what a recorder itself waits for the driver and the disk.
+// Each is a little longer than the recorder's own wait for the driver and the disk.
 constexpr Nanos kTimeToStart = 8 * kSecond;
 constexpr Nanos kTimeToJoin = 4 * kSecond;
 constexpr Nanos kTimeToSample = 2500 * kMillisecond;
 
-Moment moment_of(const channel::Answer& answer) {
-  return {answer.time, answer.feed_position};
+SamplePosition position_of(const channel::SampleReply& reply) {
+  return {reply.time, reply.ring_position};
 }
 
 }  // namespace
@@ -33,40 +33,40 @@ Session::Session(Fd wrapper) : socket_(std::move(wrapper)) {
   take_first_sample(kTimeToJoin);
 }
 
-void Session::take_first_sample(Nanos patience) {
-  const auto packet = ask(patience);
-  const auto answer = packet ? packet->as<channel::Answer>() : std::nullopt;
-  if (answer) feed_ = channel::map_as<const channel::Feed>(packet->attached.get());
-  if (!feed_) {
+void Session::take_first_sample(Nanos timeout) {
+  const auto packet = ask(timeout);
+  const auto reply = packet ? packet->as<channel::SampleReply>() : std::nullopt;
+  if (reply) ring_ = channel::map_as<const channel::SampleRing>(packet->attached.get());
+  if (!ring_) {
     end();
     throw Error(std::string(trim("the recorder did not answer. " + join(take_warnings(), " "))));
   }
-  first_ = moment_of(*answer);
-  interval_ = answer->interval;
-  path_ = {std::string(channel::text_of(answer->directory)), static_cast<int>(answer->attempt),
-           std::string(channel::text_of(answer->writer))};
+  first_ = position_of(*reply);
+  interval_ = reply->interval;
+  path_ = {std::string(channel::text_of(reply->directory)), static_cast<int>(reply->attempt),
+           std::string(channel::text_of(reply->writer))};
 }
 
-std::optional<channel::Packet> Session::ask(Nanos patience) {
+std::optional<channel::Packet> Session::ask(Nanos timeout) {
   const std::scoped_lock lock(asking_);
   const int socket = socket_.get();
-  // A stuck recorder costs the job one wait, and no more until it speaks again.
-  if (is_silent_ && !wait_readable(std::array{socket}, 0)[0]) return std::nullopt;
-  is_silent_ = true;
-  if (!channel::send(socket, channel::Request{++requests_})) return std::nullopt;
-  const Nanos deadline = monotonic_now() + patience;
+  // A stuck recorder delays the job only once: no more requests are sent until it answers.
+  if (is_unanswered_ && !wait_readable(std::array{socket}, 0)[0]) return std::nullopt;
+  is_unanswered_ = true;
+  if (!channel::send(socket, channel::SampleRequest{++requests_})) return std::nullopt;
+  const Nanos deadline = monotonic_now() + timeout;
   while (auto packet = channel::await_packet(socket, deadline)) {
-    const auto answer = packet->as<channel::Answer>();
-    if (!answer || answer->number != requests_) continue;
-    is_silent_ = false;
+    const auto reply = packet->as<channel::SampleReply>();
+    if (!reply || reply->number != requests_) continue;
+    is_unanswered_ = false;
     return packet;
   }
   return std::nullopt;
 }
 
-std::optional<Moment> Session::sample() {
+std::optional<SamplePosition> Session::sample() {
   const auto packet = ask(kTimeToSample);
-  return packet ? std::optional(moment_of(*packet->as<channel::Answer>())) : std::nullopt;
+  return packet ? std::optional(position_of(*packet->as<channel::SampleReply>())) : std::nullopt;
 }
 
 void Session::end() {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "channel/feed.hpp"
+#include "channel/sample_ring.hpp"
 #include "channel/shared_memory.hpp"
 #include "channel/sockets.hpp"
 #include "library/watcher_process.hpp"
@@ -14,44 +14,45 @@
 
 namespace rv::library {
 
-// A sample that the library asked for.
-struct Moment {
+// Where a sample that the library asked for is, in time and in the SampleRing.
+struct SamplePosition {
   Nanos time = 0;
-  std::uint64_t feed_position = 0;
+  std::uint64_t ring_position = 0;
 };
 
 // A connection to one recorder, which any number of watches share.
 class Session {
  public:
-  // Both take a first sample, and throw Error. The first starts a recorder, and the second joins.
+  // The first constructor starts a recorder, and the second joins one. Both take a first sample,
+  // and throw Error on failure.
   explicit Session(const Options& options);
   explicit Session(Fd wrapper);
 
   // Empty if the recorder has gone or does not answer.
-  std::optional<Moment> sample();
+  std::optional<SamplePosition> sample();
   // Ends a recorder that this session started.
   void end();
 
   bool owns_recorder() const { return watcher_.has_value(); }
-  const Moment& first() const { return first_; }
+  const SamplePosition& first() const { return first_; }
   Nanos interval() const { return interval_; }
   const RecordingPath& path() const { return path_; }
-  const channel::Feed& feed() const { return *feed_; }
+  const channel::SampleRing& ring() const { return *ring_; }
   std::vector<std::string> take_warnings();
 
  private:
-  void take_first_sample(Nanos patience);
-  std::optional<channel::Packet> ask(Nanos patience);
+  void take_first_sample(Nanos timeout);
+  std::optional<channel::Packet> ask(Nanos timeout);
 
   std::optional<WatcherProcess> watcher_;
   std::mutex asking_;
   PrivateFd socket_;
   std::uint64_t requests_ = 0;
-  bool is_silent_ = false;  // The last request is still unanswered.
-  Moment first_;
+  bool is_unanswered_ = false;  // The last request is still unanswered.
+  SamplePosition first_;
   Nanos interval_ = 0;
   RecordingPath path_;
-  channel::Mapping<const channel::Feed> feed_;
+  channel::MappedMemory<const channel::SampleRing> ring_;
 };
 
 }  // namespace rv::library

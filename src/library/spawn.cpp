@@ -29,10 +29,10 @@ std::string own_path() {
   return path ? path.get() : "";
 }
 
-// Taken at load time, because the name may be relative to a folder that the job then leaves.
+// The path is resolved at load time, because it may be relative and the job may change directory.
 const std::string& library_path = *new std::string(own_path());
 
-struct Launch {
+struct SpawnRequest {
   const char* program = nullptr;
   char** arguments = nullptr;
   posix_spawn_file_actions_t actions{};
@@ -41,27 +41,30 @@ struct Launch {
   int error = ECHILD;
 };
 
-// Runs in a go-between that shares the caller's memory while the calling thread is suspended.
-int spawn_and_leave(void* argument) {
-  auto& launch = *static_cast<Launch*>(argument);
-  // The child inherits this, so a recorder around the job knows it even before its exec.
+// Runs in an intermediate process, which shares the caller's memory while the calling thread is
+// suspended.
+int spawn_and_exit(void* argument) {
+  auto& request = *static_cast<SpawnRequest*>(argument);
+  // The child inherits this name, so a recorder of the job can recognise it even before its exec.
   prctl(PR_SET_NAME, channel::kWatcherName);
-  launch.error = posix_spawn(&launch.pid, launch.program, &launch.actions, &launch.attributes,
-                             launch.arguments, environ);
+  request.error = posix_spawn(&request.pid, request.program, &request.actions, &request.attributes,
+                              request.arguments, environ);
   return 0;
 }
 
 }  // namespace
 
 std::string find_program() {
-  // From lib/, from lib/<architecture>/ or `pip install --target`, and from site-packages.
+  // These lead to the installation's root from lib/, from lib/<architecture>/ or `pip install
+  // --target`, and from site-packages.
   constexpr std::array kWaysUp{"..", "../..", "../../../../.."};
   const std::string folder = library_path.substr(0, library_path.rfind('/') + 1);
   struct stat library{};
   if (stat(library_path.c_str(), &library) == 0) {
     for (const char* up : kWaysUp) {
       std::string path = format("{}{}/bin/runvitals", folder, up);
-      // The way up may lead out of the installation, into a folder that anyone can write to.
+      // The path may lead out of the installation into a folder that anyone can write to, so the
+      // program must have the same owner as the library.
       struct stat program{};
       if (stat(path.c_str(), &program) == 0 && program.st_uid == library.st_uid) return path;
     }
@@ -86,33 +89,34 @@ int spawn_detached(const std::string& program, std::vector<std::string> argument
   pointers.push_back(nullptr);
   std::vector<std::max_align_t> stack((128 << 10) / sizeof(std::max_align_t));
 
-  Launch launch{program.c_str(), pointers.data()};
-  posix_spawn_file_actions_init(&launch.actions);
+  SpawnRequest request{program.c_str(), pointers.data()};
+  posix_spawn_file_actions_init(&request.actions);
   for (std::size_t i = 0; i < descriptors.size(); ++i) {
-    posix_spawn_file_actions_adddup2(&launch.actions, descriptors[i], static_cast<int>(i));
+    posix_spawn_file_actions_adddup2(&request.actions, descriptors[i], static_cast<int>(i));
   }
-  posix_spawnattr_init(&launch.attributes);
-  posix_spawnattr_setflags(&launch.attributes, POSIX_SPAWN_SETSID);
+  posix_spawnattr_init(&request.attributes);
+  posix_spawnattr_setflags(&request.attributes, POSIX_SPAWN_SETSID);
 
-  // The job's handlers must not run in the go-between. With no exit signal, it is hidden from
-  // ordinary wait calls; exec would undo that, which is why there is a go-between at all.
+  // Signals are blocked so that the job's handlers cannot run in the intermediate process. That
+  // process has no exit signal, which hides it from ordinary wait calls. An exec would restore the
+  // signal, which is why the program is not started directly.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int between =
-      clone(spawn_and_leave, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &launch);
-  if (between < 0) {
-    launch.error = errno;
+  const int intermediate =
+      clone(spawn_and_exit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &request);
+  if (intermediate < 0) {
+    request.error = errno;
   } else {
-    waitpid(between, nullptr, __WCLONE);
+    waitpid(intermediate, nullptr, __WCLONE);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  posix_spawnattr_destroy(&launch.attributes);
-  posix_spawn_file_actions_destroy(&launch.actions);
-  if (launch.error != 0)
-    throw Error(format("cannot run {}: {}", program, error_text(launch.error)));
-  return launch.pid;
+  posix_spawnattr_destroy(&request.attributes);
+  posix_spawn_file_actions_destroy(&request.actions);
+  if (request.error != 0)
+    throw Error(format("cannot run {}: {}", program, error_text(request.error)));
+  return request.pid;
 }
 
 }  // namespace rv::library

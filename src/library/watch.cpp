@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "library/links.hpp"
+#include "library/recorder_connections.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
@@ -26,7 +26,8 @@ class Sessions {
     return current.compare_exchange_strong(seen, made.get()) ? *made.release() : *seen;
   }
 
-  // A watch with no options takes any recorder of this process, and another needs the same ones.
+  // A watch with no options shares any recorder of this process. A watch with options shares only
+  // one that has the same options.
   std::shared_ptr<Session> enter(const Options& options, bool& is_new) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -60,17 +61,17 @@ class Sessions {
   std::vector<Entry> entries_;
 };
 
-std::optional<std::string> newest_in(const channel::Feed& feed) {
-  const auto sample = feed.at(feed.newest());
-  return sample ? sample : feed.at(feed.newest());
+std::optional<std::string> newest_in(const channel::SampleRing& ring) {
+  const auto sample = ring.at(ring.newest());
+  return sample ? sample : ring.at(ring.newest());
 }
 
-std::optional<std::string> take_next(const channel::Feed& feed, std::uint64_t& position,
+std::optional<std::string> take_next(const channel::SampleRing& ring, std::uint64_t& position,
                                      std::uint64_t last) {
-  constexpr std::uint64_t kLength = channel::Feed::kLength;
+  constexpr std::uint64_t kLength = channel::SampleRing::kLength;
   position = std::max(position, std::max(last, kLength) - kLength + 1);
   while (position <= last) {
-    if (auto sample = feed.at(position++)) return sample;
+    if (auto sample = ring.at(position++)) return sample;
   }
   return std::nullopt;
 }
@@ -104,20 +105,20 @@ void Watch::start(const Options& options) {
   }
   bool is_new = false;
   session_ = Sessions::of_this_process().enter(options, is_new);
-  const Moment entry = is_new ? Moment{0, session_->first().feed_position}
-                              : ask(*session_).value_or(Moment{monotonic_now()});
+  const SamplePosition entry = is_new ? SamplePosition{0, session_->first().ring_position}
+                                      : ask(*session_).value_or(SamplePosition{monotonic_now()});
   begin_ = entry.time;
-  next_position_ = entry.feed_position;
+  next_position_ = entry.ring_position;
 }
 
 void Watch::join_wrapper(Fd wrapper, const Options& options) {
   if (!options.empty()) WatcherProcess(channel::kToCheckOptions, options).end();
   session_ = std::make_shared<Session>(std::move(wrapper));
   begin_ = session_->first().time;
-  next_position_ = session_->first().feed_position;
+  next_position_ = session_->first().ring_position;
   std::vector<std::string> ignored;
   for (const auto& [name, value] : options) {
-    // It still paces the samples that are passed on.
+    // This option is not ignored: it still limits how often samples are passed on.
     if (name == "log_every") continue;
     if (name != "interval" || parse_duration(value) != session_->interval())
       ignored.push_back(name);
@@ -134,21 +135,21 @@ void Watch::stop() {
   const std::scoped_lock once(stopping_);
   const auto session = running_session();
   if (!session) return;
-  const channel::Feed& feed = session->feed();
-  Moment exit{kForever};
+  const channel::SampleRing& ring = session->ring();
+  SamplePosition exit{kForever};
   if (Sessions::of_this_process().leave(session)) {
     session->end();
-    exit.feed_position = feed.newest();
+    exit.ring_position = ring.newest();
   } else {
-    exit = ask(*session).value_or(Moment{monotonic_now(), feed.newest()});
+    exit = ask(*session).value_or(SamplePosition{monotonic_now(), ring.newest()});
   }
   for (const std::string& text : session->take_warnings()) warn(text);
 
   const std::scoped_lock lock(mutex_);
   end_ = exit.time;
-  last_sample_ = feed.at(exit.feed_position);
-  if (log_every_ > 0) next_position_ = std::max(next_position_, exit.feed_position);
-  while (auto sample = take_next(feed, next_position_, exit.feed_position)) {
+  last_sample_ = ring.at(exit.ring_position);
+  if (log_every_ > 0) next_position_ = std::max(next_position_, exit.ring_position);
+  while (auto sample = take_next(ring, next_position_, exit.ring_position)) {
     unread_samples_.push_back(std::move(*sample));
   }
   session_.reset();
@@ -160,9 +161,9 @@ std::shared_ptr<Session> Watch::running_session() {
   return session_;
 }
 
-std::optional<Moment> Watch::ask(Session& session) {
-  const auto moment = session.sample();
-  if (moment || (path_ && read_outline(*path_).ending)) return moment;
+std::optional<SamplePosition> Watch::ask(Session& session) {
+  const auto sampled = session.sample();
+  if (sampled || (path_ && read_outline(*path_).ending)) return sampled;
   warn("the recorder does not answer, so the figures may end early. The job is not affected.");
   return std::nullopt;
 }
@@ -188,26 +189,26 @@ std::optional<std::string> Watch::next_warning() {
 std::optional<std::string> Watch::latest() {
   if (is_inherited()) return std::nullopt;
   const std::scoped_lock lock(mutex_);
-  return session_ ? newest_in(session_->feed()) : last_sample_;
+  return session_ ? newest_in(session_->ring()) : last_sample_;
 }
 
 std::optional<std::string> Watch::next() {
   if (is_inherited()) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   if (!session_) return take_first(unread_samples_);
-  const channel::Feed& feed = session_->feed();
+  const channel::SampleRing& ring = session_->ring();
   const Nanos now = monotonic_now();
   if (now < next_due_) return std::nullopt;
-  if (log_every_ > 0) next_position_ = std::max(next_position_, feed.newest());
-  auto sample = take_next(feed, next_position_, feed.newest());
+  if (log_every_ > 0) next_position_ = std::max(next_position_, ring.newest());
+  auto sample = take_next(ring, next_position_, ring.newest());
   if (sample) next_due_ = now + log_every_;
   return sample;
 }
 
 std::optional<std::string> Watch::sample() {
   const auto session = running_session();
-  const auto moment = session ? ask(*session) : std::nullopt;
-  return moment ? session->feed().at(moment->feed_position) : std::nullopt;
+  const auto sampled = session ? ask(*session) : std::nullopt;
+  return sampled ? session->ring().at(sampled->ring_position) : std::nullopt;
 }
 
 std::optional<Run> Watch::recorded_part() {

@@ -8,15 +8,16 @@
 #include <set>
 #include <string>
 
-#include "analysis/run.hpp"
+#include "analysis/read/run.hpp"
 #include "library/session.hpp"
 
 namespace rv::library {
 
-// One block of a job, between two samples of a recording. In the child of a fork it does nothing.
+// Covers one block of a job, from one sample of a recording to another. In the child of a fork it
+// does nothing.
 class Watch {
  public:
-  // Throws only UsageError: after any other failure it has a warning, and records nothing.
+  // Throws only UsageError. After any other failure, the watch has a warning and records nothing.
   explicit Watch(const Options& options);
   Watch(const Watch&) = delete;
 
@@ -35,7 +36,7 @@ class Watch {
   void start(const Options& options);
   void join_wrapper(Fd wrapper, const Options& options);
   std::shared_ptr<Session> running_session();
-  std::optional<Moment> ask(Session& session);
+  std::optional<SamplePosition> ask(Session& session);
   void warn(const std::string& text);
 
   std::uint32_t generation_ = fork_generation();
@@ -44,7 +45,7 @@ class Watch {
   Nanos log_every_ = 0;
 
   std::mutex stopping_;
-  std::mutex mutex_;  // For the rest. It is never held while waiting.
+  std::mutex mutex_;  // Guards the members below. It is never held while waiting.
   std::shared_ptr<Session> session_;
   Nanos end_ = kForever;
   std::uint64_t next_position_ = 0;

@@ -23,12 +23,13 @@
 namespace rv::library {
 namespace {
 
-// It may have to start a cold NVIDIA driver first.
+// The watcher may first have to wait for the NVIDIA driver to start.
 constexpr Nanos kTimeToAccept = 20 * kSecond;
-// A little more than it gives its own helpers.
+// This is a little longer than the watcher waits for its own helpers.
 constexpr Nanos kTimeToEnd = 1900 * kMillisecond;
 
-// Yama lets a process name one reader, so the newest watcher has the right while it lasts.
+// The pids of this process's watchers, newest first. Yama lets a process name only one other that
+// may read its memory, so the newest living watcher gets the permission.
 std::array<std::atomic<int>, channel::kSlots> readers;
 
 void allow_reader(int pid) {
@@ -42,7 +43,7 @@ void allow_newest_reader() {
   if (newest != readers.end()) prctl(PR_SET_PTRACER, newest->load());
 }
 
-// The right is not inherited, and a job's workers are mostly forks.
+// The permission is not inherited, so it is given again in each fork. Most workers are forks.
 [[maybe_unused]] const int kAllowsAfterFork = pthread_atfork(nullptr, nullptr, allow_newest_reader);
 
 void withdraw_reader(int pid) {
@@ -53,7 +54,7 @@ void withdraw_reader(int pid) {
   allow_newest_reader();
 }
 
-// Returns the program's end.
+// Opens a socket pair, keeps one end in `ours`, and returns the watcher's end.
 PrivateFd open_pair(int type, PrivateFd& ours) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
@@ -68,8 +69,8 @@ std::string flag_for(std::string name) {
   return name == "gpus" ? "--job-gpus" : "--" + name;
 }
 
-// The program speaks of flags, where the caller knows options.
-std::string in_callers_words(std::string text, const Options& options) {
+// The program's errors name flags. This replaces a flag with the option name that the caller used.
+std::string with_option_names(std::string text, const Options& options) {
   for (const auto& [name, value] : options) {
     const std::string flag = flag_for(name);
     if (text.starts_with(flag + ':')) text.replace(0, flag.size(), name);
@@ -86,7 +87,8 @@ WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
     if (name == "pid") {
       root = value;
     } else if (name == "otlp") {
-      // As a word of its own, a wrong URL would not be taken for this option's value.
+      // The value is joined with "=", because an invalid URL in a separate argument would not be
+      // taken as this option's value.
       arguments.push_back("--otlp=" + value);
     } else {
       arguments.insert(arguments.end(), {flag_for(name), value});
@@ -94,7 +96,7 @@ WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
   }
   arguments.insert(arguments.end(), {"--", purpose, root});
   {
-    const Fd nothing = moved_up(Fd(open("/dev/null", O_RDWR | O_CLOEXEC)));
+    const Fd nothing = above_reserved_fds(Fd(open("/dev/null", O_RDWR | O_CLOEXEC)));
     const PrivateFd messages = open_pair(SOCK_STREAM, messages_);
     const PrivateFd owner = open_pair(SOCK_SEQPACKET, owner_);
     const PrivateFd requests = open_pair(SOCK_SEQPACKET, requests_);
@@ -103,49 +105,50 @@ WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
                        {nothing.get(), nothing.get(), messages.get(), owner.get(), requests.get()});
   }
   try {
-    await_verdict();
+    await_reply();
   } catch (const UsageError& error) {
-    throw UsageError(in_callers_words(error.what(), options));
+    throw UsageError(with_option_names(error.what(), options));
   }
 }
 
-std::string WatcherProcess::await_verdict() {
-  using Outcome = channel::Verdict::Outcome;
+std::string WatcherProcess::await_reply() {
+  using Outcome = channel::WatcherReply::Outcome;
   const auto packet = channel::await_packet(owner_.get(), monotonic_now() + kTimeToAccept);
-  const auto verdict = packet ? packet->as<channel::Verdict>() : std::nullopt;
-  std::string text(verdict ? channel::text_of(verdict->text) : "");
-  if (verdict && verdict->outcome == Outcome::Ready) return text;
+  const auto reply = packet ? packet->as<channel::WatcherReply>() : std::nullopt;
+  std::string text(reply ? channel::text_of(reply->text) : "");
+  if (reply && reply->outcome == Outcome::Ready) return text;
   end();
-  if (!verdict) {
+  if (!reply) {
     throw Error(format("{} did not answer; check that it is this library's version. {}",
                        find_program(), join(take_warnings(), " ")));
   }
-  if (verdict->outcome == Outcome::WrongCall) throw UsageError(text);
+  if (reply->outcome == Outcome::WrongCall) throw UsageError(text);
   throw Error(text);
 }
 
 void WatcherProcess::begin() {
   allow_reader(pid_);
   has_begun_ = true;
-  channel::send(owner_.get(), channel::Cue{});
+  channel::send(owner_.get(), channel::StartStopRequest{});
 }
 
 void WatcherProcess::end() {
   const int pid = std::exchange(pid_, 0);
   if (pid == 0 || generation_ != fork_generation()) return;
-  if (has_begun_) channel::send(owner_.get(), channel::Cue{});
+  if (has_begun_) channel::send(owner_.get(), channel::StartStopRequest{});
   shutdown(owner_.get(), SHUT_WR);
   const Nanos deadline = monotonic_now() + kTimeToEnd;
   while (read_messages() && wait_readable(std::array{messages_.get()}, deadline)[0]) {
   }
-  // Only it holds the other end, so while that is open the pid is still its own.
+  // Only the watcher holds the socket's other end, so while that is open its pid has not been
+  // reused.
   if (read_messages()) kill(pid, SIGKILL);
   withdraw_reader(pid);
 
-  // A job that is PID 1, or a subreaper, has adopted it.
-  const Nanos patience = monotonic_now() + 100 * kMillisecond;
+  // If the job is PID 1 or a subreaper, the watcher has become its child and must be reaped.
+  const Nanos reap_deadline = monotonic_now() + 100 * kMillisecond;
   for (auto stat = read_process_stat(pid);
-       stat && stat->name == channel::kWatcherName && monotonic_now() < patience;
+       stat && stat->name == channel::kWatcherName && monotonic_now() < reap_deadline;
        stat = read_process_stat(pid)) {
     if (stat->has_exited()) {
       if (stat->parent_pid == getpid()) waitpid(pid, nullptr, WNOHANG);
@@ -167,13 +170,13 @@ bool WatcherProcess::read_messages() {
 }
 
 std::vector<std::string> WatcherProcess::take_warnings() {
-  constexpr std::string_view kSpeaker = "runvitals: ";
+  constexpr std::string_view kPrefix = "runvitals: ";
   read_messages();
   const std::scoped_lock lock(unread_mutex_);
   const std::size_t whole = unread_.rfind('\n') + 1;
   std::vector<std::string> lines;
   for (std::string_view line : split(std::string_view(unread_).substr(0, whole), '\n')) {
-    if (line.starts_with(kSpeaker)) line.remove_prefix(kSpeaker.size());
+    if (line.starts_with(kPrefix)) line.remove_prefix(kPrefix.size());
     if (!line.empty()) lines.emplace_back(line);
   }
   unread_.erase(0, whole);

@@ -13,21 +13,21 @@ namespace rv::library {
 class WatcherProcess {
  public:
   // `purpose` is one of those in channel/messages.hpp. Returns once the program has accepted the
-  // options. Throws UsageError if it has not, and Error for any other failure.
+  // options. Throws UsageError if it rejects them, and Error for any other failure.
   WatcherProcess(const char* purpose, const Options& options);
   WatcherProcess(const WatcherProcess&) = delete;
   ~WatcherProcess() { end(); }
 
-  // Returns the verdict's text, or throws as above.
-  std::string await_verdict();
+  // Returns the text of the watcher's next reply, or throws as the constructor does.
+  std::string await_reply();
   PrivateFd take_request_socket() { return std::move(requests_); }
 
-  // Lets it read this process's stacks, and starts the recording.
+  // Allows the watcher to read this process's stacks, and starts the recording.
   void begin();
-  // Waits briefly for it to finish its outputs and exit.
+  // Waits briefly for the watcher to finish its outputs and exit.
   void end();
 
-  // The lines that it has written to its standard error since the last call.
+  // Returns the lines that the watcher has written to standard error since the last call.
   std::vector<std::string> take_warnings();
 
  private:

@@ -4,7 +4,7 @@
 
 namespace rv {
 
-// One line of `runvitals doctor`: something that can or cannot be measured here.
+// One line of `runvitals doctor`, which says whether something can be measured on this machine.
 struct Check {
   enum class Verdict {
     Works,

@@ -10,7 +10,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The call itself was wrong: an unknown option, or a value that cannot be understood.
+// The caller made a mistake, such as an unknown option or a value that cannot be parsed.
 class UsageError : public Error {
  public:
   using Error::Error;

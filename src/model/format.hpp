@@ -18,7 +18,8 @@ struct Formatter {
   }
 };
 
-// An object, since a call of a function with a std::string would also find std::format.
+// This is an object rather than a function, so that argument-dependent lookup cannot find
+// std::format.
 inline constexpr Formatter format;
 
 }  // namespace rv

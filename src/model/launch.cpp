@@ -11,7 +11,7 @@ namespace {
 
 using Names = std::initializer_list<const char*>;
 
-// The first of these that is set.
+// Returns the value of the first of these variables that is set.
 std::string text_in(const Variables& variables, Names names) {
   for (const char* name : names) {
     const auto found = variables.find(name);
@@ -37,8 +37,9 @@ int slurm_tasks(const Variables& environment) {
   return number_in(environment, {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}).value_or(0);
 }
 
-// A batch script and an interactive shell have SLURM_PROCID too, but no step of their own. A
-// container that is given only some of the variables lacks the task's pid as well as the step.
+// A batch script and an interactive shell also have SLURM_PROCID, but are not tasks of a step. A
+// container may be given only some of Slurm's variables, so a process that has neither
+// SLURM_STEP_ID nor SLURM_TASK_PID still counts as a task.
 std::optional<int> slurm_task(const Variables& environment) {
   const bool is_in_step = number_in(environment, {"SLURM_STEP_ID"}) ||
                           text_in(environment, {"SLURM_STEP_ID", "SLURM_TASK_PID"}).empty();
@@ -48,7 +49,7 @@ std::optional<int> slurm_task(const Variables& environment) {
   return is_in_step && (task > 0 || slurm_tasks(environment) > 1) ? task : std::nullopt;
 }
 
-void place(Launch& launch, std::optional<int> tasks_here) {
+void set_host_layout(Launch& launch, std::optional<int> tasks_here) {
   launch.may_span_hosts = tasks_here != launch.tasks;
   launch.may_share_host = tasks_here != 1;
 }
@@ -57,8 +58,8 @@ std::optional<Launch> as_named_job(const Variables& environment) {
   Launch launch{.may_span_hosts = true,
                 .may_share_host = true,
                 .run_name = text_in(environment, {"RUNVITALS_JOB"}),
-                .marks = chosen_from(environment, {"RUNVITALS_JOB"})};
-  return launch.marks.empty() ? std::nullopt : std::optional(launch);
+                .shared_variables = chosen_from(environment, {"RUNVITALS_JOB"})};
+  return launch.shared_variables.empty() ? std::nullopt : std::optional(launch);
 }
 
 std::optional<Launch> as_torch_rank(const Variables& environment) {
@@ -68,23 +69,25 @@ std::optional<Launch> as_torch_rank(const Variables& environment) {
   if (!launch.task || launch.tasks < 2) return std::nullopt;
   // The master's port may change when torchrun restarts its ranks.
   const std::string id = text_in(environment, {"TORCHELASTIC_RUN_ID"});
-  launch.marks = id.empty() || id == "none"
-                     ? chosen_from(environment, {"WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"})
-                     : chosen_from(environment, {"TORCHELASTIC_RUN_ID"});
-  place(launch, number_in(environment, {"LOCAL_WORLD_SIZE"}));
+  launch.shared_variables =
+      id.empty() || id == "none"
+          ? chosen_from(environment, {"WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"})
+          : chosen_from(environment, {"TORCHELASTIC_RUN_ID"});
+  set_host_layout(launch, number_in(environment, {"LOCAL_WORLD_SIZE"}));
   return launch;
 }
 
 std::optional<Launch> as_mpi_rank(const Variables& environment) {
-  Launch launch{
-      .task = number_in(environment, {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}),
-      .tasks = number_in(environment, {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}).value_or(0),
-      .starts_together = true,
-      .run_name = "mpi",
-      .marks = chosen_from(environment, {"OMPI_COMM_WORLD_SIZE", "OMPI_MCA_ess_base_jobid",
-                                         "PMIX_NAMESPACE", "PMI_SIZE", "PMI_JOBID"})};
+  Launch launch{.task = number_in(environment, {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}),
+                .tasks = number_in(environment, {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}).value_or(0),
+                .starts_together = true,
+                .run_name = "mpi",
+                .shared_variables =
+                    chosen_from(environment, {"OMPI_COMM_WORLD_SIZE", "OMPI_MCA_ess_base_jobid",
+                                              "PMIX_NAMESPACE", "PMI_SIZE", "PMI_JOBID"})};
   if (!launch.task || launch.tasks < 2) return std::nullopt;
-  place(launch, number_in(environment, {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}));
+  set_host_layout(launch,
+                  number_in(environment, {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}));
   return launch;
 }
 
@@ -94,7 +97,7 @@ std::optional<Launch> as_slurm_task(const Variables& environment) {
                 .starts_together = true,
                 .run_name = "slurm",
                 .is_unique = true,
-                .marks = chosen_from(environment, {"SLURM_JOB_ID", "SLURM_STEP_ID"})};
+                .shared_variables = chosen_from(environment, {"SLURM_JOB_ID", "SLURM_STEP_ID"})};
   if (!launch.task) return std::nullopt;
   const auto nodes = number_in(environment, {"SLURM_STEP_NUM_NODES", "SLURM_NNODES"});
   launch.may_span_hosts = nodes != 1;
@@ -102,7 +105,8 @@ std::optional<Launch> as_slurm_task(const Variables& environment) {
   return launch;
 }
 
-// torchrun's options, spelled as the variables that can stand for them: --rdzv-id as PET_RDZV_ID.
+// Returns torchrun's options under the names of their equivalent variables, such as PET_RDZV_ID for
+// --rdzv-id.
 std::optional<Variables> torchrun_options(const std::vector<std::string>& command,
                                           Variables options) {
   auto word = std::ranges::find_if(command, [](std::string_view one) {
@@ -134,11 +138,12 @@ std::optional<Launch> as_torchrun_node(const Variables& environment,
                 .run_name = "torchrun"};
   if (launch.tasks < 2) return std::nullopt;
   const std::string id = text_in(*options, {"PET_RDZV_ID"});
-  // Given an id, the first node is free to call the master `localhost`.
+  // With a rendezvous id, the first node may call the master `localhost` while the others use its
+  // name, so the address is left out of the launch's id.
   const std::string master = text_in(*options, {"PET_RDZV_ENDPOINT", "PET_MASTER_ADDR"});
   launch.id =
       format("{} {} {}", nodes, id.empty() ? master : "", text_in(*options, {"PET_MASTER_PORT"}));
-  launch.marks["TORCHELASTIC_RUN_ID"] = id.empty() ? "none" : id;
+  launch.shared_variables["TORCHELASTIC_RUN_ID"] = id.empty() ? "none" : id;
   return launch;
 }
 
@@ -163,13 +168,13 @@ Launch find_launch(const Variables& environment, const std::vector<std::string>&
   if (!found && !named) return launch;
 
   if (named) {
-    launch.marks.insert(named->marks.begin(), named->marks.end());
+    launch.shared_variables.insert(named->shared_variables.begin(), named->shared_variables.end());
     launch.run_name = named->run_name;
     launch.id.clear();
   }
   Variables shared =
       chosen_from(environment, {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", "PBS_JOBID", "LSB_JOBID"});
-  shared.insert(launch.marks.begin(), launch.marks.end());
+  shared.insert(launch.shared_variables.begin(), launch.shared_variables.end());
   for (const auto& [name, value] : shared) launch.id += format("\n{}={}", name, value);
   launch.id = short_hash(launch.id);
   if (!named) launch.run_name += '-' + launch.id;
@@ -185,8 +190,8 @@ std::optional<Rank> rank_in(const Variables& environment) {
     return Rank{*rank, Mpi};
   }
   if (const auto task = slurm_task(environment)) return Rank{*task, Slurm};
-  // Lightning gives the ranks that it starts no more than this, which is the rank on the first
-  // node.
+  // Lightning sets only LOCAL_RANK for the ranks that it starts. That equals the global rank only
+  // on the first node.
   const auto local = number_in(environment, {"LOCAL_RANK"});
   if (!local || number_in(environment, {"NODE_RANK"}) > 0) return std::nullopt;
   return Rank{*local, Local};

@@ -6,25 +6,26 @@
 #include <string>
 #include <vector>
 
-// What launchers say, in the environment and on the command line, of a job's tasks and ranks.
+// Environment variables by name. Launchers use them, and the command line, to describe a job's
+// tasks and ranks.
 namespace rv {
 
 using Variables = std::map<std::string, std::string>;
 
-// One recorder's place among those that record a job together.
+// How a job was launched, as one of its recorders sees it: which task this is, and of how many.
 struct Launch {
-  std::string id;           // Eight hex digits that all of them share. Empty for one that is alone.
-  std::optional<int> task;  // Empty if the launcher hands out numbers only later.
-  int tasks = 0;            // The most that there can be; 0 if that is unknown.
-  bool starts_together = false;  // The launcher starts every task at one moment.
+  std::string id;  // Eight hex digits that all the tasks share. Empty for a job with one recorder.
+  std::optional<int> task;       // Empty if the launcher assigns task numbers only later.
+  int tasks = 0;                 // The largest possible number of tasks, or 0 if unknown.
+  bool starts_together = false;  // The launcher starts all tasks at the same time.
   bool may_span_hosts = false;
   bool may_share_host = false;
 
-  // The rest is not stored.
-  std::string run_name;    // For a run that neither -o nor a scheduler names.
+  // The fields below are not stored in recordings.
+  std::string run_name;    // Used when neither -o nor a scheduler names the run.
   bool is_unique = false;  // Running the job again gives another id.
   int first_attempt = 1;
-  Variables marks;  // By which the processes of the other tasks can be known.
+  Variables shared_variables;  // The processes of every task have these in their environment.
 
   bool is_shared() const { return !id.empty(); }
   bool operator==(const Launch&) const = default;
@@ -32,8 +33,8 @@ struct Launch {
 
 Launch find_launch(const Variables& environment, const std::vector<std::string>& command);
 
-// Who numbered a process. One launcher may start another, and the innermost, which comes later
-// here, numbers the ranks. Stored in recordings.
+// The launcher that gave a process its rank. When launchers are nested, the innermost one, which
+// has the higher value here, decides the rank. The values are stored in recordings.
 enum class RankSource : std::uint8_t { Local = 0, Slurm = 1, Mpi = 2, Variable = 3, Torchrun = 4 };
 
 struct Rank {

@@ -159,17 +159,30 @@ enum class MetricKind : std::uint8_t {
   Counter,  // Never falls; summarised by how much it grew.
 };
 
+// How the readings of several tasks become one value. A host or a cgroup that several tasks read is
+// counted once, so the rule for its metrics applies between different hosts or cgroups.
+enum class Combine : std::uint8_t {
+  Sum,
+  Mean,
+  Max,
+  Min,
+  Same,  // The tasks all read one thing, such as a GPU's temperature, so the first is used.
+};
+
 struct MetricInfo {
   Metric metric;
   std::string_view name;
   Unit unit;
   MetricKind kind;
+  Combine combine;
   unsigned scopes;
   std::string_view meaning;
   // For a rate, the counter that gives its exact mean.
   std::optional<Metric> rate_of;
 
   bool describes(Scope scope) const { return (scopes >> static_cast<unsigned>(scope) & 1U) != 0; }
+  // The rule for readings of one host, one cgroup or one GPU, or of processes of one kind.
+  Combine combine_within(Scope scope) const;
 };
 
 std::span<const MetricInfo> catalogue();

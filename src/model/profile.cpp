@@ -15,23 +15,23 @@ void Profile::add(const StackRound& round) {
   if (round.lists_all) end_all_threads();
   for (ThreadState state : round.changed) {
     state.stack = copier_.copy(*round.table, state.stack, table_);
-    const auto [stay, is_new] = stays_.try_emplace(state.thread);
-    if (!is_new) credit(stay->second);
-    stay->second = {state, rounds_};
+    const auto [current, is_new] = current_.try_emplace(state.thread);
+    if (!is_new) close_state(current->second);
+    current->second = {state, rounds_};
   }
   if (round.span > 0) rounds_ += {round.span, 1};
 }
 
 void Profile::end_thread(SubjectId thread) {
-  if (auto stay = stays_.extract(thread)) credit(stay.mapped());
+  if (auto current = current_.extract(thread)) close_state(current.mapped());
 }
 
 template <class Take>
 void Profile::visit(Take take) const {
   for (const auto& [state, weight] : stored_) take(state, weight);
   for (const auto& [state, weight] : closed_) take(state, weight);
-  for (const auto& [thread, stay] : stays_) {
-    if (const Weight weight = weight_of(stay); weight.samples > 0) take(stay.state, weight);
+  for (const auto& [thread, current] : current_) {
+    if (const Weight weight = weight_of(current); weight.samples > 0) take(current.state, weight);
   }
 }
 
@@ -44,21 +44,21 @@ void Profile::merge(const Profile& later) {
   rounds_ += later.rounds_;
 }
 
-void Profile::hand_over(const std::map<SubjectId, SubjectId>& heirs) {
-  for (const auto& [thread, heir] : heirs) end_thread(thread);
+void Profile::reassign_threads(const std::map<SubjectId, SubjectId>& replacements) {
+  for (const auto& [thread, replacement] : replacements) end_thread(thread);
   Entries all = std::exchange(stored_, {});
   all.insert(all.end(), closed_.begin(), closed_.end());
   closed_.clear();
   for (auto& [state, weight] : all) {
-    if (const auto heir = heirs.find(state.thread); heir != heirs.end())
-      state.thread = heir->second;
+    if (const auto replacement = replacements.find(state.thread); replacement != replacements.end())
+      state.thread = replacement->second;
     closed_[state] += weight;
   }
 }
 
 Profile::Entries Profile::entries() const {
   Entries all;
-  all.reserve(stored_.size() + closed_.size() + stays_.size());
+  all.reserve(stored_.size() + closed_.size() + current_.size());
   visit([&](const ThreadState& state, Weight weight) { all.emplace_back(state, weight); });
   constexpr auto kState = &Entries::value_type::first;
   if (!std::ranges::is_sorted(all, {}, kState)) std::ranges::sort(all, {}, kState);
@@ -79,18 +79,20 @@ std::size_t Profile::Hash::operator()(const ThreadState& state) const noexcept {
   return ids * 0x9E3779B97F4A7C15ULL + state.phases * 8ULL + static_cast<int>(state.run_state);
 }
 
-Profile::Weight Profile::weight_of(const Stay& stay) const {
-  if (stay.state.stack == kEmptyStack) return {};
-  return {rounds_.time - stay.rounds_before.time, rounds_.samples - stay.rounds_before.samples};
+Profile::Weight Profile::weight_of(const CurrentState& current) const {
+  if (current.state.stack == kEmptyStack) return {};
+  return {rounds_.time - current.rounds_before.time,
+          rounds_.samples - current.rounds_before.samples};
 }
 
-void Profile::credit(const Stay& stay) {
-  if (const Weight weight = weight_of(stay); weight.samples > 0) closed_[stay.state] += weight;
+void Profile::close_state(const CurrentState& current) {
+  if (const Weight weight = weight_of(current); weight.samples > 0)
+    closed_[current.state] += weight;
 }
 
 void Profile::end_all_threads() {
-  for (const auto& [thread, stay] : stays_) credit(stay);
-  stays_.clear();
+  for (const auto& [thread, current] : current_) close_state(current);
+  current_.clear();
 }
 
 }  // namespace rv

@@ -19,29 +19,29 @@ class Profile {
     Weight& operator+=(const Weight& other);
     bool operator==(const Weight&) const = default;
   };
-  // Sorted by state. The stack ids are those of table().
+  // Entries are sorted by state. Their stack ids refer to table().
   using Entries = std::vector<std::pair<ThreadState, Weight>>;
 
   Profile() = default;
-  // One that was stored.
+  // Restores a profile that was read from a recording.
   Profile(StackTable table, Entries entries, Weight rounds)
       : table_(std::move(table)), stored_(std::move(entries)), rounds_(rounds) {}
 
-  // Costs only as much as the round has changes, however many threads sleep.
+  // The cost depends only on the threads that changed in the round, not on those that slept.
   void add(const StackRound& round);
   void end_thread(SubjectId thread);
   void merge(const Profile& later);
 
-  // Credits the time of threads that have ended to others.
-  void hand_over(const std::map<SubjectId, SubjectId>& heirs);
+  // Moves the time of each ended thread (the keys) to another thread (the values).
+  void reassign_threads(const std::map<SubjectId, SubjectId>& replacements);
 
   const StackTable& table() const { return table_; }
   Entries entries() const;
-  // The rounds taken, and the time that they stand for.
+  // The number of sampling rounds, and the time that they cover.
   Weight rounds() const { return rounds_; }
 
  private:
-  struct Stay {
+  struct CurrentState {
     ThreadState state;
     Weight rounds_before;
   };
@@ -53,15 +53,15 @@ class Profile {
   // Calls take(state, weight), perhaps several times with one state.
   template <class Take>
   void visit(Take take) const;
-  Weight weight_of(const Stay& stay) const;
-  void credit(const Stay& stay);
+  Weight weight_of(const CurrentState& current) const;
+  void close_state(const CurrentState& current);
   void end_all_threads();
 
   StackTable table_;
   StackCopier copier_;
   Entries stored_;
   std::unordered_map<ThreadState, Weight, Hash> closed_;
-  std::unordered_map<SubjectId, Stay> stays_;
+  std::unordered_map<SubjectId, CurrentState> current_;
   Weight rounds_;
 };
 

@@ -50,7 +50,7 @@ std::optional<double> seconds_in(std::string_view unit) {
   return std::nullopt;
 }
 
-// Minutes and seconds, or hours, minutes and seconds.
+// Parses "MM:SS" or "HH:MM:SS".
 std::optional<double> parse_clock_time(std::string_view text) {
   const auto parts = split(text, ':');
   if (parts.size() > 3) return std::nullopt;
@@ -153,6 +153,10 @@ std::string show_quantity(double value, Unit unit) {
                            : three_digits(value / 3.6e6) + " kWh";
   }
   return {};
+}
+
+std::string show_or_dash(std::optional<double> value, Unit unit) {
+  return value ? show_quantity(*value, unit) : "-";
 }
 
 std::string show_wall_time(Nanos wall) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,12 +16,14 @@ Nanos parse_duration(std::string_view text);
 // "8G", "8Gi" and "8 GiB" are powers of 1024, "8GB" is powers of 1000. Throws UsageError.
 std::int64_t parse_size(std::string_view text);
 
-// For people: about three significant digits, with the unit.
+// These format a value for people, with about three significant digits and a unit.
 std::string show_bytes(double bytes);
 std::string show_seconds(double seconds);
 std::string show_quantity(double value, Unit unit);
+// The same, or "-" for a value that was not measured.
+std::string show_or_dash(std::optional<double> value, Unit unit);
 
-// ISO 8601 in UTC, to the millisecond.
+// Formats a time as ISO 8601 in UTC, to the millisecond.
 std::string show_wall_time(Nanos wall);
 
 }  // namespace rv

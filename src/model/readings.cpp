@@ -20,7 +20,7 @@ std::optional<double> Readings::get(Metric metric) const {
 }
 
 void Readings::set_stored(Metric metric, std::int64_t stored) {
-  // Most are set in order.
+  // Most figures are set in metric order, so appending is the common case.
   if (readings_.empty() || readings_.back().metric < metric)
     return readings_.push_back({metric, stored});
   const auto place = std::ranges::lower_bound(readings_, metric, {}, &Reading::metric);

@@ -15,11 +15,12 @@ struct Reading {
   bool operator==(const Reading&) const = default;
 };
 
-// The figures known of one subject at one moment, sorted by metric. What could not be read is
+// The figures of one subject at one moment, sorted by metric. A figure that could not be read is
 // absent, never zero.
 class Readings {
  public:
-  // Values are in the metric's base unit: seconds, bytes, percent. An empty value removes it.
+  // Values are in the metric's base unit, such as seconds or bytes. An empty value removes the
+  // figure.
   void set(Metric metric, std::optional<double> value);
   std::optional<double> get(Metric metric) const;
 

@@ -25,9 +25,9 @@ struct Sample {
   bool operator==(const Sample&) const = default;
 };
 
-// Stored in recordings.
+// The values are stored in recordings.
 enum class EventKind : std::uint8_t {
-  Notice = 0,  // A blind spot or a failure of the recorder's own, with its remedy.
+  Notice = 0,  // Something that the recorder could not measure or do, with the remedy.
   GpuXid = 1,  // `value` is the Xid number.
   GpuEcc = 2,  // `value` is the number of new uncorrected errors.
   GpuLost = 3,
@@ -44,7 +44,7 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-// Stored in recordings.
+// The values are stored in recordings.
 enum class RunState : std::uint8_t {
   Unknown = 0,
   Running = 1,
@@ -58,24 +58,24 @@ struct ThreadState {
   StackId stack = kEmptyStack;  // Empty while the thread has no readable stack.
   RunState run_state = RunState::Unknown;
   bool holds_gil = false;
-  bool shortened = false;         // The inner frames could not be proven and were left out.
-  SubjectId phases = kNoSubject;  // The set that the thread had open, if any.
+  bool shortened = false;         // The inner frames could not be verified, and were left out.
+  SubjectId phases = kNoSubject;  // The set of phases that the thread had open, if any.
 
   auto operator<=>(const ThreadState&) const = default;
 };
 
-// One stack sample of every thread. A thread that is not listed is as it was in the last round,
-// until its subject ends.
+// One stack sample of every thread. A thread that is not listed keeps its state from the previous
+// round, until its subject ends.
 struct StackRound {
   Nanos time = 0;
   Nanos span = 0;  // The time before `time` that this round stands for.
   const StackTable* table = nullptr;
   std::span<const ThreadState> changed;
-  bool lists_all = false;  // Set by readers: earlier rounds no longer count.
+  bool lists_all = false;  // Set by readers when `changed` replaces all earlier rounds.
 };
 
-// Where probes send records, and where a reader replays them. A subject is described before any
-// other record names it. Arguments are valid only during the call.
+// Receives records, from the probes while recording and from a reader during replay. A subject is
+// described before any other record names it. Arguments are valid only during the call.
 class RecordSink {
  public:
   virtual ~RecordSink() = default;

@@ -50,7 +50,8 @@ void Rollup::sample(const Sample& sample) {
   const auto subject = subjects.find(sample.subject);
   if (subject == subjects.end()) return;
   last_time = std::max(last_time, sample.time);
-  // A step's or a phase's gauges hold only for their own span, so a repeated one does not count.
+  // The gauges of a step or a phase are valid only for their own span. A sample with no span only
+  // repeats them, so they are skipped.
   const Scope scope = subject->second.subject.scope();
   const bool skips_gauges = sample.span <= 0 && (scope == Scope::Stepper || scope == Scope::Phase);
   for (const auto [metric, value] : sample.readings) {

@@ -9,7 +9,8 @@
 
 namespace rv {
 
-// One subject over a stretch of time. Values are in base units, and empty if never measured.
+// The statistics of one subject over a period. Values are in base units, and empty if never
+// measured.
 struct SubjectRollup {
   Subject subject;
   std::map<Metric, Statistics> series;
@@ -23,12 +24,12 @@ struct SubjectRollup {
   bool operator==(const SubjectRollup&) const = default;
 };
 
-// Folds records into statistics. Each chunk of a recording ends with the rollup of its records,
-// and merging those gives what folding all the records would.
+// Reduces records to statistics. Each chunk of a recording ends with the rollup of its records.
+// Merging those rollups gives the same result as processing all the records.
 struct Rollup : RecordSink {
   std::map<SubjectId, SubjectRollup> subjects;
   Profile profile;
-  Nanos last_time = 0;  // Of the latest sample.
+  Nanos last_time = 0;  // The time of the latest sample.
 
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
@@ -36,6 +37,12 @@ struct Rollup : RecordSink {
 
   void merge(const Rollup& later);
   const SubjectRollup* find(SubjectId subject) const;
+  // Null if the subject is unknown or of another kind.
+  template <class Info>
+  const Info* info_of(SubjectId subject) const {
+    const SubjectRollup* found = find(subject);
+    return found == nullptr ? nullptr : found->subject.as<Info>();
+  }
 };
 
 }  // namespace rv

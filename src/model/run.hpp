@@ -10,7 +10,8 @@
 
 namespace rv {
 
-// Enough to tell, on the same host, whether the process that wrote a file still lives.
+// Identifies the process that wrote a file, so that a reader on the same host can tell whether it
+// is still running.
 struct WriterIdentity {
   std::string host;
   std::string boot_id;
@@ -23,20 +24,20 @@ struct WriterIdentity {
 
 inline constexpr Nanos kDefaultHangAfter = 300 * kSecond;
 
-// What a recorder knew when it began.
+// What the recorder knew about the job when the recording began.
 struct RunHeader {
   WriterIdentity writer;
   std::string product_version;
   std::vector<std::string> command;
   std::string working_directory;
   std::map<std::string, std::string> environment;
-  bool attached = false;  // It joined a running job, rather than starting one.
+  bool attached = false;  // The recorder attached to a running job instead of starting it.
   Nanos interval = 0;
   Nanos began = 0;
   Nanos began_wall = 0;
   Nanos hang_after = kDefaultHangAfter;
   Launch launch;
-  std::string cpus;  // Those that the job could run on at first, as in "0-3,8".
+  std::string cpus;  // The CPUs that the job could use at the start, as in "0-3,8".
 
   bool operator==(const RunHeader&) const = default;
 };
@@ -49,23 +50,23 @@ struct ClockPair {
   Nanos to_wall(Nanos time) const { return wall + (time - monotonic); }
 };
 
-// A job may save a checkpoint first. One that goes on for longer took the signal for something
-// else.
-inline constexpr Nanos kTimeToObeyStop = 300 * kSecond;
+// How long a job may take to exit after a stop signal, as it may save a checkpoint first. If it
+// runs for longer, the signal is not counted as the reason for its end.
+inline constexpr Nanos kStopGracePeriod = 300 * kSecond;
 
 struct RunEnding {
-  // Stored in recordings.
+  // The values are stored in recordings.
   enum class Reason : std::uint8_t {
     JobEnded = 0,
     DurationPassed = 1,
     Detached = 2,
-    Restarted = 3,  // The launcher started its ranks anew, and the next attempt goes on from here.
+    Restarted = 3,  // The launcher restarted its ranks, and the next attempt continues from here.
   };
 
   Nanos time = 0;
   Reason reason = Reason::JobEnded;
   Exit exit;
-  // A signal that asked the job to stop, if its wrapper got one.
+  // The signal that asked the job to stop, if `runvitals record` received one.
   std::optional<int> stop_signal;
   Nanos stop_time = 0;
 

@@ -34,7 +34,7 @@ bool is_name_character(char c) {
   return is_upper(c) || is_lower(c) || is_digit(c) || c == '_' || c == '-' || c == '.';
 }
 
-// "--hfToken_2" has the words "hf" and "token".
+// Splits a name into words: "--hfToken_2" gives "hf" and "token".
 std::vector<std::string> words_of(std::string_view name) {
   std::vector<std::string> words;
   char previous = '-';
@@ -78,7 +78,7 @@ bool is_known_token(std::string_view word) {
        {"hf_", "sk-", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA",
         "ASIA", "AIza", "eyJ"}) {
     if (!word.starts_with(prefix)) continue;
-    // Tokens hold a long unbroken run, which names like hf_model_checkpoint_3 do not.
+    // Tokens contain a long run without separators, unlike names such as hf_model_checkpoint_3.
     std::size_t run = 0;
     for (const char c : word.substr(prefix.size())) {
       run = c == '_' || c == '-' || c == '.' ? 0 : run + 1;
@@ -137,7 +137,7 @@ class Scrubber {
         rest_.substr(0, std::ranges::find_if_not(rest_, is_name_character) - rest_.begin());
     if (is_known_token(name)) return hide(name.size());
     keep(name.size());
-    // Its value may hold spaces and commas, and any part of it may be the secret.
+    // The value of this variable may hold spaces and commas, and any part of it may be secret.
     if (name.starts_with("OTEL_") && name.ends_with("_HEADERS") && rest_.starts_with('=')) {
       keep(1);
       return rest_.starts_with('"') || rest_.starts_with('\'') ? value() : hide(kNowhere);
@@ -148,7 +148,8 @@ class Scrubber {
     if (separator == kNowhere || rest_.substr(separator).starts_with("://")) return;
     if (rest_[separator] == '=' || rest_[separator] == ':') {
       keep(separator + 1);
-      // The whole rest of "--password=a b" is the value, but not of the script "TOKEN=a python".
+      // In the argument "--password=a b" everything after "=" is the value. In the shell script
+      // "TOKEN=a python" only the first word is.
       if (is_whole_argument &&
           (name.starts_with('-') || rest_.find_first_of(kSpaces) == kNowhere)) {
         return hide(kNowhere);
@@ -195,7 +196,7 @@ std::vector<std::string> hide_secrets(const std::vector<std::string>& command) {
   for (const std::string& argument : command) {
     const bool is_value = is_secret_option(previous) && !argument.starts_with("--");
     previous = argument;
-    // Scrubbing a little more than is kept recognises a secret that straddles the cut.
+    // A little more text is scrubbed than is kept, so that a secret that crosses the cut is found.
     result.push_back(is_value
                          ? std::string(kHidden)
                          : hide_secrets_in(std::string_view(argument).substr(0, 2 * room + 1024)));

@@ -4,7 +4,7 @@
 
 namespace rv {
 
-// "SIGKILL", or "signal 40" for one with no name.
+// Returns a name such as "SIGKILL", or "signal 40" for a signal with no name.
 std::string signal_name(int signal);
 
 }  // namespace rv

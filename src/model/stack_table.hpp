@@ -8,7 +8,7 @@
 
 namespace rv {
 
-// Stored in recordings.
+// The values are stored in recordings.
 enum class Language : std::uint8_t { Python = 0, Native = 1 };
 
 struct Function {
@@ -22,7 +22,7 @@ struct Function {
 
 using FunctionId = std::uint32_t;
 
-// Names a whole stack by its innermost frame.
+// Identifies a whole stack: its innermost frame, which links to its callers.
 using StackId = std::uint32_t;
 inline constexpr StackId kEmptyStack = 0;
 
@@ -34,7 +34,8 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
-// Holds each function and each stack once. Ids count up, so a caller's is below its callee's.
+// Stores each function and each stack once. Ids increase, so a caller's id is lower than its
+// callee's.
 class StackTable {
  public:
   StackTable();
@@ -46,6 +47,7 @@ class StackTable {
 
   const Function& function(FunctionId id) const { return *functions_[id]; }
   const Frame& frame(StackId id) const { return frames_[id - 1]; }
+  const Function& function_at(StackId id) const { return function(frame(id).function); }
   // Outermost first.
   std::vector<Frame> frames(StackId id) const;
 
@@ -53,7 +55,7 @@ class StackTable {
   std::size_t function_count() const { return functions_.size(); }
   std::size_t stack_count() const { return frames_.size(); }
 
-  // Differs between any two tables, so that ids remembered from a replaced one are noticed.
+  // Every table has its own identity, so code that caches ids can tell when the table was replaced.
   std::uint64_t identity() const { return identity_; }
 
  private:
@@ -66,7 +68,8 @@ class StackTable {
   std::uint64_t identity_;
   std::unordered_map<Function, FunctionId, Hash> function_ids_;
   std::vector<const Function*> functions_;
-  // Open addressing, at most half full: a reader builds a table for every chunk of every recording.
+  // A hash table with open addressing, at most half full. It must be fast, because a reader builds
+  // one for every chunk of every recording.
   std::vector<StackId> stack_ids_;
   std::vector<Frame> frames_;
 };

@@ -7,7 +7,7 @@
 namespace rv {
 namespace {
 
-// Part of the recording format.
+// The bucket size is part of the recording format.
 constexpr int kBucketBits = 8;
 constexpr int kBucketsPerDoubling = 1 << (kBucketBits - 1);
 

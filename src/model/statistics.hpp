@@ -7,7 +7,7 @@
 
 namespace rv {
 
-// A mergeable, time-weighted account of one series of stored values.
+// Time-weighted statistics of one series of stored values. Those of two periods can be merged.
 struct Statistics {
   // Values that agree in their leading eight bits share a bucket, which keeps a quantile within
   // 0.4% of a true value.
@@ -30,7 +30,7 @@ struct Statistics {
 
   static Statistics starting_with(std::int64_t value, Nanos time);
 
-  // A value with no span still counts as first, last, least or greatest.
+  // A value with no span has no weight, but still updates the last value, minimum and maximum.
   void add(std::int64_t value, Nanos time, Nanos span);
   void merge(const Statistics& later);
 

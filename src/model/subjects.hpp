@@ -28,7 +28,7 @@ class SubjectIds {
   SubjectId last_ = kRecorderSubject;
 };
 
-// Both are empty while a process lives, and when its status could not be learned.
+// How a process ended. Both fields are empty while it runs, or if its status is unknown.
 struct Exit {
   std::optional<int> code;
   std::optional<int> signal;
@@ -55,7 +55,7 @@ struct ProcessInfo {
   std::string name;
   std::vector<std::string> command;
   bool is_root = false;     // The process that was started or attached to.
-  std::optional<int> rank;  // As its environment has it. Readers want find_ranks().
+  std::optional<int> rank;  // From its environment. Readers should use find_roles() instead.
   Exit exit;
   RankSource rank_source = RankSource::Local;
 
@@ -69,16 +69,16 @@ struct CgroupInfo {
   bool operator==(const CgroupInfo&) const = default;
 };
 
-// Stored in recordings.
+// Whether the job has a GPU to itself. The values are stored in recordings.
 enum class Ownership : std::uint8_t { Unknown = 0, Exclusive = 1, Shared = 2 };
 
 struct GpuInfo {
   std::string uuid;
-  int index = 0;  // As nvidia-smi shows it; a MIG slice has its parent's.
+  int index = 0;  // As nvidia-smi shows it. A MIG slice has its parent GPU's index.
   std::optional<int> mig_index;
   std::string name;
-  Ownership ownership = Ownership::Unknown;  // The verdict on the run so far.
-  // False withdraws a GPU that was described on a guess which later evidence contradicted.
+  Ownership ownership = Ownership::Unknown;  // Judged over the run so far.
+  // False if the GPU was first guessed to be the job's, and later evidence showed that it is not.
   bool belongs_to_job = true;
 
   bool operator==(const GpuInfo&) const = default;
@@ -94,7 +94,7 @@ struct GpuProcessInfo {
 
 struct ThreadInfo {
   SubjectId process = kNoSubject;
-  int tid = 0;  // 0 where the kernel's id for it is unknown.
+  int tid = 0;  // The kernel's thread id, or 0 if unknown.
   std::string name;
 
   bool operator==(const ThreadInfo&) const = default;
@@ -102,12 +102,12 @@ struct ThreadInfo {
 
 // The steps of one process.
 struct StepperInfo {
-  SubjectId process = kNoSubject;  // None if it ended before it was seen.
+  SubjectId process = kNoSubject;  // kNoSubject if the process ended before it was seen.
 
   bool operator==(const StepperInfo&) const = default;
 };
 
-// All the stretches, in any process, that the job gave one name.
+// A named phase of the job. It covers every use of the name, in any process.
 struct PhaseInfo {
   std::string name;
 
@@ -121,10 +121,10 @@ struct PhaseSetInfo {
   bool operator==(const PhaseSetInfo&) const = default;
 };
 
-// Something that figures are about. Describing it again replaces what was said before, and a
-// description with `ended` set is its last record.
+// Something that is measured, such as a process or a GPU. A later description replaces the earlier
+// one, and a description with `ended` set is the subject's last record.
 struct Subject {
-  // In the order of Scope.
+  // The alternatives are in the same order as Scope's values.
   using Info = std::variant<JobInfo, ProcessInfo, RecorderInfo, CgroupInfo, HostInfo, GpuInfo,
                             GpuProcessInfo, ThreadInfo, StepperInfo, PhaseInfo, PhaseSetInfo>;
 

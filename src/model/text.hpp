@@ -11,6 +11,9 @@ namespace rv {
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 
+// The part of a path after its last slash.
+std::string_view base_name(std::string_view path);
+
 // Removes the text up to and including the next `separator`, and returns it without the separator.
 std::string_view take_until(std::string_view& text, char separator);
 

@@ -24,7 +24,8 @@ Nanos thread_cpu_time() {
 }
 
 std::optional<Nanos> process_cpu_time(int pid) {
-  // The kernel's encoding, which clock_getcpuclockid would confirm with a second system call.
+  // The clock id is built as the kernel encodes it. clock_getcpuclockid would do the same, but with
+  // an extra system call.
   constexpr unsigned kSchedulerClock = 2;
   return read_clock(static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | kSchedulerClock));
 }

@@ -10,8 +10,8 @@ namespace rv {
 Nanos monotonic_now();
 Nanos wall_now();
 
-// The CPU time of this thread, and of any process with all its threads. A process's moves in
-// steps of a scheduler tick while it runs, and is empty once it has been reaped.
+// These return the CPU time of the calling thread, and of a whole process. A running process's time
+// advances in steps of a scheduler tick. It is empty once the process has been reaped.
 Nanos thread_cpu_time();
 std::optional<Nanos> process_cpu_time(int pid);
 

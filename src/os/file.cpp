@@ -34,8 +34,8 @@ Fd open_to_read(const std::string& path) {
 }
 
 std::optional<std::string_view> read_all(const Fd& file, std::string& buffer) {
-  // Files of many lines come from /proc a page at a time, cut at a line. A read well short of a
-  // page is therefore the end, which saves the small files a second call.
+  // /proc returns a long file about a page at a time, cut at the end of a line. So a first read of
+  // under half a page has reached the end, and small files need no second call.
   constexpr std::size_t kPage = 4096;
   std::size_t length = 0;
   while (true) {

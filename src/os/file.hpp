@@ -27,7 +27,8 @@ class Fd {
   int fd_ = -1;
 };
 
-// Failures below are empty results, with the cause in errno. Descriptors close on exec.
+// The functions below fail with an empty or false result, and leave the cause in errno. Descriptors
+// are closed on exec.
 
 Fd open_to_read(const std::string& path);
 
@@ -45,10 +46,10 @@ bool make_directories(const std::string& path);
 std::optional<std::vector<std::string>> list_directory(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 
-// Raises this process's soft limit, which is usually 1,024.
+// Raises this process's soft limit on open descriptors, which is usually 1,024.
 void allow_many_descriptors();
 
-// The system's words for an errno value.
+// Returns the system's message for an errno value.
 std::string error_text(int error);
 
 }  // namespace rv

@@ -6,7 +6,8 @@
 
 namespace rv {
 
-// A descriptor that becomes readable when the process exits. Closed on kernels before 5.3.
+// Returns a descriptor that becomes readable when the process exits. It is invalid on kernels
+// before 5.3.
 Fd open_pidfd(int pid);
 
 // The wait status of a process that its parent has already reaped. Needs Linux 6.15.

@@ -16,7 +16,7 @@ struct ProcessStat {
   std::string name;
   char state = '?';
   int parent_pid = 0;
-  bool is_exiting = false;  // From the start of its exit, which can take seconds.
+  bool is_exiting = false;  // True from the start of the exit, which can take seconds.
   std::int64_t minor_faults = 0;
   std::int64_t children_minor_faults = 0;
   std::int64_t major_faults = 0;
@@ -37,7 +37,7 @@ struct ProcessStat {
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessStat> read_process_stat(int pid);
-// The process, its parent and so on, as far as they can be seen.
+// Returns the pids of the process, its parent and so on, as far up as they are visible.
 std::vector<int> lineage_of(int pid);
 
 Exit exit_of(int wait_status);

@@ -8,10 +8,10 @@
 namespace rv {
 
 void poll_until(std::span<pollfd> descriptors, Nanos deadline) {
-  timespec patience{};
+  timespec timeout{};
   do {
-    patience = to_timespec(std::max<Nanos>(deadline - monotonic_now(), 0));
-  } while (ppoll(descriptors.data(), descriptors.size(), deadline == kForever ? nullptr : &patience,
+    timeout = to_timespec(std::max<Nanos>(deadline - monotonic_now(), 0));
+  } while (ppoll(descriptors.data(), descriptors.size(), deadline == kForever ? nullptr : &timeout,
                  nullptr) < 0 &&
            errno == EINTR);
 }

@@ -13,7 +13,7 @@ namespace rv {
 // Returns at the deadline, on the monotonic clock, or as soon as a descriptor has an event.
 void poll_until(std::span<pollfd> descriptors, Nanos deadline);
 
-// Says which are readable or closed. Negative descriptors are ignored.
+// Returns which descriptors are readable or closed. Negative descriptors are ignored.
 template <std::size_t kCount>
 std::array<bool, kCount> wait_readable(const std::array<int, kCount>& descriptors, Nanos deadline) {
   std::array<pollfd, kCount> polled{};

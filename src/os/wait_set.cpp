@@ -12,7 +12,8 @@
 namespace rv {
 namespace {
 
-// From Linux 5.11, with this number on every architecture. Older headers lack it.
+// epoll_pwait2 came in Linux 5.11, and has this number on every architecture. Older headers lack
+// it.
 constexpr long kEpollPwait2 = 441;
 
 }  // namespace
@@ -31,9 +32,9 @@ WaitSet::WaitSet(const std::array<int, kSize>& descriptors)
 std::array<bool, WaitSet::kSize> WaitSet::wait(Nanos deadline) {
   if (!epoll_) return wait_readable(descriptors_, deadline);
   std::array<epoll_event, kSize> events{};
-  const timespec patience = to_timespec(std::max<Nanos>(deadline - monotonic_now(), 0));
+  const timespec timeout = to_timespec(std::max<Nanos>(deadline - monotonic_now(), 0));
   const long count =
-      syscall(kEpollPwait2, epoll_.get(), events.data(), kSize, &patience, nullptr, std::size_t{0});
+      syscall(kEpollPwait2, epoll_.get(), events.data(), kSize, &timeout, nullptr, std::size_t{0});
   if (count < 0 && errno != EINTR) epoll_.close();
   std::array<bool, kSize> readable{};
   for (long i = 0; i < count; ++i) readable.at(events.at(i).data.u32) = true;

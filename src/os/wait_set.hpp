@@ -7,8 +7,8 @@
 
 namespace rv {
 
-// Descriptors that are waited for again and again. The kernel keeps them between waits, which
-// makes a timed wake-up cheaper than with wait_readable().
+// A set of descriptors that is waited on repeatedly. The kernel keeps the set between waits, which
+// makes each wake-up cheaper than with wait_readable().
 class WaitSet {
  public:
   static constexpr std::size_t kSize = 3;
@@ -16,12 +16,12 @@ class WaitSet {
   // Negative descriptors are ignored. The others must stay open.
   explicit WaitSet(const std::array<int, kSize>& descriptors);
 
-  // Says which are readable or closed. Returns early, with none, if a signal interrupts it.
+  // Returns which descriptors are readable or closed. A signal ends the wait early, with none set.
   std::array<bool, kSize> wait(Nanos deadline);
 
  private:
   std::array<int, kSize> descriptors_;
-  Fd epoll_;  // Closed where the kernel cannot do this.
+  Fd epoll_;  // Closed if the kernel lacks epoll_pwait2.
 };
 
 }  // namespace rv

@@ -5,10 +5,10 @@
 
 namespace rv {
 
-// One line for a terminal, that says who is speaking.
+// Formats text as one terminal line that starts with "runvitals:".
 std::string as_warning(std::string_view text);
 
-// Writes such a line to standard error.
+// Writes as_warning(text) to standard error.
 void warn(std::string_view text);
 
 }  // namespace rv

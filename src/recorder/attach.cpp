@@ -12,8 +12,8 @@
 #include "probes/linux/processes/check_processes.hpp"
 #include "recorder/sampling/recorder.hpp"
 #include "recorder/sampling/run_header.hpp"
-#include "recorder/supervision/crew.hpp"
-#include "recorder/supervision/inheritance.hpp"
+#include "recorder/supervision/inherited_state.hpp"
+#include "recorder/supervision/recorder_and_follower.hpp"
 
 namespace rv {
 namespace {
@@ -45,35 +45,36 @@ void require_living_process(int pid) {
 bool attach(int pid, const RecorderOptions& options, const FollowerMain& follow) {
   require_own_proc();
   require_living_process(pid);
-  const Inheritance inheritance;
-  JobBoard& board = JobBoard::create();
-  Crew crew(board);
-  Pipe wanted = Pipe::open();  // Recording ends when this closes, as it does if we are killed.
+  const InheritedState inherited;
+  SharedJobState& job_state = SharedJobState::create();
+  RecorderAndFollower children(job_state);
+  Pipe wanted = Pipe::open();  // Recording ends when this closes, also if we are killed.
 
-  crew.start_recorder([&] {
-    const Fd follower = crew.settle_in_recorder({wanted.read_end.get()});
-    Target target{pid, /*is_wrapped=*/false, [&] { return board.helpers(); }};
-    target.listener = channel::listen_beside(pid).release();
+  children.start_recorder([&] {
+    const Fd follower = children.set_up_in_recorder({wanted.read_end.get()});
+    Target target{pid, /*is_wrapped=*/false, [&] { return job_state.helpers(); }};
+    target.listener = channel::listen_for_process(pid).release();
     Recorder recorder(target, header_for_process(pid, monotonic_now(), options.interval), options,
                       follower);
     const auto detach = [](Sampler&) { return RunEnding{.reason = RunEnding::Reason::Detached}; };
     return recorder.run({wanted.read_end.get(), detach}) ? 0 : 1;
   });
-  inheritance.close_descriptors();
-  crew.start_follower(follow);
+  inherited.close_descriptors();
+  children.start_follower(follow);
 
   const auto reap_children = [&] {
     int status = 0;
-    for (int child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) crew.note_exit(child, status);
+    for (int child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;)
+      children.note_exit(child, status);
   };
   const sigset_t signals = signals_of_interest();
-  for (; crew.recorder() != 0; reap_children()) {
+  for (; children.recorder() != 0; reap_children()) {
     const int signal = sigwaitinfo(&signals, nullptr);
     if (signal > 0 && signal != SIGCHLD) break;
   }
   wanted.write_end.close();
-  crew.dismiss(reap_children);
-  return crew.recorder_succeeded();
+  children.shut_down(reap_children);
+  return children.recorder_succeeded();
 }
 
 }  // namespace rv

@@ -4,7 +4,7 @@
 
 namespace rv {
 
-// Throws Error, saying what is wrong with that pid.
+// Throws an Error that says what is wrong, unless `pid` is a running process.
 void require_living_process(int pid);
 
 // Records a running process and its descendants until they end, the duration passes or this process

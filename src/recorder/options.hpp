@@ -7,7 +7,7 @@
 
 #include "model/run.hpp"
 #include "os/file.hpp"
-#include "probes/nvidia/gpu_selection.hpp"
+#include "probes/nvidia/ownership/gpu_selection.hpp"
 #include "probes/python/stack_probe.hpp"
 #include "store/run_directory.hpp"
 
@@ -20,7 +20,7 @@ inline constexpr std::int64_t kSmallestMaxSize = 64 << 10;
 struct RecorderOptions {
   std::string output;  // The run's directory. If empty, one is named under runs_directory().
   Nanos interval = 100 * kMillisecond;
-  bool is_interval_fixed = false;  // Otherwise it grows where the CPU budget asks for that.
+  bool is_interval_fixed = false;  // If false, the interval grows when the CPU budget needs it.
   std::optional<Nanos> duration;
   GpuSelection gpus;
   std::optional<double> stack_rate;  // Empty for the adaptive default, and 0 for no stacks.
@@ -28,8 +28,9 @@ struct RecorderOptions {
   Nanos hang_after = kDefaultHangAfter;
 };
 
-// The main function of the follower process. `recorder` reaches its end of file when the recording
-// is closed or its writer dies. Before that, a byte on it says that there is urgent news.
+// The main function of the follower, the process that writes live outputs from the recording.
+// `recorder` reaches end of file when the recording is closed or the recorder dies. Before that, a
+// byte on it asks the follower to read the recording at once.
 using FollowerMain = std::function<void(const RecordingPath& recording, const Fd& recorder)>;
 
 }  // namespace rv

@@ -16,7 +16,7 @@
 #include "probes/linux/processes/proc_parsers.hpp"
 #include "recorder/sampling/recorder.hpp"
 #include "recorder/sampling/run_header.hpp"
-#include "recorder/supervision/crew.hpp"
+#include "recorder/supervision/recorder_and_follower.hpp"
 
 namespace rv {
 namespace {
@@ -24,15 +24,15 @@ namespace {
 using channel::kOwnerSocket;
 using channel::kRequestSocket;
 
-constexpr Nanos kDriverPatience = 5 * kSecond;
+constexpr Nanos kDriverTimeout = 5 * kSecond;
 
 bool is_owner(int pid) {
   const auto owner = channel::peer_of(kOwnerSocket);
   return owner && owner->pid == pid;
 }
 
-// /proc shows the variables that a process started with, but the owner has passed on its present
-// ones.
+// /proc shows only the variables that a process started with. The watcher inherited its owner's
+// current ones, so it uses those when the owner is the root.
 RunHeader header_for(int root, Nanos interval) {
   return header_for_process(root, monotonic_now(), interval, is_owner(root));
 }
@@ -45,8 +45,8 @@ void pause_for(Nanos time) {
 Target prepare(int root, const RecorderOptions& options,
                std::function<std::vector<int>()> helpers) {
   Target target{.root = root, .helpers = std::move(helpers), .is_own_watch = is_owner(root)};
-  target.gpus = std::make_shared<EarlyGpus>(header_for(root, 0), options);
-  const Nanos deadline = monotonic_now() + kDriverPatience;
+  target.gpus = std::make_shared<GpuProbeWithIds>(header_for(root, 0), options);
+  const Nanos deadline = monotonic_now() + kDriverTimeout;
   GpuProbe& gpus = target.gpus->probe;
   gpus.ask_for_fresh_round();
   while (!gpus.has_fresh_round(monotonic_now()) && monotonic_now() < deadline) {
@@ -55,8 +55,8 @@ Target prepare(int root, const RecorderOptions& options,
   return target;
 }
 
-// An owner that leaves without a word has died or replaced its program.
-RunEnding ending_without_cue(Sampler& sampler) {
+// The owner closed its socket without a stop request, so it has died or called exec.
+RunEnding ending_without_request(Sampler& sampler) {
   const Nanos deadline = monotonic_now() + 300 * kMillisecond;
   ProcessTree& tree = sampler.tree();
   const auto root_lives = [&] {
@@ -68,9 +68,10 @@ RunEnding ending_without_cue(Sampler& sampler) {
   return {.reason = root_lives() ? RunEnding::Reason::Detached : RunEnding::Reason::JobEnded};
 }
 
-int record(int root, const RecorderOptions& options, JobBoard& board, Crew& crew, Fd& listener) {
-  const Fd follower = crew.settle_in_recorder({kOwnerSocket, kRequestSocket, listener.get()});
-  Target target = prepare(root, options, [&] { return board.helpers(); });
+int record(int root, const RecorderOptions& options, SharedJobState& job_state,
+           RecorderAndFollower& children, Fd& listener) {
+  const Fd follower = children.set_up_in_recorder({kOwnerSocket, kRequestSocket, listener.get()});
+  Target target = prepare(root, options, [&] { return job_state.helpers(); });
   target.listener = listener.release();
   target.requests = kRequestSocket;
   if (!channel::await_packet(kOwnerSocket, kForever)) return 0;
@@ -78,7 +79,7 @@ int record(int root, const RecorderOptions& options, JobBoard& board, Crew& crew
   Recorder recorder(target, header_for(root, options.interval), options, follower);
   const auto end = [](Sampler& sampler) {
     return channel::await_packet(kOwnerSocket, 0) ? RunEnding{.reason = RunEnding::Reason::Detached}
-                                                  : ending_without_cue(sampler);
+                                                  : ending_without_request(sampler);
   };
   return recorder.run({kOwnerSocket, end}) ? 0 : 1;
 }
@@ -110,10 +111,10 @@ GpuSelection resolve_job_gpus(const std::string& names, int root) {
   }
   if (wanted.empty()) return {.mode = GpuSelection::Mode::None};
 
-  const GpuSurvey survey = survey_gpus({"/proc/self/exe", "gpu-reader"}, 2 * kDriverPatience);
-  // A broken driver is no fault of the caller's, and the recorder will say what is wrong with it.
+  const GpuSurvey survey = survey_gpus({"/proc/self/exe", "gpu-reader"}, 2 * kDriverTimeout);
+  // A broken driver is not the caller's mistake, and the recorder will report it.
   if (survey.devices.empty() && !survey.problems.empty()) return {};
-  const Environment environment = header_for(root, 0).environment;
+  const Variables environment = header_for(root, 0).environment;
   const CudaNumbering numbering = cuda_numbering(survey.devices, environment);
   GpuSelection selection{.mode = GpuSelection::Mode::Named};
   for (const std::string_view name : wanted) {
@@ -134,51 +135,52 @@ GpuSelection resolve_job_gpus(const std::string& names, int root) {
 
 void watch(int root, const RecorderOptions& options, const FollowerMain& follow,
            const std::function<void()>& when_ready) {
-  JobBoard& board = JobBoard::create();
-  Crew crew(board);
-  Fd listener = channel::listen_beside(root);
+  SharedJobState& job_state = SharedJobState::create();
+  RecorderAndFollower children(job_state);
+  Fd listener = channel::listen_for_process(root);
   if (!listener) {
     warn(format("steps and phases are not recorded, because process {} already has {} recorders.",
                 root, channel::kSlots - 1));
   }
-  crew.start_recorder([&] { return record(root, options, board, crew, listener); });
+  children.start_recorder([&] { return record(root, options, job_state, children, listener); });
   listener.close();
   close(kRequestSocket);
-  crew.start_follower(follow);
+  children.start_follower(follow);
   when_ready();
 
   const auto reap_children = [&] {
     int status = 0;
-    for (int child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) crew.note_exit(child, status);
+    for (int child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;)
+      children.note_exit(child, status);
   };
   sigset_t child;
   sigemptyset(&child);
   sigaddset(&child, SIGCHLD);
-  const Fd child_news(signalfd(-1, &child, SFD_CLOEXEC));
-  std::array<pollfd, 2> news{{{kOwnerSocket, POLLRDHUP}, {child_news.get(), POLLIN}}};
-  for (reap_children(); crew.recorder() != 0 && news[0].revents == 0; reap_children()) {
-    poll_until(news, kForever);
-    await_child_news(0);
+  const Fd sigchld(signalfd(-1, &child, SFD_CLOEXEC));
+  std::array<pollfd, 2> events{{{kOwnerSocket, POLLRDHUP}, {sigchld.get(), POLLIN}}};
+  for (reap_children(); children.recorder() != 0 && events[0].revents == 0; reap_children()) {
+    poll_until(events, kForever);
+    await_sigchld(0);
   }
-  crew.dismiss(reap_children);
+  children.shut_down(reap_children);
 }
 
 std::string take_snapshot(int root, RecorderOptions options,
                           const std::function<void()>& when_ready) {
-  // Long enough for a rate.
+  // Rates are measured over this time.
   constexpr Nanos kSpan = 100 * kMillisecond;
   options.stack_rate = 0;
-  // The owner's board holds its allocators' figures.
-  Fd listener = channel::listen_beside(root);
+  // The owner connects here to share its allocators' figures.
+  Fd listener = channel::listen_for_process(root);
   when_ready();
   const Target target = prepare(root, options, [] { return std::vector<int>(); });
   const RunHeader header = header_for(root, options.interval);
-  RecordSink nowhere;
-  Sampler sampler(target, header, options, nowhere);
-  Inbox inbox(listener.release(), root, -1, sampler.marks());
+  RecordSink discard;
+  Sampler sampler(target, header, options, discard);
+  LibraryServer server(listener.release(), root, -1, sampler.marks());
   sampler.sample(monotonic_now(), Sampler::Depth::Everything);
   pause_for(kSpan);
-  inbox.attend(monotonic_now());
+  server.handle_events(monotonic_now());
   sampler.sample(monotonic_now(), Sampler::Depth::Closing);
   return sampler.marks().latest().as_flat_json(header.began);
 }

@@ -14,21 +14,21 @@
 #include "probes/linux/processes/check_processes.hpp"
 #include "recorder/sampling/recorder.hpp"
 #include "recorder/sampling/run_header.hpp"
-#include "recorder/supervision/crew.hpp"
-#include "recorder/supervision/inheritance.hpp"
+#include "recorder/supervision/inherited_state.hpp"
 #include "recorder/supervision/job_parent.hpp"
+#include "recorder/supervision/recorder_and_follower.hpp"
 
 namespace rv {
 namespace {
 
-constexpr Nanos kTimeToSettle = 2 * kSecond;
+constexpr Nanos kTimeToSetUp = 2 * kSecond;
 
 class Supervisor {
  public:
-  Supervisor(const std::vector<std::string>& command, const Inheritance& inheritance)
-      : command_(command), inheritance_(inheritance) {}
+  Supervisor(const std::vector<std::string>& command, const InheritedState& inherited)
+      : command_(command), inherited_(inherited) {}
 
-  // Throws Error only while the job has not started, and then it never will.
+  // Throws Error only if the job has not started, and in that case the job never starts.
   void launch(const RecorderOptions& options, Forwarding forwarding);
   // Returns the job's wait status.
   int supervise(const FollowerMain& follow);
@@ -40,31 +40,33 @@ class Supervisor {
   void reap_children();
 
   const std::vector<std::string>& command_;
-  const Inheritance& inheritance_;
-  JobBoard& board_ = JobBoard::create();
-  Crew crew_{board_};
-  // The job waits until the supervisor and the recorder have both settled and closed this.
+  const InheritedState& inherited_;
+  SharedJobState& job_state_ = SharedJobState::create();
+  RecorderAndFollower children_{job_state_};
+  // The job starts only when the supervisor and the recorder have both finished setting up and
+  // closed this pipe.
   Pipe ready_ = Pipe::open();
   std::optional<SignalRelay> relay_;
-  Fd listener_;  // The recorder's, which must be there before the job's first step.
+  Fd listener_;  // The recorder's socket, which must exist before the job's first step.
 };
 
 void Supervisor::launch(const RecorderOptions& options, Forwarding forwarding) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  crew_.start_recorder([&] { return run_recorder(options); });
+  children_.start_recorder([&] { return run_recorder(options); });
   const Nanos deadline = monotonic_now() + 10 * kSecond;
-  while (board_.job == 0 && crew_.recorder() != 0 && monotonic_now() < deadline) {
-    await_child_news(deadline);
-    kill(crew_.recorder(), SIGCONT);
+  while (job_state_.job == 0 && children_.recorder() != 0 && monotonic_now() < deadline) {
+    await_sigchld(deadline);
+    kill(children_.recorder(), SIGCONT);
     reap_children();
   }
   try {
-    if (board_.claim_job(JobBoard::kTakenBack) == JobBoard::kTakenBack) {
+    if (job_state_.claim_job(SharedJobState::kSupervisorRunsJob) ==
+        SharedJobState::kSupervisorRunsJob) {
       throw Error("the recorder did not start");
     }
-    relay_.emplace(forwarding, command_, board_);
+    relay_.emplace(forwarding, command_, job_state_);
   } catch (const Error&) {
-    for (const int pid : {crew_.recorder(), board_.job.load()}) {
+    for (const int pid : {children_.recorder(), job_state_.job.load()}) {
       if (pid > 0 && kill(pid, SIGKILL) == 0) waitpid(pid, nullptr, 0);
     }
     throw;
@@ -74,95 +76,98 @@ void Supervisor::launch(const RecorderOptions& options, Forwarding forwarding) {
 int Supervisor::run_recorder(const RecorderOptions& options) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   Pipe exec_done = Pipe::open();
-  JobParent parent(board_);
+  JobParent parent(job_state_);
   listener_ = channel::listen_as_wrapper();
-  board_.claim_job(fork_helper([&] { return run_job(); }));
+  job_state_.claim_job(fork_helper([&] { return run_job(); }));
   parent.wake_supervisor(SIGCHLD);
   exec_done.write_end.close();
-  Fd follower =
-      crew_.settle_in_recorder({exec_done.read_end.get(), parent.news().get(), listener_.get()});
+  Fd follower = children_.set_up_in_recorder(
+      {exec_done.read_end.get(), parent.poll_fd().get(), listener_.get()});
   await_close(exec_done.read_end);
 
   try {
-    if (board_.job_began != 0 && !board_.exec_failed) record(options, parent, follower);
+    if (job_state_.job_began != 0 && !job_state_.exec_failed) record(options, parent, follower);
   } catch (const std::exception& error) {
     warn(format("recording failed: {}. The job is not affected.", error.what()));
   }
   // A job may have asked to be killed when its parent dies, so the parent stays to the end.
   const Fd nothing = open_to_read("/dev/null");
   dup2(nothing.get(), follower.get());
-  parent.attend_until_exit();
+  parent.await_job_exit();
   return 0;
 }
 
 int Supervisor::run_job() {
-  if (board_.claim_job(getpid()) != getpid()) return 1;
+  if (job_state_.claim_job(getpid()) != getpid()) return 1;
   ready_.write_end.close();
-  // A recorder that was stopped before it had settled must not hold the job back.
-  wait_readable(ready_.read_end, monotonic_now() + kTimeToSettle);
-  board_.job_began = monotonic_now();
-  const int error = inheritance_.exec(command_);
-  board_.exec_failed = true;
+  // The wait is limited, so that a recorder that was stopped during set-up cannot hold the job
+  // back.
+  wait_readable(ready_.read_end, monotonic_now() + kTimeToSetUp);
+  job_state_.job_began = monotonic_now();
+  const int error = inherited_.exec(command_);
+  job_state_.exec_failed = true;
   return report_exec_failure(command_.front(), error);
 }
 
 void Supervisor::record(const RecorderOptions& options, JobParent& parent, const Fd& follower) {
-  Target target{board_.job, /*is_wrapped=*/true, [&] { return board_.helpers(); }};
+  Target target{job_state_.job, /*is_wrapped=*/true, [&] { return job_state_.helpers(); }};
   target.listener = listener_.release();
-  Recorder recorder(target, header_for_command(command_, board_.job_began, options.interval),
+  Recorder recorder(target, header_for_command(command_, job_state_.job_began, options.interval),
                     options, follower);
   const auto check = [&](Sampler& sampler) -> std::optional<RunEnding> {
-    const auto status = parent.attend([&](const FinalAccount& account) {
-      if (sampler.gpus().owns(account.pid)) {
-        sampler.gpus().reap(account.pid);
+    const auto status = parent.handle_events([&](const ExitReport& exit_report) {
+      if (sampler.gpus().owns(exit_report.pid)) {
+        sampler.gpus().reap(exit_report.pid);
       } else {
-        sampler.tree().settle(account, monotonic_now());
+        sampler.tree().apply_exit_report(exit_report, monotonic_now());
       }
     });
     if (!status) return std::nullopt;
-    RunEnding ending{.exit = exit_of(*status), .stop_time = board_.end_requested};
-    if (const int signal = board_.end_request) ending.stop_signal = signal;
+    RunEnding ending{.exit = exit_of(*status), .stop_time = job_state_.end_requested};
+    if (const int signal = job_state_.end_request) ending.stop_signal = signal;
     return ending;
   };
-  recorder.run({parent.news().get(), check});
+  recorder.run({parent.poll_fd().get(), check});
 }
 
 int Supervisor::supervise(const FollowerMain& follow) {
-  // Where the kernel has no pidfds, this is how soon the end is seen past a stuck recorder.
+  // On kernels without pidfds, the job is polled this often, so that its end is seen even if the
+  // recorder is stuck.
   constexpr Nanos kPollingInterval = 150 * kMillisecond;
-  const int job = board_.job;
+  const int job = job_state_.job;
   const Fd job_exit = open_pidfd(job);
-  inheritance_.close_descriptors();
+  inherited_.close_descriptors();
   ready_.write_end.close();
-  crew_.start_follower(follow);
+  children_.start_follower(follow);
 
-  for (reap_children(); board_.wait_status == JobBoard::kUnknown; reap_children()) {
-    stop_with_job(board_);
+  for (reap_children(); job_state_.wait_status == SharedJobState::kUnknown; reap_children()) {
+    stop_with_job(job_state_);
     const auto [has_signal, has_exited] =
         wait_readable(std::array{relay_->signals().get(), job_exit.get()},
                       job_exit ? kForever : monotonic_now() + kPollingInterval);
     if (has_exited) break;
-    if (has_signal) relay_->relay(job, crew_.recorder());
+    if (has_signal) relay_->relay(job, children_.recorder());
     if (!job_exit && read_process_stat(job).value_or(ProcessStat{}).has_exited()) break;
   }
 
   relay_.reset();
-  crew_.dismiss([&] { reap_children(); });
-  if (board_.wait_status != JobBoard::kUnknown) return board_.wait_status;
-  // The job is still the zombie child of a recorder that can neither run nor die.
+  children_.shut_down([&] { reap_children(); });
+  if (job_state_.wait_status != SharedJobState::kUnknown) return job_state_.wait_status;
+  // The recorder is stuck and cannot be killed, so the job is still its zombie child. /proc has the
+  // exit status.
   return read_process_stat(job).value_or(ProcessStat{}).wait_status.value_or(W_EXITCODE(125, 0));
 }
 
-// The job is a child only once the recorder has gone.
+// The job becomes this process's child only if the recorder has exited.
 void Supervisor::reap_children() {
   int status = 0;
   for (int pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (WIFSTOPPED(status)) {
-      if (pid == board_.job) board_.stop_signal = WSTOPSIG(status);
+      if (pid == job_state_.job) job_state_.stop_signal = WSTOPSIG(status);
       continue;
     }
-    if (pid == board_.job) board_.wait_status = status;
-    crew_.note_exit(pid, status);
+    if (pid == job_state_.job) job_state_.wait_status = status;
+    children_.note_exit(pid, status);
     if (relay_) relay_->note_exit(pid);
   }
 }
@@ -171,21 +176,21 @@ void Supervisor::reap_children() {
 
 int wrap(const std::vector<std::string>& command, const RecorderOptions& options,
          Forwarding forwarding, const FollowerMain& follow) {
-  const Inheritance inheritance;
+  const InheritedState inherited;
   std::optional<Supervisor> supervisor;
   try {
     require_own_proc();
-    supervisor.emplace(command, inheritance).launch(options, forwarding);
+    supervisor.emplace(command, inherited).launch(options, forwarding);
   } catch (const std::exception& error) {
     warn(format("{}; running the job unrecorded.", error.what()));
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    return report_exec_failure(command.front(), inheritance.exec(command));
+    return report_exec_failure(command.front(), inherited.exec(command));
   }
   return end_like(supervisor->supervise(follow));
 }
 
 int run_unrecorded(const std::vector<std::string>& command) {
-  return report_exec_failure(command.front(), Inheritance().exec(command));
+  return report_exec_failure(command.front(), InheritedState().exec(command));
 }
 
 }  // namespace rv

@@ -8,8 +8,9 @@
 
 namespace rv {
 
-// Runs a command under a recorder, as its supervisor. Ends this process as the job ended, or
-// returns the job's exit status. If nothing can be recorded, this process becomes the job.
+// Runs a command under a recorder, with this process as the supervisor. If a signal kills the job,
+// this process dies of it too; otherwise it returns the job's exit status. If nothing can be
+// recorded, it execs the command.
 int wrap(const std::vector<std::string>& command, const RecorderOptions& options,
          Forwarding forwarding, const FollowerMain& follow);
 

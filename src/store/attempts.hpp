@@ -7,23 +7,25 @@
 #include "model/launch.hpp"
 #include "store/run_directory.hpp"
 
-// How recorders that know nothing of each other come to share an attempt, by file names alone.
+// Groups recordings into attempts. The recorders of one job do not communicate, so they find their
+// attempt from the names of the files in the run's directory.
 namespace rv {
 
-// What a recording's name says of its writer: `node7`, or `node7_3fa9c2e1_5of8` for task 5 of 8.
-struct Seat {
+// The part of a recording's file name that identifies its writer: `node7`, or `node7_3fa9c2e1_5of8`
+// for task 5 of 8.
+struct WriterName {
   std::string host;
-  std::string launch;  // Empty for a recorder that is alone.
+  std::string launch;  // The launch's id. Empty for a job with one recorder.
   int task = 0;
   int tasks = 0;
-  bool is_self_numbered = false;  // It took the first number that was free on its host: `n0of8`.
+  bool is_self_numbered = false;  // The recorder took the first free number on its host: `n0of8`.
 
-  static Seat of(const RecordingPath& path);
+  static WriterName of(const RecordingPath& path);
   std::string name() const;
 };
 
-// The name under which a new recorder should try to create its first file. If another takes that
-// name first, it asks again.
+// Returns the path at which a new recorder should try to create its first file. If another recorder
+// takes that path first, call this again.
 RecordingPath next_recording(const std::string& directory, const std::string& host,
                              const Launch& launch);
 
@@ -32,8 +34,8 @@ struct Attempt {
   std::vector<RecordingPath> recordings;  // In the order of their tasks.
 };
 
-// Oldest first. Files that were gathered from several disks may bear other numbers than their
-// attempt's.
+// Returns the attempts, oldest first. If files were gathered from several disks, the numbers in
+// their names may differ from their attempt's number.
 std::vector<Attempt> list_attempts(const std::string& directory);
 
 }  // namespace rv

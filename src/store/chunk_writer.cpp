@@ -1,8 +1,8 @@
 #include "store/chunk_writer.hpp"
 
-#include "store/frames.hpp"
-#include "store/messages.hpp"
-#include "store/rollup_coding.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
+#include "store/encoding/rollup_coding.hpp"
 
 namespace rv {
 namespace {
@@ -97,7 +97,8 @@ std::string ChunkWriter::take_frames() {
 void ChunkWriter::frame_pending_detail() {
   std::string& pending = detail_->pending();
   if (pending.empty()) return;
-  // Folding a batch of records at once is cheaper than folding each with cold CPU caches.
+  // The rollup is updated here in one batch. Updating it for each record would cost more, because
+  // the CPU's caches are cold at every sample.
   replay_->decode(pending, rollup_);
   append_frame(frames_, FrameType::Detail, deflater_.compress(pending));
   pending.clear();

@@ -6,8 +6,8 @@
 
 #include "model/rollup.hpp"
 #include "model/run.hpp"
-#include "store/compression.hpp"
-#include "store/detail_coding.hpp"
+#include "store/encoding/compression.hpp"
+#include "store/encoding/detail_coding.hpp"
 
 namespace rv {
 
@@ -21,20 +21,20 @@ class ChunkWriter : public RecordSink {
   void stacks(const StackRound& round) override;
   void event(const Event& event) override;
 
-  // Starts a chunk with all that is known of the living subjects.
+  // Starts a chunk with the description and latest sample of every living subject.
   void begin_chunk(const ClockPair& start);
   // Adds the chunk's rollup. No record may follow until the next chunk has begun.
   void end_chunk();
 
-  // The frames made since the last call.
+  // Returns the frames made since the last call.
   std::string take_frames();
 
   Nanos chunk_start() const { return chunk_start_; }
-  // A rough measure of the memory that ending the chunk would give back.
+  // A rough measure of the memory that ending the chunk would free.
   std::size_t new_entries() const { return ended_subjects_ + table_.stack_count() / 8; }
 
  private:
-  struct Living {
+  struct LiveSubject {
     Subject subject;
     std::optional<Sample> latest;
     std::optional<ThreadState> thread_state;
@@ -42,7 +42,7 @@ class ChunkWriter : public RecordSink {
 
   void frame_pending_detail();
 
-  std::map<SubjectId, Living> living_;
+  std::map<SubjectId, LiveSubject> living_;
   Nanos chunk_start_ = 0;
   std::optional<DetailEncoder> detail_;
   std::optional<DetailDecoder> replay_;

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 
 #include "model/format.hpp"
 #include "os/file.hpp"
@@ -12,15 +12,17 @@
 namespace rv {
 
 Claims::Claims(const RecordingPath& own)
-    : seat_(Seat::of(own)),
-      folder_(format("{}/claims/{}.{}/", own.directory, own.attempt, seat_.launch)) {}
+    : writer_name_(WriterName::of(own)),
+      folder_(format("{}/claims/{}.{}/", own.directory, own.attempt, writer_name_.launch)) {}
 
-bool Claims::claim(const std::string& work) const {
+bool Claims::claim(const std::string& work, std::string_view text) const {
   if (is_alone()) return true;
   make_directories(folder_);
   const Fd file(open((folder_ + work).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  // On a full disk there can be no election.
-  return file || (errno != EEXIST && seat_.task == 0);
+  // A claim that cannot say who holds it would block the others for ever.
+  if (file && !write_all(file.get(), text)) unlink((folder_ + work).c_str());
+  // If the file cannot be created, as on a full disk, task 0 does the work.
+  return file || (errno != EEXIST && writer_name_.task == 0);
 }
 
 bool Claims::claim_anew(const std::string& work, Nanos age) const {
@@ -38,14 +40,12 @@ std::set<std::string> Claims::made() const {
   return {names.begin(), names.end()};
 }
 
-void Claims::hand_on(const std::string& work, const std::string& note) const {
-  replace_file(format("{}{}.{}.left", folder_, work, seat_.host), note);
+std::string Claims::text_of(const std::string& work) const {
+  return read_file(folder_ + work).value_or("");
 }
 
-std::optional<std::string> Claims::take_over(const std::string& work) const {
-  const std::string left = format("{}{}.{}.left", folder_, work, seat_.host);
-  const std::string taken = format("{}{}.{}.taken", folder_, work, seat_.name());
-  return std::rename(left.c_str(), taken.c_str()) == 0 ? read_file(taken) : std::nullopt;
+void Claims::rewrite(const std::string& work, std::string_view text) const {
+  if (!is_alone()) replace_file(folder_ + work, text);
 }
 
 }  // namespace rv

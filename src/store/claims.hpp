@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <set>
 #include <string>
 
@@ -8,26 +7,26 @@
 
 namespace rv {
 
-// Elects one of an attempt's followers for each piece of work that concerns them all. A claim is an
-// empty file, made with O_EXCL. A recorder that is alone wins every claim, and makes no file.
+// Elects one of an attempt's followers for each piece of work that concerns them all. A claim is a
+// file, made with O_EXCL. A recorder that is alone wins every claim, and makes no file.
 class Claims {
  public:
   explicit Claims(const RecordingPath& own);
 
-  bool is_alone() const { return seat_.launch.empty(); }
+  bool is_alone() const { return writer_name_.launch.empty(); }
 
-  bool claim(const std::string& work) const;
+  // The winner's `text` is written to the claim.
+  bool claim(const std::string& work, std::string_view text = "") const;
   // For work that may come up again: a claim that is older than `age` was for an earlier time.
   bool claim_anew(const std::string& work, Nanos age) const;
-  bool claim_for_host(const std::string& work) const { return claim(work + '.' + seat_.host); }
   std::set<std::string> made() const;
 
-  // Leaves unfinished work to the one other follower on this host that gets its note.
-  void hand_on(const std::string& work, const std::string& note) const;
-  std::optional<std::string> take_over(const std::string& work) const;
+  // Empty if there is no such claim.
+  std::string text_of(const std::string& work) const;
+  void rewrite(const std::string& work, std::string_view text) const;
 
  private:
-  Seat seat_;
+  WriterName writer_name_;
   std::string folder_;
 };
 

@@ -12,7 +12,7 @@
 namespace rv {
 namespace {
 
-// Hours of an ordinary job.
+// This holds hours of an ordinary job's recording.
 constexpr std::size_t kLargestQueue = std::size_t{2} << 20;
 constexpr std::chrono::seconds kRetryDelay{1};
 
@@ -64,7 +64,7 @@ std::optional<SegmentFiles> DiskWriter::State::open(const RunHeader& header) con
 
 bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
   if (batch.ends_attempt) files.restore_if_deleted();
-  // If no new file can be started, the old one will do.
+  // If a new file cannot be created, writing continues in the old one.
   if (const auto header = std::move(batch.next_attempt)) {
     if (auto next = SegmentFiles::create({files.path().directory}, *header, options.max_size)) {
       files = std::move(*next);
@@ -146,13 +146,13 @@ void DiskWriter::begin_attempt(RunHeader header) {
   state_->queue.push_back({.next_attempt = std::make_unique<RunHeader>(std::move(header))});
 }
 
-bool DiskWriter::drain(Nanos patience) {
+bool DiskWriter::drain(Nanos timeout) {
   std::unique_lock lock(state_->mutex);
   const unsigned failures_before = state_->failures;
   const auto is_drained = [&] { return state_->opened && state_->queue.empty(); };
   state_->retry_now = true;
   state_->work_changed.notify_one();
-  state_->progressed.wait_for(lock, std::chrono::nanoseconds(patience),
+  state_->progressed.wait_for(lock, std::chrono::nanoseconds(timeout),
                               [&] { return is_drained() || state_->failures != failures_before; });
   return is_drained();
 }

@@ -13,7 +13,7 @@ namespace rv {
 struct DiskOptions {
   std::vector<RunLocation> locations;  // The first that can be written is used.
   std::int64_t max_size = std::int64_t{2} << 30;
-  // Both are called on the disk's thread. `created` gets null if nothing could be written.
+  // Both are called on the writer's thread. `created` gets null if nothing could be written.
   std::function<void(const RecordingPath*)> created;
   std::function<void(const std::string&)> warn;
 };
@@ -29,16 +29,16 @@ class DiskWriter {
 
   // False if the queue is full; the frames are then dropped.
   bool offer(std::string frames, bool starts_chunk);
-  // Nothing more will be offered for this attempt.
+  // Says that no more frames will be offered for this attempt.
   void end_attempt();
-  // What is offered from now on goes into the next attempt.
+  // Frames offered from now on go into the next attempt.
   void begin_attempt(RunHeader header);
 
   // Waits until all that was offered is on disk. False if writing fails or the time runs out.
-  bool drain(Nanos patience);
+  bool drain(Nanos timeout);
 
  private:
-  // Shared with the thread, which outlives this object if the disk never answers.
+  // The state is shared with the thread, which outlives this object if the disk hangs.
   struct State;
   std::shared_ptr<State> state_;
 };

@@ -8,7 +8,7 @@ namespace rv {
 namespace {
 
 ReadObserver& current_observer() {
-  // Other threads read unobserved.
+  // Reads on other threads are not reported.
   thread_local ReadObserver observer;
   return observer;
 }

@@ -9,13 +9,13 @@
 
 namespace rv {
 
-// Hears what share of a recording has been read, and gets no share when that read ends.
+// Called with the share of a recording that has been read, and with no share when the read ends.
 using ReadObserver = std::function<void(const RecordingPath& path, std::optional<double> share)>;
 
-// Applies to every later read in the process. An empty observer turns it off.
+// Sets the observer of every later read on this thread. An empty observer turns reporting off.
 void observe_reads(ReadObserver observer);
 
-// One pass over a recording's files, as the observer hears of it.
+// Reports the progress of one pass over a recording's files to the observer.
 class ReadProgress {
  public:
   ReadProgress(const RecordingPath& path, const std::vector<int>& segments);

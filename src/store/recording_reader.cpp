@@ -7,17 +7,18 @@
 
 #include "model/error.hpp"
 #include "model/format.hpp"
-#include "store/compression.hpp"
-#include "store/detail_coding.hpp"
-#include "store/frames.hpp"
-#include "store/messages.hpp"
+#include "os/clock.hpp"
+#include "store/encoding/compression.hpp"
+#include "store/encoding/detail_coding.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
+#include "store/encoding/rollup_coding.hpp"
 #include "store/read_progress.hpp"
-#include "store/rollup_coding.hpp"
 
 namespace rv {
 namespace {
 
-// False if `decode` met a payload that makes no sense.
+// Runs `decode`, and returns false if the payload was malformed.
 template <class Decode>
 bool decodes(Decode decode) {
   try {
@@ -41,7 +42,7 @@ void require_known_format(std::string_view message, const std::string& path) {
 
 }  // namespace
 
-// Reads one file.
+// Reads one of a recording's files.
 class RecordingReader::Segment {
  public:
   // `previous` is the file before this one, if that was read.
@@ -51,11 +52,16 @@ class RecordingReader::Segment {
         sent_header_(previous != nullptr && previous->sent_header_),
         sink_is_up_to_date_(previous != nullptr && previous->sink_is_up_to_date_) {}
 
-  void read(RecordingSink& sink, const ReadProgress& progress) {
+  bool read(RecordingSink& sink, const ReadProgress& progress, Nanos deadline) {
+    int chunks = 0;
     while (const auto frame = file_.find(offset_)) {
       if (frame->offset != offset_) note_damage(sink);
       offset_ = frame->offset;
-      if (frame->type == FrameType::ChunkStart) progress.reach(offset_);
+      if (frame->type == FrameType::ChunkStart) {
+        // One chunk is always read, so that every call makes progress.
+        if (++chunks > 1 && monotonic_now() >= deadline) return false;
+        progress.reach(offset_);
+      }
       if (frame->type == FrameType::Detail && !detail_) {
         offset_ = frame->end();
       } else if (const auto payload = file_.payload(*frame)) {
@@ -69,6 +75,7 @@ class RecordingReader::Segment {
       }
     }
     file_.refresh();
+    return true;
   }
 
  private:
@@ -150,7 +157,7 @@ class RecordingReader::Segment {
   std::string path_;
   std::uint64_t offset_ = 0;
   bool sent_header_;
-  bool sink_is_up_to_date_;  // It has had every record of the last chunk.
+  bool sink_is_up_to_date_;  // The sink got every record of the previous chunk.
   Nanos chunk_start_ = 0;
   Inflater inflater_;
   std::optional<DetailDecoder> detail_;  // Empty while the chunk's records are being skipped.
@@ -160,19 +167,20 @@ RecordingReader::RecordingReader(RecordingPath path) : path_(std::move(path)) {}
 RecordingReader::RecordingReader(RecordingReader&&) noexcept = default;
 RecordingReader::~RecordingReader() = default;
 
-// A thousand followers that listed their directory every second would burden a shared disk.
+// The directory is listed only when needed. A thousand followers that each listed it every second
+// would overload a shared disk.
 std::vector<int> RecordingReader::segments_to_read() const {
   const auto exists = [&](int number) { return access(path_.segment(number).c_str(), F_OK) == 0; };
   const bool is_at_last = segment_ && exists(segment_number_) && !exists(segment_number_ + 1);
   return is_at_last ? std::vector{segment_number_} : path_.segments();
 }
 
-void RecordingReader::read(RecordingSink& sink) {
+bool RecordingReader::read(RecordingSink& sink, Nanos deadline) {
   // Listing comes first: once a later file exists, the one before it is complete.
   const std::vector<int> numbers = segments_to_read();
   ReadProgress progress(path_, numbers);
   progress.begin_segment(segment_number_);
-  if (segment_) segment_->read(sink, progress);
+  if (segment_ && !segment_->read(sink, progress, deadline)) return false;
   for (const int number : numbers) {
     if (number <= segment_number_) continue;
     const std::string name = path_.segment(number);
@@ -182,13 +190,15 @@ void RecordingReader::read(RecordingSink& sink) {
     const bool follows_gap = number != std::exchange(segment_number_, number) + 1;
     segment_ = std::make_unique<Segment>(std::move(file), name, segment_.get());
     progress.begin_segment(number);
-    segment_->read(sink, progress);
+    const bool is_read = segment_->read(sink, progress, deadline);
     if (follows_gap) {
       sink.notice(0,
                   "Some files of this recording are gone, deleted to stay within --max-size or by "
                   "hand. The figures cover the rest.");
     }
+    if (!is_read) return false;
   }
+  return true;
 }
 
 std::optional<RunHeader> read_header(const RecordingPath& path) {

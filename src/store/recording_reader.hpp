@@ -9,7 +9,7 @@
 
 namespace rv {
 
-// Receives a recording: its records, and what frames them.
+// Receives a whole recording: its records, and also its header, chunk starts, rollups and ending.
 class RecordingSink : public RecordSink {
  public:
   enum class ChunkUse {
@@ -20,10 +20,10 @@ class RecordingSink : public RecordSink {
 
   virtual void header(const RunHeader& /*header*/) {}
   virtual void chunk(const ClockPair& /*start*/) {}
-  // Asked about each complete chunk. One that is still open is replayed, and one that has lost its
-  // records sends its rollup. Events are always sent.
+  // Called for each complete chunk. An unfinished chunk is always replayed, and a chunk whose
+  // records were dropped always sends its rollup. Events are always sent.
   virtual ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) { return ChunkUse::Records; }
-  // Asked when a chunk's rollup was chosen, in case what it shows calls for the records after all.
+  // Called after Rollup was chosen. Return true to get the chunk's records instead.
   virtual bool wants_records_of(const Rollup& /*rollup*/) { return false; }
   virtual void rollup(const Rollup& /*rollup*/) {}
   virtual void ending(const RunEnding& /*ending*/) {}
@@ -37,8 +37,9 @@ class RecordingReader {
   ~RecordingReader();
 
   // Sends what was written since the last call. Throws Error if a file cannot be opened, or has a
-  // format that only a later version can read.
-  void read(RecordingSink& sink);
+  // format that only a later version can read. Past the deadline, it stops between two chunks and
+  // returns false; the next call goes on from there.
+  bool read(RecordingSink& sink, Nanos deadline = kForever);
 
   const RecordingPath& path() const { return path_; }
 

@@ -4,8 +4,8 @@
 
 #include "model/format.hpp"
 #include "model/quantities.hpp"
-#include "store/frames.hpp"
-#include "store/messages.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
 
 namespace rv {
 namespace {
@@ -44,15 +44,17 @@ void RecordingWriter::event(const Event& event) {
 void RecordingWriter::flush(Nanos now) {
   // The limit on entries keeps memory flat under a flood of short processes or distinct stacks.
   constexpr std::size_t kMostNewEntries = 2000;
-  constexpr Nanos kShortestCrowdedChunk = 5 * kSecond;
+  constexpr Nanos kShortestChunkWithManyEntries = 5 * kSecond;
   last_flush_ = now;
   const Nanos age = now - chunks_.chunk_start();
-  const bool crowded = chunks_.new_entries() > kMostNewEntries && age >= kShortestCrowdedChunk;
-  if (dropping_since_ || age >= kChunkLength || chunk_bytes_ >= largest_chunk_ || crowded) {
+  const bool has_many_entries =
+      chunks_.new_entries() > kMostNewEntries && age >= kShortestChunkWithManyEntries;
+  if (dropping_since_ || age >= kChunkLength || chunk_bytes_ >= largest_chunk_ ||
+      has_many_entries) {
     chunks_.end_chunk();
-    // Frames depend on those before them in their chunk, so after a drop only a new chunk helps.
+    // Frames depend on the earlier frames of their chunk, so after a drop a new chunk must begin.
     std::string rest = chunks_.take_frames();
-    if (!dropping_since_) hand_over(std::move(rest), now);
+    if (!dropping_since_) queue_for_disk(std::move(rest), now);
     chunks_.begin_chunk({now, wall_clock_()});
     chunk_bytes_ = 0;
     if (dropping_since_) {
@@ -61,10 +63,10 @@ void RecordingWriter::flush(Nanos now) {
                             show_seconds(to_seconds(now - *dropping_since_))));
     }
   }
-  hand_over(chunks_.take_frames(), now);
+  queue_for_disk(chunks_.take_frames(), now);
 }
 
-void RecordingWriter::hand_over(std::string frames, Nanos now) {
+void RecordingWriter::queue_for_disk(std::string frames, Nanos now) {
   if (frames.empty()) return;
   const bool starts_chunk = chunk_bytes_ == 0;
   chunk_bytes_ += frames.size();
@@ -78,7 +80,7 @@ void RecordingWriter::hand_over(std::string frames, Nanos now) {
 void RecordingWriter::end(const RunEnding& ending) {
   if (dropping_since_) flush(ending.time);
   chunks_.end_chunk();
-  hand_over(chunks_.take_frames() + frame_of(FrameType::Ending, encode(ending)), ending.time);
+  queue_for_disk(chunks_.take_frames() + frame_of(FrameType::Ending, encode(ending)), ending.time);
   disk_.end_attempt();
 }
 
@@ -92,9 +94,9 @@ void RecordingWriter::begin_next_attempt(Nanos now, const Exit& exit) {
   for (const std::string& text : notices_) chunks_.notice(now, text);
 }
 
-bool RecordingWriter::close(const RunEnding& ending, Nanos patience) {
+bool RecordingWriter::close(const RunEnding& ending, Nanos timeout) {
   end(ending);
-  return disk_.drain(patience) && !dropping_since_;
+  return disk_.drain(timeout) && !dropping_since_;
 }
 
 }  // namespace rv

@@ -24,17 +24,17 @@ class RecordingWriter : public RecordSink {
   void flush(Nanos now);
   // When to flush next, so that a killed recorder loses under a second.
   Nanos flush_due() const { return last_flush_ + 750 * kMillisecond; }
-  // Whether all that was flushed has been written.
+  // Whether everything that was flushed has been written.
   bool is_on_disk() { return disk_.drain(0); }
 
-  // Ends the attempt with `exit`, and goes on in the next with the subjects that live.
+  // Ends the attempt with `exit`, and starts the next one with the subjects that are still alive.
   void begin_next_attempt(Nanos now, const Exit& exit);
 
-  // False if not everything reached the disk within `patience`.
-  bool close(const RunEnding& ending, Nanos patience);
+  // Returns false if not everything reached the disk within `timeout`.
+  bool close(const RunEnding& ending, Nanos timeout);
 
  private:
-  void hand_over(std::string frames, Nanos now);
+  void queue_for_disk(std::string frames, Nanos now);
   void end(const RunEnding& ending);
 
   RunHeader header_;

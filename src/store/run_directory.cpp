@@ -67,7 +67,8 @@ RecordingPath::Extent RecordingPath::extent() const {
     extent.written_wall = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
     return true;
   };
-  // A directory of a thousand tasks is slow to list, and files are seldom missing.
+  // Files are tried in order, because listing a directory of a thousand tasks is slow, and files
+  // are seldom missing.
   int count = 0;
   while (add(count)) ++count;
   if (count == 0) std::ranges::for_each(segments(), add);

@@ -13,11 +13,11 @@ namespace rv {
 struct RecordingPath {
   std::string directory;
   int attempt = 1;
-  std::string writer;  // Its host and its seat. Letters, digits, '-' and '_' only.
+  std::string writer;  // A WriterName. It has only letters, digits, '-' and '_'.
 
   struct Extent {
     std::int64_t bytes = 0;
-    Nanos written_wall = 0;  // Of the last write, by the file system's clock.
+    Nanos written_wall = 0;  // The time of the last write, by the file system's clock.
   };
 
   std::string segment(int number) const;
@@ -31,13 +31,14 @@ struct RecordingPath {
 // Ordered by attempt, then by writer. Empty if the directory holds none or cannot be read.
 std::vector<RecordingPath> list_recordings(const std::string& directory);
 
-// The present by the clock that dates the directory's files, which may be a file server's.
+// Returns the current time by the clock that dates the directory's files, which may be a file
+// server's.
 Nanos disk_time(const std::string& directory);
 
-// $RUNVITALS_DIR, or runvitals-runs.
+// Returns $RUNVITALS_DIR, or runvitals-runs if that is not set.
 std::string runs_directory();
 
-// Whether $RUNVITALS_DISABLE is set to anything but a way of saying no.
+// Whether $RUNVITALS_DISABLE is set to anything other than "", "0", "false", "no" or "off".
 bool recording_is_disabled();
 
 // Keeps letters, digits, '-', '_' and what is in `also`, and replaces the rest with '-'.

@@ -10,8 +10,8 @@
 
 #include "model/format.hpp"
 #include "store/attempts.hpp"
-#include "store/frames.hpp"
-#include "store/messages.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
 
 namespace rv {
 namespace {
@@ -44,7 +44,7 @@ std::optional<SegmentFiles> SegmentFiles::create(const RunLocation& location,
   files.max_size_ = max_size;
   for (int tries = 0; tries < kMostNamesTried; ++tries) {
     RecordingPath next = next_recording(*directory, header.writer.host, header.launch);
-    // A listing may be out of date on NFS, or forbidden.
+    // Never try the same name twice: the listing may be stale on NFS, or may not be permitted.
     if (next.writer == files.path_.writer)
       next.attempt = std::max(next.attempt, files.path_.attempt + 1);
     files.path_ = std::move(next);
@@ -112,7 +112,8 @@ void SegmentFiles::publish() const {
 }
 
 void SegmentFiles::keep_to_size() {
-  // The open file ends with the chunk that takes it past its size, so it may reach twice that.
+  // A file ends only after the chunk that takes it past its size, so the open one may reach twice
+  // that size.
   const std::int64_t allowed = max_size_ - 2 * segment_size(max_size_);
   std::int64_t total = 0;
   for (const Segment& segment : segments_) total += segment.size;

@@ -14,7 +14,7 @@ namespace rv {
 
 struct RunLocation {
   std::string directory;
-  // If the directory exists, take its name with a number added rather than join that run.
+  // If the directory exists, add a number to its name instead of joining the run in it.
   bool must_be_new = false;
 };
 
@@ -22,20 +22,22 @@ struct RunLocation {
 // empty or false results, with the cause in errno.
 class SegmentFiles {
  public:
-  // Joins the attempt of the header's launch in the directory, or else begins the next.
+  // Joins the directory's attempt that has the header's launch, or else begins the next attempt.
   static std::optional<SegmentFiles> create(const RunLocation& location, const RunHeader& header,
                                             std::int64_t max_size);
 
   // Removes from `frames` what was written, so that after a failure the rest can be tried again.
   bool append(std::string_view& frames);
 
-  // Between chunks: starts a new file if this one is full or was deleted, and keeps to the size.
+  // Call between chunks. Starts a new file if this one is full or was deleted, and enforces the
+  // size limit.
   bool roll_over_if_due();
 
   // If the open file was deleted, puts a copy in its place. Later writes do not reach the copy.
   void restore_if_deleted() const;
 
-  // Lets readers on other machines see what NFS would hold back for half a minute.
+  // Flushes the file, so that readers on other machines see it. NFS would otherwise delay writes
+  // for half a minute.
   void publish() const;
 
   const RecordingPath& path() const { return path_; }

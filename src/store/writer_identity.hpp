@@ -6,8 +6,8 @@ namespace rv {
 
 WriterIdentity own_identity();
 
-// True only where that is certain: the writer ran on this boot of this host, in this pid
-// namespace, and no longer does.
+// True only if it is certain that the writer has exited: it ran on this host, in this boot and this
+// pid namespace, and is no longer running.
 bool is_known_gone(const WriterIdentity& writer);
 
 }  // namespace rv

@@ -49,7 +49,7 @@ bool launch(std::string_view input) {
   const Launch found = find_launch(environment, command);
   list_attempts(folder.path());
   const RecordingPath next = next_recording(folder.path(), "node7", found);
-  require(Seat::of(next).launch == found.id, "a recording's name gives back its launch");
+  require(WriterName::of(next).launch == found.id, "a recording's name gives back its launch");
   return found.is_shared();
 }
 

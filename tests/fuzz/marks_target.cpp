@@ -16,40 +16,40 @@ void scribble_on(Part& part, FuzzedDataProvider& input) {
   input.ConsumeData(reinterpret_cast<char*>(&part) + offset, std::min(size, sizeof part - offset));
 }
 
-// Few words of the board matter, so each change picks one of its parts first.
-void scribble_on_a_part(channel::Board& board, FuzzedDataProvider& input) {
+// Few words of the shared memory matter, so each change picks one of its parts first.
+void scribble_on_a_part(channel::SharedMarks& shared_marks, FuzzedDataProvider& input) {
   const auto slot = input.ConsumeIntegralInRange(0, 3);
   switch (input.ConsumeIntegralInRange(0, 7)) {
-    case 0: return scribble_on(board.steps, input);
-    case 1: return scribble_on(board.phases[slot].clock, input);
-    case 2: return scribble_on(board.phases[slot], input);
-    case 3: return scribble_on(board.gpus[slot].figures, input);
-    case 4: return board.gpus[slot].name.set(input.ConsumeRandomLengthString());
-    case 5: return scribble_on(board.threads[slot], input);
-    case 6: return scribble_on(board.step_times[slot], input);
-    default: return scribble_on(board, input);
+    case 0: return scribble_on(shared_marks.steps, input);
+    case 1: return scribble_on(shared_marks.phases[slot].clock, input);
+    case 2: return scribble_on(shared_marks.phases[slot], input);
+    case 3: return scribble_on(shared_marks.gpus[slot].figures, input);
+    case 4: return shared_marks.gpus[slot].name.set(input.ConsumeRandomLengthString());
+    case 5: return scribble_on(shared_marks.threads[slot], input);
+    case 6: return scribble_on(shared_marks.step_times[slot], input);
+    default: return scribble_on(shared_marks, input);
   }
 }
 
-void fill_as_a_job_would(channel::Board& board) {
-  board.steps = 2;
-  board.step_times[1] = channel::StepTime::pack(1, kMillisecond);
-  board.phases_used = board.threads_used = board.gpus_used = 4;
-  board.phases[0].name.set("forward");
-  board.phases[0].begun = 1;
-  board.threads[0].tid = 1;
-  board.threads[0].open[0] = 1;
-  board.gpus[0].name.set("cuda:0");
+void fill_as_a_job_would(channel::SharedMarks& shared_marks) {
+  shared_marks.steps = 2;
+  shared_marks.step_times[1] = channel::StepTime::pack(1, kMillisecond);
+  shared_marks.phases_used = shared_marks.threads_used = shared_marks.gpus_used = 4;
+  shared_marks.phases[0].name.set("forward");
+  shared_marks.phases[0].begun = 1;
+  shared_marks.threads[0].tid = 1;
+  shared_marks.threads[0].open[0] = 1;
+  shared_marks.gpus[0].name.set("cuda:0");
 }
 
 }  // namespace
 
 bool marks(std::string_view bytes) {
   FuzzedDataProvider input(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
-  const Fd memory = channel::create_memory("fuzz", sizeof(channel::Board));
-  const auto board = channel::map_as<channel::Board>(memory.get());
-  fill_as_a_job_would(*board);
-  channel::Totals start;
+  const Fd memory = channel::create_memory("fuzz", sizeof(channel::SharedMarks));
+  const auto shared_marks = channel::map_as<channel::SharedMarks>(memory.get());
+  fill_as_a_job_would(*shared_marks);
+  channel::MarkTotals start;
   if (input.ConsumeBool()) scribble_on(start.phases[0], input);
 
   Rollup rollup;
@@ -64,11 +64,11 @@ bool marks(std::string_view bytes) {
   probe.describe({.id = gpu, .info = GpuInfo{.uuid = "GPU-aa", .belongs_to_job = true}});
   probe.describe({.id = threads[0].thread, .info = ThreadInfo{.tid = 1}});
   const std::uint64_t sender =
-      probe.add_sender(1, {channel::map_as<const channel::Board>(memory.get()), start});
+      probe.add_sender(1, {channel::map_as<const channel::SharedMarks>(memory.get()), start});
 
   for (Nanos now = kSecond; input.remaining_bytes() > 0 && now < 30 * kSecond; now += kSecond) {
     for (int changes = input.ConsumeIntegralInRange(0, 7); changes > 0; --changes)
-      scribble_on_a_part(*board, input);
+      scribble_on_a_part(*shared_marks, input);
     if (input.remaining_bytes() == 0) probe.note_gone(sender, now);
     probe.read(now, /*everything=*/false, {}, devices);
     probe.stacks({now, kSecond, &table, threads});

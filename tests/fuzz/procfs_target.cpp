@@ -11,7 +11,7 @@
 #include "probes/linux/memory/mappings.hpp"
 #include "probes/linux/processes/blocking_call.hpp"
 #include "probes/linux/processes/proc_parsers.hpp"
-#include "probes/python/runtime.hpp"
+#include "probes/python/interpreter/runtime.hpp"
 #include "support/scratch_folder.hpp"
 #include "targets.hpp"
 

@@ -1,17 +1,15 @@
 // A recording, from its bytes to each output.
 
-#include "analysis/run_profile.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
-#include "outputs/csv.hpp"
-#include "outputs/folded.hpp"
-#include "outputs/json_summary.hpp"
+#include "outputs/csv/csv.hpp"
+#include "outputs/json/documents.hpp"
+#include "outputs/profiles/formats.hpp"
 #include "outputs/report/report.hpp"
-#include "outputs/text_summary.hpp"
-#include "outputs/trace.hpp"
-#include "store/compression.hpp"
-#include "store/frames.hpp"
+#include "outputs/text/summary.hpp"
+#include "store/encoding/compression.hpp"
+#include "store/encoding/frames.hpp"
 #include "support/scratch_folder.hpp"
 #include "targets.hpp"
 
@@ -76,8 +74,9 @@ bool recording(std::string_view input) {
   const test::ScratchFolder folder;
   const std::vector<std::string> files = files_of(input.substr(1));
   for (std::size_t task = 0; task < files.size(); ++task) {
-    const std::string seat = files.size() > 1 ? format("_0123abcd_{}of{}", task, files.size()) : "";
-    folder.write(format("attempt-1.node{}.0000.vitals", seat), files[task]);
+    const std::string writer_name =
+        files.size() > 1 ? format("_0123abcd_{}of{}", task, files.size()) : "";
+    folder.write(format("attempt-1.node{}.0000.vitals", writer_name), files[task]);
   }
   try {
     return renders(folder.path(), input[0]);

@@ -2,11 +2,11 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include "probes/python/line_table.hpp"
-#include "probes/python/loaded_module.hpp"
-#include "probes/python/objects.hpp"
-#include "probes/python/python_process.hpp"
-#include "probes/python/stack_reader.hpp"
+#include "probes/python/code/line_table.hpp"
+#include "probes/python/frames/stack_reader.hpp"
+#include "probes/python/interpreter/loaded_module.hpp"
+#include "probes/python/interpreter/objects.hpp"
+#include "probes/python/threads/python_process.hpp"
 #include "probes_python/memory_image.hpp"
 #include "targets.hpp"
 

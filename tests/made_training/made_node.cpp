@@ -5,8 +5,8 @@
 
 #include "model/format.hpp"
 #include "store/chunk_writer.hpp"
-#include "store/frames.hpp"
-#include "store/messages.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
 #include "support/made_run.hpp"
 
 namespace rv::test {

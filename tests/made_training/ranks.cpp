@@ -67,7 +67,7 @@ int write_ranks(const std::vector<std::string>& words) {
                            .launch = {"0123abcd", task, tasks},
                            .cpus = format("0-{}", 4 * on_node - 1)};
     const Nanos until = node == number(7) ? kMadeBegan + scene.seconds * kSecond / 2 : kForever;
-    const RecordingPath path{directory, 1, Seat{host, header.launch.id, task, tasks}.name()};
+    const RecordingPath path{directory, 1, WriterName{host, header.launch.id, task, tasks}.name()};
     std::ofstream file(path.segment(0), std::ios::binary);
     if (!(file << originals.copy(scene, header, first_rank, until)).flush()) return 1;
   }

@@ -2,8 +2,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "store/compression.hpp"
-#include "store/messages.hpp"
+#include "store/encoding/compression.hpp"
+#include "store/encoding/messages.hpp"
 
 namespace rv::test {
 namespace {

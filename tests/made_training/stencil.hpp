@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/run.hpp"
-#include "store/frames.hpp"
+#include "store/encoding/frames.hpp"
 
 namespace rv::test {
 

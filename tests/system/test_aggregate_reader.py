@@ -23,6 +23,7 @@ SAME_TABLE = {
     "Unicode text": TABLE.replace(",", "\t").encode("utf-16"),
     "old Mac": TABLE.replace("\n", "\r"),
     "titled": ("Café, run 3\n\n" + TABLE.replace("gpu,metric", "GPU, Metric ")).encode("cp1252"),
+    "French percent": TABLE.replace("61.25", "61.25\xa0%").encode("cp1252"),
     "indexed and reordered": "\n".join(f"{n},{c},{a},{b}" for n, (a, b, c) in enumerate(ROWS)),
     "formatted": TABLE.replace("61.25", "61.25%").replace("1.234", "1.234E+00"),
 }

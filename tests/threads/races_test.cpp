@@ -11,11 +11,10 @@
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "outputs/fleet/exporter.hpp"
-#include "outputs/fleet/listener.hpp"
+#include "outputs/monitoring/exporter.hpp"
+#include "outputs/monitoring/prometheus/listener.hpp"
 #include "store/disk_writer.hpp"
-#include "store/frames.hpp"
-#include "support/made_run.hpp"
+#include "store/encoding/frames.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace rv {
@@ -84,30 +83,23 @@ std::string scrape(std::uint16_t port) {
   if (connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     return "";
   write_all(client.get(), "GET /metrics HTTP/1.0\r\n\r\n");
-  std::string answer;
+  std::string reply;
   std::array<char, 4096> piece{};
   for (ssize_t size = 0; (size = read(client.get(), piece.data(), piece.size())) > 0;)
-    answer.append(piece.data(), size);
-  return answer;
+    reply.append(piece.data(), size);
+  return reply;
 }
 
-TEST(Threads, TheExporterIsScrapedWhileItGathersAndPushes) {
-  const test::ScratchFolder folder;
-  test::MadeRun run(folder.path());
-  while (list_recordings(folder.path()).empty()) std::this_thread::yield();
-  const std::uint16_t port = fleet::Listener::open({"127.0.0.1", 0}).port;
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  const Fd recorder(ends[0]);
-  const Fd recorders_end(ends[1]);
-
+TEST(Threads, TheExporterIsScrapedWhileItPublishesAndPushes) {
+  const std::uint16_t port = monitoring::Listener::open({"127.0.0.1", 0}).port;
   // It pushes to its own server, which refuses: that takes the pusher through its retries too.
-  const fleet::Exporter exporter(
-      list_recordings(folder.path()).at(0), recorder,
+  monitoring::Exporter exporter(
       {.prometheus = {{"127.0.0.1", port}}, .otlp = format("http://127.0.0.1:{}", port)},
-      /*is_elected=*/true);
+      /*is_takeover=*/false);
   for (const double seconds : {1234567, 7654321}) {
-    run.tick(test::readings_of({{Metric::CpuTime, seconds}}));
+    auto snapshot = std::make_shared<monitoring::Snapshot>();
+    snapshot->series[&monitoring::own_families().last_sample][{}] = {seconds};
+    exporter.publish(snapshot);
     in_each_thread([&](int) {
       const Nanos deadline = monotonic_now() + 30 * kSecond;
       while (scrape(port).find(format(" {}\n", seconds)) == std::string::npos) {
@@ -116,7 +108,6 @@ TEST(Threads, TheExporterIsScrapedWhileItGathersAndPushes) {
       }
     });
   }
-  EXPECT_TRUE(run.finish());
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ __attribute__((visibility("default"))) const char* __tsan_default_options() {
   return "halt_on_error=1";
 }
 
-// TSan takes every clone for a fork, and the library's go-between shares its memory.
+// TSan takes every clone for a fork, and the library's intermediate process shares its memory.
 int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
 int clone(int (*body)(void*), void* stack, int flags, void* argument, ...) noexcept {
   return __clone(body, stack, flags, argument);

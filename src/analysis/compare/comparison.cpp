@@ -6,23 +6,25 @@
 #include <set>
 
 #include "analysis/compare/estimates.hpp"
+#include "analysis/pipeline/finding_table.hpp"
 #include "model/format.hpp"
+#include "model/text.hpp"
 
 namespace rv {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
-constexpr double kSlackSeconds = 0.05;
+constexpr double kToleranceSeconds = 0.05;
 constexpr std::size_t kMostFunctions = 20;
 
 enum class Kind { Size, Rate, Time };
 
-// What differs between runs of one job, yet holds steady within each: where threads and pages
-// land, caches, clock speeds. No single run can show it, so a fixed share is allowed for it.
+// Some things differ between runs of one job yet hold steady within each: where threads and pages
+// land, caches and clock speeds. No single run can show them, so a fixed share is allowed.
 constexpr double kAllowedInSizes = 0.05;
 constexpr double kAllowedInSpeed = 0.10;
-// On a crowded host, even the same work takes more or less CPU time from run to run.
-constexpr double kAllowedInCrowds = 0.30;
+// On a busy host, even the same work takes more or less CPU time from run to run.
+constexpr double kAllowedOnBusyHosts = 0.30;
 
 struct FigureRule {
   std::string_view key;
@@ -30,14 +32,15 @@ struct FigureRule {
   Unit unit;
   Estimate Estimates::* estimate;
   Kind kind;
-  double slack;  // Too little to mean anything, however small the figure.
+  double tolerance;  // A smaller difference means nothing, however small the figure.
 };
 
 constexpr auto kFigures = std::to_array<FigureRule>({
     {"step_seconds", "Mean step time", Unit::Seconds, &Estimates::step_seconds, Kind::Time, 1e-6},
     {"duration_seconds", "Duration", Unit::Seconds, &Estimates::duration_seconds, Kind::Time,
-     kSlackSeconds},
-    {"cpu_seconds", "CPU time", Unit::Seconds, &Estimates::cpu_seconds, Kind::Time, kSlackSeconds},
+     kToleranceSeconds},
+    {"cpu_seconds", "CPU time", Unit::Seconds, &Estimates::cpu_seconds, Kind::Time,
+     kToleranceSeconds},
     {"cpu_cores", "Mean CPU cores", Unit::Cores, &Estimates::cpu_cores, Kind::Rate, 0.05},
     {"peak_memory_bytes", "Peak memory", Unit::Bytes, &Estimates::peak_memory_bytes, Kind::Size,
      4 * kMebibyte},
@@ -47,10 +50,6 @@ constexpr auto kFigures = std::to_array<FigureRule>({
      &Estimates::peak_gpu_memory_bytes, Kind::Size, 4 * kMebibyte},
     {"gpu_energy_joules", "GPU energy", Unit::Joules, &Estimates::gpu_energy_joules, Kind::Time, 1},
 });
-
-std::string_view file_name_of(const Function& function) {
-  return std::string_view(function.file).substr(function.file.rfind('/') + 1);
-}
 
 // Checkouts move and scripts are copied, so a function is known by its name, and by its file's
 // only where one run has that name in several.
@@ -83,14 +82,14 @@ class Comparer {
     const auto [least, most] =
         std::minmax(before_.share_lost_to_others, after_.share_lost_to_others);
     const double slowed_by_others = (1 - least) / std::max(1 - most, 0.01);
-    allowed_in_speed_ = (1 + kAllowedInSpeed + kAllowedInCrowds * most) * slowed_by_others - 1;
+    allowed_in_speed_ = (1 + kAllowedInSpeed + kAllowedOnBusyHosts * most) * slowed_by_others - 1;
   }
 
   Comparison finish() {
     for (const FigureRule& rule : kFigures) {
-      all_.figures.push_back(
-          {rule.key, rule.label, rule.unit,
-           weigh(before_.*rule.estimate, after_.*rule.estimate, rule.kind, rule.slack)});
+      all_.figures.push_back({rule.key, rule.label, rule.unit,
+                              compare_estimates(before_.*rule.estimate, after_.*rule.estimate,
+                                                rule.kind, rule.tolerance)});
     }
     add_phases();
     add_functions();
@@ -101,7 +100,8 @@ class Comparer {
   }
 
  private:
-  Change weigh(const Estimate& before, const Estimate& after, Kind kind, double slack) const {
+  Change compare_estimates(const Estimate& before, const Estimate& after, Kind kind,
+                           double tolerance) const {
     using enum Change::Verdict;
     Change change{before.value, after.value};
     if (!before.value || !after.value) return change;
@@ -112,11 +112,11 @@ class Comparer {
         std::hypot(before.noise.value_or(*before.value), after.noise.value_or(*after.value));
     const auto [smaller, larger] = std::minmax(*before.value, *after.value);
     const double allowed = kind == Kind::Size ? kAllowedInSizes : allowed_in_speed_;
-    const double noise = within_runs + std::max(allowed * smaller, slack);
+    const double noise = within_runs + std::max(allowed * smaller, tolerance);
     if (larger - smaller > noise) {
       change.verdict = *after.value > *before.value ? Higher : Lower;
-    } else if (is_short || noise > std::max(larger, 2 * slack)) {
-      // Not even the figure's vanishing would have shown.
+    } else if (is_short || noise > std::max(larger, 2 * tolerance)) {
+      // The noise is so large that even a fall to zero would not have shown.
       return change;
     } else {
       change.verdict = WithinNoise;
@@ -137,7 +137,8 @@ class Comparer {
       for (const PhaseSummary& phase : summary->phases) {
         if (std::ranges::count(all_.phases, phase.name, &Comparison::Phase::name) > 0) continue;
         all_.phases.push_back(
-            {phase.name, weigh(each_time(all_.before, before_, phase.name),
+            {phase.name,
+             compare_estimates(each_time(all_.before, before_, phase.name),
                                each_time(all_.after, after_, phase.name), Kind::Time, 20e-6)});
       }
     }
@@ -155,7 +156,7 @@ class Comparer {
     for (const Estimates* run : {&before_, &after_}) {
       for (const auto& one : run->functions) {
         const std::string& name = one.function.name;
-        Pair& pair = pairs[{name, ambiguous.contains(name) ? file_name_of(one.function) : ""}];
+        Pair& pair = pairs[{name, ambiguous.contains(name) ? base_name(one.function.file) : ""}];
         pair.latest = &one;
         add_into(run == &before_ ? pair.before : pair.after, one.seconds);
       }
@@ -164,14 +165,15 @@ class Comparer {
     const double steps_before = differ_in_steps() ? all_.before.steps.count : 1;
     const double steps_after = differ_in_steps() ? all_.after.steps.count : 1;
     // Among hundreds of small functions, some would exceed their noise by chance.
-    const double slack =
-        std::max({(kSlackSeconds + 0.02 * all_.before.duration_seconds) / steps_before,
-                  (kSlackSeconds + 0.02 * all_.after.duration_seconds) / steps_after});
+    const double tolerance =
+        std::max({(kToleranceSeconds + 0.02 * all_.before.duration_seconds) / steps_before,
+                  (kToleranceSeconds + 0.02 * all_.after.duration_seconds) / steps_after});
     for (const auto& [key, pair] : pairs) {
       all_.functions.push_back(
           {pair.latest->function, pair.latest->line,
-           weigh(pair.before.value_or(before_.unseen_function).per(steps_before),
-                 pair.after.value_or(after_.unseen_function).per(steps_after), Kind::Time, slack)});
+           compare_estimates(pair.before.value_or(before_.unseen_function).per(steps_before),
+                             pair.after.value_or(after_.unseen_function).per(steps_after),
+                             Kind::Time, tolerance)});
     }
     std::ranges::stable_sort(all_.functions, std::greater(), [](const auto& one) {
       return std::pair(one.seconds.exceeds_noise(), std::abs(*one.seconds.difference()));
@@ -184,7 +186,7 @@ class Comparer {
       const auto found = std::ranges::find(summary.findings, id, &Finding::id);
       return found == summary.findings.end() ? std::nullopt : std::optional(*found);
     };
-    for (const std::string_view id : kFindingIds) {
+    for (const std::string& id : finding_ids()) {
       Comparison::FindingPair pair{worst(all_.before, id), worst(all_.after, id)};
       if (pair.before || pair.after) all_.findings.push_back(std::move(pair));
     }
@@ -205,7 +207,7 @@ class Comparer {
     for (const auto& [name, summary, run] :
          {std::tuple{"first", &all_.before, &before_}, {"second", &all_.after, &after_}}) {
       const AttemptSummary& attempt = summary->attempt;
-      if (attempt.status != RunStatus::Finished || attempt.exit.signal || attempt.exit.code > 0)
+      if (attempt.status != RunStatus::Finished || attempt.exit.has_failed())
         notes.push_back(format(
             "The {} run has not ended well, so it may have done only part of its work.", name));
       if (!run->duration_seconds.noise) {

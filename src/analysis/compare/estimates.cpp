@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/compare/batches.hpp"
+#include "analysis/series/combine.hpp"
 
 namespace rv {
 namespace {
 
 using enum Metric;
 
-// How unsteadily the job advanced, as a share of its time. Where it marks no steps, its use of the
-// CPUs and GPUs has to stand for its progress.
-std::optional<double> noise_of_pace(const Batches& batches) {
+// Returns the relative noise of the job's speed. Where it marks no steps, its use of the CPUs and
+// GPUs has to stand for its progress.
+std::optional<double> noise_of_speed(const Batches& batches) {
   const double step = mean_of(batches.step_seconds);
   if (const auto noise = noise_of_mean(batches.step_seconds); noise && step > 0)
     return *noise / step;
@@ -25,16 +25,14 @@ std::optional<double> noise_of_pace(const Batches& batches) {
 }
 
 void add_gpus(const Summary& summary, const Batches& batches, Estimates& all) {
-  std::vector<BatchMean> loads;
+  Combiner load(Combine::Mean);
   for (const GpuSummary& gpu : summary.gpus) {
-    if (const auto load = gpu.figures.stat(utilization_metric(gpu), &Stats::mean))
-      loads.push_back({*load, 1});
+    load.add(gpu.figures.stat(gpu.utilization_metric(), &Stats::mean));
     all.peak_gpu_memory_bytes.value = std::max(all.peak_gpu_memory_bytes.value,
-                                               gpu.figures.stat(memory_metric(gpu), &Stats::max));
+                                               gpu.figures.stat(gpu.memory_metric(), &Stats::max));
   }
   all.peak_gpu_memory_bytes.noise = noise_of_peak(batches.gpu_peak_memory);
-  if (!loads.empty())
-    all.gpu_utilization_percent = {mean_of(loads), noise_of_mean(batches.gpu_utilization)};
+  all.gpu_utilization_percent = {load.result(), noise_of_mean(batches.gpu_utilization)};
 }
 
 }  // namespace
@@ -49,19 +47,19 @@ Estimate Estimate::per(double count) const {
 Estimates estimate(const Run& run, const Summary& summary) {
   const Batches batches = read_batches(run, summary);
   const double duration = summary.duration_seconds;
-  const auto pace = noise_of_pace(batches);
-  // A total is a rate times the duration, and is as unsure as both.
-  const auto total = [&](std::optional<double> value, const BatchMeans& rates) -> Estimate {
+  const auto speed_noise = noise_of_speed(batches);
+  // A total is a rate times the duration, and has the noise of both.
+  const auto total = [&](std::optional<double> value, const Series& rates) -> Estimate {
     const auto noise = noise_of_mean(rates);
-    if (!value || !noise || !pace) return {value};
-    return {value, std::hypot(*noise * duration, *pace * *value)};
+    if (!value || !noise || !speed_noise) return {value};
+    return {value, std::hypot(*noise * duration, *speed_noise * *value)};
   };
 
   Estimates all{.share_lost_to_others = mean_of(batches.share_lost_to_others)};
   if (summary.steps.seconds)
     all.step_seconds = {summary.steps.seconds->mean, noise_of_mean(batches.step_seconds)};
   if (summary.last_sample_wall) all.duration_seconds.value = duration;
-  if (pace) all.duration_seconds.noise = *pace * duration;
+  if (speed_noise) all.duration_seconds.noise = *speed_noise * duration;
   all.cpu_seconds = total(summary.figures.total(CpuTime), batches.cpu_cores);
   all.cpu_cores = {summary.figures.stat(CpuCores, &Stats::mean), noise_of_mean(batches.cpu_cores)};
   all.peak_memory_bytes = {summary.figures.stat(MemoryBytes, &Stats::max),

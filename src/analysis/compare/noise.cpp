@@ -3,25 +3,26 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <vector>
 
 namespace rv {
 namespace {
 
-// Two-sided, at 99%, by degrees of freedom.
+// Returns the two-sided 99% quantile of Student's t distribution.
 double student_t(std::size_t freedom) {
   constexpr std::array kQuantiles{63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355,
                                   3.250, 3.169, 3.106, 3.055, 3.012, 2.977, 2.947};
   return kQuantiles.at(std::min(freedom, kQuantiles.size()) - 1);
 }
 
-std::vector<BatchMean> measured(std::span<const BatchMean> batches) {
-  std::vector<BatchMean> kept(batches.begin(), batches.end());
-  std::erase_if(kept, [](const BatchMean& batch) { return batch.weight <= 0; });
+std::vector<Series::Point> measured(const Series& batches) {
+  std::vector<Series::Point> kept = batches.points();
+  std::erase_if(kept, [](const Series::Point& batch) { return batch.weight <= 0; });
   return kept;
 }
 
-double median_of(std::vector<double> values) {
+double upper_median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
 }
@@ -30,29 +31,33 @@ double square(double value) {
   return value * value;
 }
 
-}  // namespace
-
-double mean_of(std::span<const BatchMean> batches) {
+double weighted_mean(std::span<const Series::Point> batches) {
   double sum = 0;
   double weight = 0;
-  for (const BatchMean& batch : batches) {
-    sum += batch.value * batch.weight;
+  for (const Series::Point& batch : batches) {
+    sum += batch.mean * batch.weight;
     weight += batch.weight;
   }
   return weight > 0 ? sum / weight : 0;
 }
 
+}  // namespace
+
+double mean_of(const Series& batches) {
+  return weighted_mean(batches.points());
+}
+
 // A job has stages, such as start-up, which every run of it repeats. So the batches are cut where
 // they jump, and scatter is measured within each stage. What is uncertain about a jump is its
-// moment, which is taken to be anywhere within a batch.
-std::optional<double> noise_of_mean(std::span<const BatchMean> batches) {
+// time, which is taken to be anywhere within a batch.
+std::optional<double> noise_of_mean(const Series& batches) {
   constexpr double kJumpInMedians = 5;
-  const std::vector<BatchMean> all = measured(batches);
+  const std::vector<Series::Point> all = measured(batches);
   if (all.size() < kFewestBatches) return std::nullopt;
   std::vector<double> jumps;
   for (std::size_t i = 1; i < all.size(); ++i)
-    jumps.push_back(std::abs(all[i].value - all[i - 1].value));
-  const double largest_in_stage = kJumpInMedians * median_of(jumps);
+    jumps.push_back(std::abs(all[i].mean - all[i - 1].mean));
+  const double largest_in_stage = kJumpInMedians * upper_median(jumps);
 
   double weight = 0;
   double scatter = 0;
@@ -64,9 +69,9 @@ std::optional<double> noise_of_mean(std::span<const BatchMean> batches) {
       timing += square(jumps[end - 1] * std::min(all[end - 1].weight, all[end].weight)) / 12;
     }
     const auto stage = std::span(all).subspan(begin, end - begin);
-    const double level = mean_of(stage);
-    for (const BatchMean& batch : stage) {
-      scatter += square(batch.weight * (batch.value - level));
+    const double level = weighted_mean(stage);
+    for (const Series::Point& batch : stage) {
+      scatter += square(batch.weight * (batch.mean - level));
       weight += batch.weight;
     }
     freedom += stage.size() - 1;
@@ -76,14 +81,14 @@ std::optional<double> noise_of_mean(std::span<const BatchMean> batches) {
 }
 
 // Second differences ignore steady growth, and their median ignores a few jumps.
-std::optional<double> noise_of_peak(std::span<const BatchMean> peaks) {
+std::optional<double> noise_of_peak(const Series& peaks) {
   const double median_in_deviations = 0.6745 * std::sqrt(6.0);
-  const std::vector<BatchMean> all = measured(peaks);
+  const std::vector<Series::Point> all = measured(peaks);
   if (all.size() < kFewestBatches) return std::nullopt;
   std::vector<double> bends;
   for (std::size_t i = 2; i < all.size(); ++i)
-    bends.push_back(std::abs(all[i].value - 2 * all[i - 1].value + all[i - 2].value));
-  return student_t(all.size() - 1) * median_of(bends) / median_in_deviations;
+    bends.push_back(std::abs(all[i].mean - 2 * all[i - 1].mean + all[i - 2].mean));
+  return student_t(all.size() - 1) * upper_median(bends) / median_in_deviations;
 }
 
 }  // namespace rv

@@ -2,25 +2,22 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 
+#include "analysis/series/series.hpp"
+
+// Estimates noise by the method of batch means. Each point of a series is one batch, and those with
+// no weight are left out.
 namespace rv {
 
 inline constexpr std::size_t kFewestBatches = 5;
 inline constexpr std::size_t kMostBatches = 16;
 
-// A figure's mean over one stretch of a run. With no weight, it was not measured there.
-struct BatchMean {
-  double value = 0;
-  double weight = 0;
-};
+double mean_of(const Series& batches);
 
-double mean_of(std::span<const BatchMean> batches);
+// Returns half the width of the 99% interval of mean_of(), or nothing with too few batches.
+std::optional<double> noise_of_mean(const Series& batches);
 
-// Half the width of the 99% interval of mean_of(). Empty with too few batches.
-std::optional<double> noise_of_mean(std::span<const BatchMean> batches);
-
-// The same for the highest value, given the highest of each batch.
-std::optional<double> noise_of_peak(std::span<const BatchMean> peaks);
+// Does the same for the highest value, given a series of each batch's highest.
+std::optional<double> noise_of_peak(const Series& peaks);
 
 }  // namespace rv

@@ -18,15 +18,6 @@ inline const char* name_of(Severity severity) {
   return kSeverityNames.at(static_cast<std::size_t>(severity));
 }
 
-// Among findings of one severity, the earlier in this list comes first.
-inline constexpr std::array kFindingIds{"oom-kill",           "shm-full",      "gpu-fault",
-                                        "gpu-memory-full",    "killed",        "failed",
-                                        "terminated",         "hang",          "memory-leak",
-                                        "descriptor-leak",    "straggler",     "input-bound",
-                                        "gpu-idle",           "io-bound",      "cpu-throttled",
-                                        "cpu-oversubscribed", "gpu-throttled", "gpu-unused",
-                                        "stray-context",      "survivors",     "oversized-request"};
-
 // The figures behind a finding, by name.
 struct Evidence {
   using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<Evidence>>;
@@ -45,7 +36,7 @@ struct Evidence {
     }
   }
 
-  // Null if it is absent, or of another kind.
+  // Returns null if the key is absent, or its value has another type.
   template <class Kind>
   const Kind* find(std::string_view key) const {
     for (const auto& [name, value] : entries) {
@@ -57,7 +48,7 @@ struct Evidence {
   std::vector<std::pair<std::string, Value>> entries;
 };
 
-// One answer to why a job ended, is slow, or wastes something. docs/findings.md lists them.
+// A finding in words, as every output shows it. docs/findings.md lists them.
 struct Finding {
   std::string id;
   Severity severity = Severity::Warning;

@@ -2,26 +2,39 @@
 
 #include <span>
 
+#include "analysis/history/series_fold.hpp"
+#include "analysis/series/combine.hpp"
+
 namespace rv {
 
-RankFold::RankFold(const Recording& recording, const std::vector<RankSubjects>& ranks,
-                   RankHistory& history)
-    : origin_(recording.origin), history_(history) {
+RankSeries::RankSeries(const TimeGrid& finest, std::size_t ranks) {
+  constexpr std::size_t kMostCells = 130'000;
+  // A share of time needs a number of stack samples to mean anything.
+  const Nanos narrowest = std::min(kSecond, (finest.end - finest.begin) / 40);
+  grid = TimeGrid::covering(finest.begin, finest.end, std::max(finest.width, narrowest),
+                            std::clamp<std::size_t>(kMostCells / (ranks + 1), 16, 720));
+  for (auto& of_figure : rows) of_figure.assign(ranks, Resampler(grid));
+}
+
+RankFold::RankFold(const Recording& recording, const std::vector<RankSummary>& ranks,
+                   RankSeries& series)
+    : origin_(recording.origin) {
   for (std::size_t row = 0; row < ranks.size(); ++row) {
-    const auto add = [&](RankHistory::Figure figure, Metric metric, std::span<const Sighting> all) {
+    const auto add = [&](RankSeries::Figure figure, Metric metric,
+                         std::span<const SubjectRef> all) {
       if (all.empty() || all.front().recording != recording.index) return;
-      Sum& sum = sums_.emplace_back(Sum{figure, row});
-      for (const Sighting& one : all)
+      Sum& sum = sums_.emplace_back(Sum{&series.rows.at(figure)[row]});
+      for (const SubjectRef& one : all)
         sum.terms.push_back(&terms_.emplace(one.subject, Term{metric})->second);
     };
-    const auto if_any = [](const std::optional<Sighting>& one) {
-      return one ? std::span(&*one, 1) : std::span<const Sighting>();
+    const auto if_any = [](const std::optional<SubjectRef>& one) {
+      return one ? std::span(&*one, 1) : std::span<const SubjectRef>();
     };
-    const RankSubjects& rank = ranks[row];
-    add(RankHistory::kCpu, Metric::CpuCores, rank.processes);
-    add(RankHistory::kMemory, Metric::MemoryBytes, if_any(rank.trainer));
-    add(RankHistory::kGpuUse, rank.gpu_use, if_any(rank.gpu_user));
-    add(RankHistory::kGpuMemory, Metric::GpuJobMemoryBytes, if_any(rank.holder));
+    const RankSubjects& rank = ranks[row].subjects;
+    add(RankSeries::kCpu, Metric::CpuCores, rank.processes);
+    add(RankSeries::kMemory, Metric::MemoryBytes, if_any(rank.trainer));
+    add(RankSeries::kGpuUse, rank.gpu_use, if_any(rank.gpu_user));
+    add(RankSeries::kGpuMemory, Metric::GpuJobMemoryBytes, if_any(rank.holder));
   }
 }
 
@@ -42,23 +55,20 @@ void RankFold::describe(const Subject& subject) {
   if (subject.ended) sample({subject.id});
 }
 
-// A process is sampled only when it has changed, so the job's samples beat the time.
+// A process is sampled only when it has changed, so each of the job's samples extends them all.
 void RankFold::sample(const Sample& sample) {
   for (auto [term, end] = terms_.equal_range(sample.subject); term != end; ++term)
     term->second.latest = sample.readings.get(term->second.metric);
   if (sample.subject != kJobSubject || sample.span <= 0) return;
-  // After the recorder was stopped, one reading says nothing of all the time before it.
-  add_latest(sample.time - std::min(sample.span, std::max(3 * interval_, 5 * kSecond)),
-             sample.time);
+  add_latest(sample.time - measured_span(sample, interval_), sample.time);
 }
 
 void RankFold::add_latest(Nanos from, Nanos to) {
   for (const Sum& sum : sums_) {
-    std::optional<double> value;
-    for (const Term* term : sum.terms) {
-      if (term->latest) value = value.value_or(0) + *term->latest;
-    }
-    if (value) history_.add(sum.figure, sum.row, from - origin_, to - origin_, *value, to - from);
+    Combiner total(Combine::Sum);
+    for (const Term* term : sum.terms) total.add(term->latest);
+    if (const auto value = total.result())
+      sum.series->add({{*value, to_seconds(to - from)}, from - origin_, to - origin_});
   }
 }
 

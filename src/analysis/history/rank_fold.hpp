@@ -1,17 +1,29 @@
 #pragma once
 
+#include <array>
 #include <map>
 
-#include "analysis/history/rank_history.hpp"
-#include "analysis/rank_subjects.hpp"
+#include "analysis/series/resampler.hpp"
+#include "analysis/summary/run_figures.hpp"
 
 namespace rv {
 
-// Adds one recording's samples to the ranks' history. StackFold adds the time spent waiting.
+// A series for each figure of each rank.
+struct RankSeries {
+  // These are in the order of rank_figures().
+  enum Figure { kWaiting, kCpu, kMemory, kGpuUse, kGpuMemory, kFigures };
+
+  // With many ranks, the slots are wider than those of `finest`.
+  RankSeries(const TimeGrid& finest, std::size_t ranks);
+
+  TimeGrid grid;
+  std::array<std::vector<Resampler>, kFigures> rows;  // Each is in the order of Summary::ranks.
+};
+
+// Adds one recording's samples to the ranks' series. StackFold adds the time spent waiting.
 class RankFold : public RecordingSink {
  public:
-  RankFold(const Recording& recording, const std::vector<RankSubjects>& ranks,
-           RankHistory& history);
+  RankFold(const Recording& recording, const std::vector<RankSummary>& ranks, RankSeries& series);
 
   void header(const RunHeader& header) override { interval_ = header.interval; }
   void chunk(const ClockPair& start) override { chunk_start_ = start.monotonic; }
@@ -27,15 +39,13 @@ class RankFold : public RecordingSink {
 
   // One figure of one rank.
   struct Sum {
-    RankHistory::Figure figure;
-    std::size_t row = 0;
+    Resampler* series;
     std::vector<Term*> terms;
   };
 
   void add_latest(Nanos from, Nanos to);
 
   Nanos origin_;
-  RankHistory& history_;
   Nanos interval_ = 0;
   Nanos chunk_start_ = 0;
   std::multimap<SubjectId, Term> terms_;

@@ -5,20 +5,24 @@
 
 namespace rv {
 
+Nanos measured_span(const Sample& sample, Nanos interval) {
+  return std::min(sample.span, std::max(3 * interval, 5 * kSecond));
+}
+
 void SeriesFold::begin(const Recording& recording) {
   origin_ = recording.origin;
   for (std::size_t i = 0; i < wanted_.size(); ++i) {
     for (const Source& source : wanted_[i]) {
       if (source.metric == Metric::StepTime) steps_ = &series_[i];
       if (source.metric == Metric::PhaseTime) phases_[source.phase] = &series_[i];
-      for (const Sighting& part : source.parts) {
+      for (const SubjectRef& part : source.parts) {
         if (part.recording != recording.index) continue;
-        Series* series = &series_[i];
+        Resampler* series = &series_[i];
         if (source.parts.size() > 1) {
-          sums_.try_emplace(&source, series, Series(grid_), source.parts.size());
-          series = &parts_.emplace_back(&source, Series(grid_)).second;
+          sums_.try_emplace(&source, series, Resampler(grid_), source.parts.size());
+          series = &parts_.emplace_back(&source, Resampler(grid_)).second;
         }
-        feeds_[part.subject].push_back({source.metric, series});
+        inputs_[part.subject].push_back({source.metric, series});
       }
     }
   }
@@ -27,90 +31,91 @@ void SeriesFold::begin(const Recording& recording) {
 void SeriesFold::end() {
   for (const auto& [source, part] : parts_) {
     Sum& sum = sums_.at(source);
-    sum.parts_so_far.add_up(part);
+    sum.parts_so_far.sum_with(part);
     if (--sum.parts_left > 0) continue;
     sum.into->merge(sum.parts_so_far, source->most);
     sums_.erase(source);
   }
   parts_.clear();
-  feeds_.clear();
+  inputs_.clear();
 }
 
 void SeriesFold::describe(const Subject& subject) {
-  const auto feed = [&](Metric metric, Series* series) {
-    feeds_.try_emplace(subject.id, std::vector<Feed>{{metric, series}});
+  const auto connect = [&](Metric metric, Resampler* series) {
+    inputs_.try_emplace(subject.id, std::vector<Input>{{metric, series}});
   };
-  if (subject.scope() == Scope::Stepper && steps_ != nullptr) feed(Metric::StepTime, steps_);
+  if (subject.scope() == Scope::Stepper && steps_ != nullptr) connect(Metric::StepTime, steps_);
   if (const auto* phase = subject.as<PhaseInfo>(); phase && phases_.contains(phase->name))
-    feed(Metric::PhaseTime, phases_[phase->name]);
+    connect(Metric::PhaseTime, phases_[phase->name]);
 }
 
 void SeriesFold::rollup(const Rollup& rollup) {
   for (const auto& [id, subject] : rollup.subjects) {
     describe(subject.subject);
-    if (const auto feeds = feeds_.find(id); feeds != feeds_.end()) {
-      for (const Feed& feed : feeds->second) add_rollup(feed, subject);
+    if (const auto inputs = inputs_.find(id); inputs != inputs_.end()) {
+      for (const Input& input : inputs->second) add_rollup(input, subject);
     }
   }
 }
 
-void SeriesFold::add_rollup(const Feed& feed, const SubjectRollup& subject) const {
-  const Statistics* all = subject.find(feed.metric);
+void SeriesFold::add_rollup(const Input& input, const SubjectRollup& subject) const {
+  const Statistics* all = subject.find(input.metric);
   if (all == nullptr) return;
   // Only gauges have a weight, and a phase's have the time in which it was open.
   Nanos weight = all->weight;
-  if (feed.metric == Metric::PhaseTime) {
+  if (input.metric == Metric::PhaseTime) {
     for (const auto& [metric, other] : subject.series) weight = std::max(weight, other.weight);
   }
-  // With none, it is only the last chunk's final reading, repeated.
+  // With no weight, the rollup only repeats the final reading of the chunk before it.
   if (weight <= 0) return;
-  const auto base = [&](double stored) { return from_stored(feed.metric, stored); };
+  const auto base = [&](double stored) { return from_stored(input.metric, stored); };
   Nanos from = std::max(std::min(all->first_time, all->last_time - weight), chunk_start_);
-  if (feed.metric == Metric::StepTime) {
+  if (input.metric == Metric::StepTime) {
     const double seconds = base(all->mean()) * (static_cast<double>(weight) / kMicrosecond);
     from = all->last_time - std::min<Nanos>(std::llround(seconds * kSecond),
                                             all->last_time - from + base(all->max) * kSecond);
   }
-  add(feed, {from, all->last_time, base(all->min), base(all->mean()), base(all->max),
-             to_seconds(weight)});
+  add(input, {{base(all->mean()), to_seconds(weight), base(all->min), base(all->max)},
+              from,
+              all->last_time});
 }
 
 void SeriesFold::sample(const Sample& sample) {
-  const auto feeds = feeds_.find(sample.subject);
-  if (feeds == feeds_.end()) return;
-  for (Feed& feed : feeds->second) {
-    if (const auto value = sample.readings.get(feed.metric)) {
-      add_sample(feed, sample, *value);
+  const auto inputs = inputs_.find(sample.subject);
+  if (inputs == inputs_.end()) return;
+  for (Input& input : inputs->second) {
+    if (const auto value = sample.readings.get(input.metric)) {
+      add_sample(input, sample, *value);
     } else {
-      if (std::exchange(feed.has_times, false)) feed.first_counted = sample.time;
-      feed.last_counted = sample.time;
+      if (std::exchange(input.has_times, false)) input.first_counted = sample.time;
+      input.last_counted = sample.time;
     }
   }
 }
 
-void SeriesFold::add_sample(Feed& feed, const Sample& sample, double value) const {
+void SeriesFold::add_sample(Input& input, const Sample& sample, double value) const {
   const auto add_until = [&](Nanos end, Nanos length, Nanos weight) {
-    if (weight > 0) add(feed, {end - length, end, value, value, value, to_seconds(weight)});
+    if (weight > 0) add(input, {{value, to_seconds(weight)}, end - length, end});
   };
-  if (feed.metric == Metric::PhaseTime) {
+  if (input.metric == Metric::PhaseTime) {
     add_until(sample.time, std::max(sample.span, interval_), sample.span);
-  } else if (feed.metric == Metric::StepTime) {
-    if (feed.last_counted == 0) feed.first_counted = feed.last_counted = sample.time;
-    feed.has_times = true;
+  } else if (input.metric == Metric::StepTime) {
+    if (input.last_counted == 0) input.first_counted = input.last_counted = sample.time;
+    input.has_times = true;
     const Nanos step = std::max<Nanos>(std::llround(value * kSecond), interval_);
-    add_until(feed.last_counted, feed.last_counted - feed.first_counted + step, sample.span);
+    add_until(input.last_counted, input.last_counted - input.first_counted + step, sample.span);
   } else {
-    // After the recorder was stopped, one reading says nothing of all the time before it.
-    const Nanos longest = std::max(3 * interval_, 5 * kSecond);
-    const Nanos length = sample.span > 0 ? std::min(sample.span, longest) : interval_;
+    const Nanos length = sample.span > 0 ? measured_span(sample, interval_) : interval_;
     add_until(sample.time, length, length);
   }
 }
 
-void SeriesFold::add(const Feed& feed, Series::Stretch stretch) const {
-  stretch.from -= origin_;
-  stretch.to -= origin_;
-  feed.series->add(stretch);
+void SeriesFold::add(const Input& input, Series::Point point) const {
+  point.begin -= origin_;
+  point.end -= origin_;
+  const Nanos within = std::min(point.end, grid_.end) - std::max(point.begin, grid_.begin);
+  // Ticks come a little late, and the part that runs over would repeat each peak in the next slot.
+  input.series->add(point, std::min(within, grid_.width) / 10);
 }
 
 }  // namespace rv

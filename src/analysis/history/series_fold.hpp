@@ -6,29 +6,33 @@
 #include <string>
 #include <vector>
 
-#include "analysis/history/series.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
+#include "analysis/series/resampler.hpp"
 
 namespace rv {
 
-// One gauge of one subject, or its sum over those of several recordings. Two kinds name no subject,
-// and draw on every recording: StepTime, and PhaseTime with a phase's name, which gives a slot the
-// seconds in that phase as its weight.
+// One gauge of one subject, or its sum over subjects in several recordings. StepTime and PhaseTime
+// name no subject and draw on every recording. For PhaseTime, a point's weight is the seconds that
+// were spent in `phase`.
 struct Source {
   Metric metric = Metric::CpuCores;
-  std::vector<Sighting> parts;
+  std::vector<SubjectRef> parts;
   std::string phase;
-  double most = std::numeric_limits<double>::infinity();  // For a sum of limits that overlap.
+  double most = std::numeric_limits<double>::infinity();  // A sum is cut off here.
 };
 
-// The sources of one series. Of several, it has the mean, the least and the greatest.
+// The sources of one series. With several, the series has their mean and their range.
 using Sources = std::vector<Source>;
+
+// Returns the time before a sample that it stands for. That is less than its span if the recorder
+// was stopped meanwhile.
+Nanos measured_span(const Sample& sample, Nanos interval);
 
 // Adds recordings, one after another, to the series that draw on them.
 class SeriesFold : public RecordingSink {
  public:
   // `series` has an entry for each of `wanted`.
-  SeriesFold(const TimeGrid& grid, std::span<const Sources> wanted, std::span<Series> series)
+  SeriesFold(const TimeGrid& grid, std::span<const Sources> wanted, std::span<Resampler> series)
       : grid_(grid), wanted_(wanted), series_(series) {}
 
   void begin(const Recording& recording);
@@ -41,9 +45,9 @@ class SeriesFold : public RecordingSink {
   void sample(const Sample& sample) override;
 
  private:
-  struct Feed {
+  struct Input {
     Metric metric;
-    Series* series;
+    Resampler* series;
     // Steps are counted at once, but their times follow in a batch about once a second.
     Nanos first_counted = 0;
     Nanos last_counted = 0;
@@ -51,28 +55,28 @@ class SeriesFold : public RecordingSink {
   };
 
   struct Sum {
-    Series* into;
-    Series parts_so_far;
+    Resampler* into;
+    Resampler parts_so_far;
     std::size_t parts_left = 0;
   };
 
-  void add_rollup(const Feed& feed, const SubjectRollup& subject) const;
-  void add_sample(Feed& feed, const Sample& sample, double value) const;
-  void add(const Feed& feed, Series::Stretch stretch) const;
+  void add_rollup(const Input& input, const SubjectRollup& subject) const;
+  void add_sample(Input& input, const Sample& sample, double value) const;
+  void add(const Input& input, Series::Point point) const;
 
   TimeGrid grid_;
   std::span<const Sources> wanted_;
-  std::span<Series> series_;
+  std::span<Resampler> series_;
   std::map<const Source*, Sum> sums_;
 
-  // Of the recording that is being read.
-  std::deque<std::pair<const Source*, Series>> parts_;
+  // The rest belongs to the recording that is being read.
+  std::deque<std::pair<const Source*, Resampler>> parts_;
   Nanos origin_ = 0;
   Nanos interval_ = 0;
   Nanos chunk_start_ = 0;
-  Series* steps_ = nullptr;
-  std::map<std::string, Series*> phases_;
-  std::map<SubjectId, std::vector<Feed>> feeds_;
+  Resampler* steps_ = nullptr;
+  std::map<std::string, Resampler*> phases_;
+  std::map<SubjectId, std::vector<Input>> inputs_;
 };
 
 }  // namespace rv

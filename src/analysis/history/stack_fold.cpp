@@ -3,22 +3,23 @@
 #include <cmath>
 #include <utility>
 
-#include "analysis/findings/stack_patterns.hpp"
+#include "analysis/pipeline/outliers.hpp"
+#include "analysis/stacks/library_functions.hpp"
 
 namespace rv {
 
 StackFold::StackFold(const Summary& summary, const TimeGrid& grid, StackHistory& history,
-                     RankHistory& ranks)
+                     RankSeries& ranks)
     : summary_(summary), grid_(grid), history_(history), ranks_(ranks) {
-  constexpr std::size_t kMostWithoutCrowd = 32;
-  constexpr std::size_t kMostApart = 12;
-  has_crowd_ = std::max(summary.ranks.size(), summary.tasks.size()) > kMostWithoutCrowd;
+  constexpr std::size_t kMostWithoutPooling = 32;
+  constexpr std::size_t kMostUnpooled = 12;
+  pools_ranks_ = std::max(summary.ranks.size(), summary.tasks.size()) > kMostWithoutPooling;
   for (std::size_t row = 0; row < summary.ranks.size(); ++row)
     rows_[{summary.ranks[row].recording, summary.ranks[row].pid}] = row;
   // The first rank often has work of its own.
-  if (!summary.ranks.empty()) apart_.emplace(summary.ranks[0].host, summary.ranks[0].rank);
+  if (!summary.ranks.empty()) unpooled_ranks_.emplace(summary.ranks[0].host, summary.ranks[0].rank);
   for (const RankSummary* rank : odd_ranks(summary.ranks)) {
-    if (apart_.size() < kMostApart) apart_.emplace(rank->host, rank->rank);
+    if (unpooled_ranks_.size() < kMostUnpooled) unpooled_ranks_.emplace(rank->host, rank->rank);
   }
 }
 
@@ -36,7 +37,7 @@ void StackFold::end() {
 }
 
 void StackFold::rollup(const Rollup& rollup) {
-  for (auto& [id, thread] : threads_) settle(thread);
+  for (auto& [id, thread] : threads_) flush(thread);
   threads_.clear();
   std::vector<std::pair<Thread, Nanos>> whole;
   SubjectId last = kNoSubject;
@@ -48,21 +49,21 @@ void StackFold::rollup(const Rollup& rollup) {
       thread = found == nullptr ? std::nullopt : thread_of(found->subject);
     }
     if (!thread) continue;
-    thread->place.state = state.run_state;
-    thread->place.stack = copier_.copy(rollup.profile.table(), state.stack, history_.table);
+    thread->key.state = state.run_state;
+    thread->key.stack = copier_.copy(rollup.profile.table(), state.stack, history_.table);
     whole.emplace_back(*thread, weight.time);
   }
   const auto length = static_cast<double>(rollup.last_time - chunk_start_);
   const auto take_part = [&](std::size_t slot, Nanos overlap) {
     move_to(slot);
-    for (const auto& [one, time] : whole) keep(one, std::llround(overlap / length * time));
+    for (const auto& [one, time] : whole) add_time(one, std::llround(overlap / length * time));
   };
   grid_.spread(chunk_start_ - origin_, rollup.last_time - origin_, take_part);
 }
 
 void StackFold::describe(const Subject& subject) {
   if (subject.ended) {
-    if (auto thread = threads_.extract(subject.id)) settle(thread.mapped());
+    if (auto thread = threads_.extract(subject.id)) flush(thread.mapped());
   } else if (const auto thread = thread_of(subject)) {
     threads_.try_emplace(subject.id, *thread);
   }
@@ -71,17 +72,17 @@ void StackFold::describe(const Subject& subject) {
 void StackFold::stacks(const StackRound& round) {
   if (round.lists_all) {
     for (auto& [id, thread] : threads_) {
-      settle(thread);
-      thread.place.stack = kEmptyStack;
+      flush(thread);
+      thread.key.stack = kEmptyStack;
     }
   }
   for (const ThreadState& state : round.changed) {
     const auto found = threads_.find(state.thread);
     if (found == threads_.end()) continue;
     Thread& thread = found->second;
-    settle(thread);
-    thread.place.state = state.run_state;
-    thread.place.stack = copier_.copy(*round.table, state.stack, history_.table);
+    flush(thread);
+    thread.key.state = state.run_state;
+    thread.key.stack = copier_.copy(*round.table, state.stack, history_.table);
   }
   const Nanos time = round.time - origin_;
   grid_.spread(time - round.span, time, [&](std::size_t slot, Nanos overlap) {
@@ -95,9 +96,9 @@ std::optional<StackFold::Thread> StackFold::thread_of(const Subject& subject) {
   const auto found = info == nullptr ? processes_.end() : processes_.find(info->process);
   if (found == processes_.end()) return std::nullopt;
   const ProcessSummary& process = *found->second;
-  Thread thread{.place = {group_of(process), info->tid == process.info.pid}, .since = sampled_};
+  Thread thread{.key = {group_of(process), info->tid == process.info.pid}, .since = sampled_};
   const auto row = rows_.find({process.recording, process.info.pid});
-  if (row != rows_.end() && thread.place.is_main_thread) thread.row = row->second;
+  if (row != rows_.end() && thread.key.is_main_thread) thread.row = row->second;
   return thread;
 }
 
@@ -106,29 +107,30 @@ std::uint32_t StackFold::group_of(const ProcessSummary& process) {
   const ProcessInfo& info = process.info;
   ProcessGroup group{process.host, info.name, process.role, info.rank, {}, info.is_root};
   if (info.is_root || process.role == Role::Trainer) group.pid = info.pid;
-  if (has_crowd_ && !(info.rank && apart_.contains({process.host, *info.rank})))
-    group = {.name = info.name, .role = process.role, .is_root = info.is_root, .is_crowd = true};
+  if (pools_ranks_ && !(info.rank && unpooled_ranks_.contains({process.host, *info.rank})))
+    group = {.name = info.name, .role = process.role, .is_root = info.is_root, .is_pooled = true};
   if (history_.groups.size() >= kMostGroups && !groups_.contains(group))
-    group = {.host = group.host, .name = "others", .role = group.role, .is_crowd = group.is_crowd};
-  const auto [place, is_new] = groups_.try_emplace(group, history_.groups.size());
+    group = {
+        .host = group.host, .name = "others", .role = group.role, .is_pooled = group.is_pooled};
+  const auto [found, is_new] = groups_.try_emplace(group, history_.groups.size());
   if (is_new) history_.groups.push_back(group);
-  return place->second;
+  return found->second;
 }
 
-void StackFold::keep(const Thread& thread, Nanos time) {
-  const StackId stack = thread.place.stack;
+void StackFold::add_time(const Thread& thread, Nanos time) {
+  const StackId stack = thread.key.stack;
   if (time <= 0 || stack == kEmptyStack) return;
-  stays_.push_back({thread.place, time});
+  entries_.push_back({thread.key, time});
   if (!thread.row) return;
   const auto [waits, is_new] = awaits_ranks_.try_emplace(stack);
-  if (is_new) waits->second = findings::awaits_ranks(history_.table, stack);
+  if (is_new) waits->second = awaits_ranks(history_.table, stack);
   const Nanos from = grid_.begin + static_cast<Nanos>(slot_) * grid_.width;
-  ranks_.add(RankHistory::kWaiting, *thread.row, from, from + grid_.width, waits->second ? 100 : 0,
-             time);
+  const Aggregate percent{waits->second ? 100.0 : 0.0, to_seconds(time)};
+  ranks_.rows[RankSeries::kWaiting][*thread.row].add({percent, from, from + grid_.width});
 }
 
-void StackFold::settle(Thread& thread) {
-  keep(thread, sampled_ - std::exchange(thread.since, sampled_));
+void StackFold::flush(Thread& thread) {
+  add_time(thread, sampled_ - std::exchange(thread.since, sampled_));
 }
 
 void StackFold::move_to(std::size_t slot) {
@@ -138,9 +140,9 @@ void StackFold::move_to(std::size_t slot) {
 }
 
 void StackFold::close_slot() {
-  for (auto& [id, thread] : threads_) settle(thread);
-  if (!stays_.empty()) history_.add(slot_, stays_);
-  stays_.clear();
+  for (auto& [id, thread] : threads_) flush(thread);
+  if (!entries_.empty()) history_.add(slot_, entries_);
+  entries_.clear();
 }
 
 }  // namespace rv

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "analysis/history/time_grid.hpp"
-#include "analysis/roles.hpp"
+#include "analysis/series/series.hpp"
+#include "analysis/stacks/roles.hpp"
 
 namespace rv {
 
-// Processes whose stacks are taken together. A trainer and the job's first process stand alone.
+// Processes whose stacks are taken together. A trainer and the job's first process have a group
+// each.
 struct ProcessGroup {
   std::string host;
   std::string name;
@@ -18,54 +19,54 @@ struct ProcessGroup {
   std::optional<int> rank;
   std::optional<int> pid;
   bool is_root = false;
-  bool is_crowd =
-      false;  // Those of a kind in all the ranks, or on all the hosts, that are not odd.
+  // In a large job, one group holds the processes of a kind from all ranks that are not odd.
+  bool is_pooled = false;
 
   auto operator<=>(const ProcessGroup&) const = default;
 };
 
-// Where threads were, and what they did there.
-struct StackPlace {
+// Threads that agree in all of these are counted together.
+struct StackKey {
   std::uint32_t group = 0;
   bool is_main_thread = false;
   RunState state = RunState::Unknown;
   StackId stack = kEmptyStack;
 
-  auto operator<=>(const StackPlace&) const = default;
+  auto operator<=>(const StackKey&) const = default;
 };
 
-struct StackStay {
-  StackPlace place;
+struct StackEntry {
+  StackKey key;
   Nanos time = 0;
 };
 
 // The time in each stack, in each slot of a grid.
 class StackHistory {
  public:
-  StackHistory(const TimeGrid& grid, std::size_t most_stays);
+  StackHistory(const TimeGrid& grid, std::size_t most_entries);
 
-  // A slot with more than its part of `most_stays` keeps the long ones, and a fair draw from the
-  // short ones that stands for them all. So the sum over any slots is as likely high as low.
-  void add(std::size_t slot, const std::vector<StackStay>& stays);
+  // A slot with more than its part of `most_entries` keeps the long ones, and a random sample of
+  // the short ones that is weighted to stand for them all. A sum over slots is therefore unbiased.
+  void add(std::size_t slot, const std::vector<StackEntry>& entries);
 
-  // Each is sorted by place.
-  const std::vector<std::vector<StackStay>>& slots() const { return slots_; }
+  // Each is sorted by key.
+  const std::vector<std::vector<StackEntry>>& slots() const { return slots_; }
   bool is_thinned() const { return is_thinned_; }
 
   StackTable table;
   std::vector<ProcessGroup> groups;
 
  private:
-  void fit(std::vector<StackStay>& stays, std::size_t most);
-  void thin(std::vector<StackStay>& stays, std::size_t most);
+  void fit(std::vector<StackEntry>& entries, std::size_t most);
+  void thin(std::vector<StackEntry>& entries, std::size_t most);
 
-  std::vector<std::vector<StackStay>> slots_;
+  std::vector<std::vector<StackEntry>> slots_;
   std::size_t most_per_slot_;
   std::mt19937_64 random_;
   bool is_thinned_ = false;
 };
 
-// Sorts by place, and makes one stay of those in the same place.
-void merge_equal_places(std::vector<StackStay>& stays);
+// Sorts by key, and adds up entries that have the same key.
+void merge_equal_keys(std::vector<StackEntry>& entries);
 
 }  // namespace rv

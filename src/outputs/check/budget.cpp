@@ -1,5 +1,3 @@
-#include "outputs/check/budget.hpp"
-
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -8,6 +6,7 @@
 #include "model/format.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
+#include "outputs/check/check.hpp"
 
 namespace rv {
 namespace {
@@ -104,7 +103,7 @@ Budget::Budget(Bound bound, std::string_view text)
       limit_(parse_limit(trim(text.substr(text.rfind('=') + 1)), path_.figure(), unit_)) {}
 
 bool Budget::allows(double value) const {
-  // "7%" and 0.07 differ in their last bit.
+  // Allow for rounding: "7%" and 0.07 differ in their last bit.
   const double rounding = 1e-14 * std::abs(limit_);
   return bound_ == Bound::AtMost ? value <= limit_ + rounding : value >= limit_ - rounding;
 }

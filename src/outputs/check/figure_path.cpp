@@ -1,22 +1,23 @@
-#include "outputs/check/figure_path.hpp"
-
 #include <algorithm>
+#include <array>
 #include <span>
+#include <utility>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/text.hpp"
-#include "outputs/check/nearest_path.hpp"
-#include "outputs/json_summary.hpp"
-#include "outputs/json_values.hpp"
+#include "outputs/check/check.hpp"
+#include "outputs/json/documents.hpp"
+#include "outputs/json/values.hpp"
 
 namespace rv {
 namespace {
 
 using json::Json;
 using Keys = std::span<const std::string>;
+using Matches = std::vector<FigurePath::Match>;
 
-// Takes both phases.forward.count and jq's .phases["data.load"].count.
+// Accepts both phases.forward.count and jq's .phases["data.load"].count.
 std::vector<std::string> split_keys(std::string_view text) {
   std::vector<std::string> keys;
   while (!text.empty()) {
@@ -35,8 +36,8 @@ std::vector<std::string> split_keys(std::string_view text) {
   return keys;
 }
 
-// The summary of a run that has one of everything, with null only in the place of numbers.
-Json summary_of_everything() {
+// A summary with one item in every list, to check paths against. Only numbers are null in it.
+Json example_summary() {
   Figures figures;
   for (const MetricInfo& info : catalogue()) figures.gauges[info.metric] = {};
   Summary summary;
@@ -58,13 +59,13 @@ Json summary_of_everything() {
 
 bool can_be_number(const Json& node, Keys keys) {
   if (keys.empty()) return node.is_number() || node.is_null();
-  // Its keys differ from run to run, as a finding's evidence does.
+  // An empty node, such as a finding's evidence, has keys that differ from run to run.
   if (node.is_structured() && node.empty()) return true;
   if (node.is_array()) return can_be_number(node.front(), keys.subspan(1));
   return node.contains(keys.front()) && can_be_number(node[keys.front()], keys.subspan(1));
 }
 
-// Each list's item is named as in `given`, where that has the list.
+// Adds the path of every number to `paths`. A list's item is named as in `given`, or else "all".
 void list_numbers(const Json& node, const std::string& path, const std::string& key, Keys given,
                   std::vector<std::string>& paths) {
   if (node.is_number() || node.is_null()) paths.push_back(path.substr(1));
@@ -78,7 +79,66 @@ void list_numbers(const Json& node, const std::string& path, const std::string& 
     list_numbers(value, format("{}.{}", path, name), name, given, paths);
 }
 
-// Empty for an item that has only its position.
+constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"peak", "max"},
+    {"maximum", "max"},
+    {"minimum", "min"},
+    {"avg", "mean"},
+    {"average", "mean"},
+    {"median", "p50"},
+    {"last", "final"},
+});
+
+// An edit distance in which leaving a part out, the usual mistake, costs less than a wrong letter.
+int distance(std::string_view given, std::string_view path) {
+  constexpr int kWrong = 10;
+  constexpr int kGap = 6;  // A gap also costs 1 for each letter in it.
+  struct Cost {
+    int best = 0;
+    int in_gap = 0;
+  };
+  std::vector<Cost> costs(given.size() + 1);
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    costs[i].best = kWrong * static_cast<int>(i);
+    costs[i].in_gap = costs[i].best + kGap;
+  }
+  for (const char letter : path) {
+    int diagonal = 0;
+    for (std::size_t i = 0; i < costs.size(); ++i) {
+      Cost& cost = costs[i];
+      cost.in_gap = 1 + std::min(cost.in_gap, cost.best + kGap);
+      int best = cost.in_gap;
+      if (i > 0) {
+        best = std::min(
+            {best, costs[i - 1].best + kWrong, diagonal + (given[i - 1] == letter ? 0 : kWrong)});
+      }
+      diagonal = std::exchange(cost.best, best);
+    }
+  }
+  return costs.back().best;
+}
+
+// The one of `paths` that `keys` most likely means. On a tie, the first wins.
+std::string nearest_path(std::vector<std::string> keys, const std::vector<std::string>& paths) {
+  for (std::string& key : keys) {
+    for (const auto& [word, our_word] : kSynonyms) {
+      if (key == word) key = our_word;
+    }
+  }
+  const std::string given = to_lower(join(keys, "."));
+  std::vector<int> distances;
+  distances.reserve(paths.size());
+  for (const std::string& path : paths) {
+    // Budgets are most often about a maximum, and hardly ever about a limit.
+    constexpr int kLimitPenalty = 30;
+    const bool is_unasked_limit = path.starts_with("limits.") && !given.starts_with("lim");
+    distances.push_back(2 * distance(given, to_lower(path)) - (path.ends_with(".max") ? 1 : 0) +
+                        (is_unasked_limit ? kLimitPenalty : 0));
+  }
+  return paths.at(std::ranges::min_element(distances) - distances.begin());
+}
+
+// Empty for an item that can be named only by its position.
 std::string name_of_item(const Json& item) {
   if (item.contains("uuid")) {
     GpuInfo gpu{.index = item["index"]};
@@ -96,61 +156,57 @@ std::string extend(const std::string& path, const std::string& key) {
   return path.empty() ? key : format("{}.{}", path, key);
 }
 
-class Finder {
- public:
-  void find(const Json& node, const std::string& path, Keys keys) {
-    if (keys.empty() && node.is_number()) {
-      matches.push_back({path, node.get<double>()});
-    } else if (!keys.empty() && node.is_array()) {
-      find_in_list(node, path, keys);
-    } else if (!keys.empty() && node.contains(keys.front())) {
-      find(node[keys.front()], extend(path, keys.front()), keys.subspan(1));
-    } else {
-      add_missing(path, keys, "");
-    }
-  }
+FigurePath::Match missing(std::string path, Keys keys, std::string reason) {
+  for (const std::string& key : keys) path = extend(path, key);
+  return {std::move(path), std::nullopt, std::move(reason)};
+}
 
-  std::vector<FigurePath::Match> matches;
+// Says what a list has, when the item that was asked for is not in it.
+std::string describe_list(const std::string& path, std::vector<std::string> names,
+                          bool by_position) {
+  constexpr std::size_t kMostNamed = 8;
+  const std::size_t size = names.size();
+  if (size == 0) return format("the run has no {}", path);
+  std::erase(names, "");
+  if (by_position || names.empty() || names.size() > kMostNamed)
+    return format("{} has only {}, numbered from 0", path, size);
+  return format("{} has only {}", path, join(names, ", "));
+}
 
- private:
-  void find_in_list(const Json& list, const std::string& path, Keys keys) {
-    const std::string& wanted = keys.front();
-    const auto position = parse_integer<std::size_t>(wanted);
-    std::vector<std::string> names;
-    for (const Json& item : list) names.push_back(name_of_item(item));
-    const std::size_t found_before = matches.size();
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const bool is_named = names[i] == wanted ||
-                            (list[i].contains("uuid") && to_lower(names[i]) == to_lower(wanted));
-      if (!(position ? position == i : is_named || wanted == "all" || wanted == "*")) continue;
-      const bool name_is_clear = !position && !names[i].empty() &&
-                                 !parse_integer<std::size_t>(names[i]) &&
-                                 std::ranges::count(names, names[i]) == 1;
-      find(list[i], extend(path, name_is_clear ? names[i] : format("{}", i)), keys.subspan(1));
-    }
-    if (matches.size() > found_before) return;
-    constexpr std::size_t kMostNamed = 8;
-    std::erase(names, "");
-    if (list.empty()) return add_missing(path, keys, format("the run has no {}", path));
-    add_missing(path, keys,
-                position || names.empty() || names.size() > kMostNamed
-                    ? format("{} has only {}, numbered from 0", path, list.size())
-                    : format("{} has only {}", path, join(names, ", ")));
-  }
+// Returns what `keys` lead to from `node`, which is at `path`.
+Matches find_matches(const Json& node, const std::string& path, Keys keys) {
+  if (keys.empty() && node.is_number()) return {{path, node.get<double>()}};
+  if (keys.empty()) return {missing(path, keys, "")};
+  const std::string& wanted = keys.front();
+  if (node.contains(wanted))
+    return find_matches(node[wanted], extend(path, wanted), keys.subspan(1));
+  if (!node.is_array()) return {missing(path, keys, "")};
 
-  void add_missing(std::string path, Keys keys, std::string absence) {
-    for (const std::string& key : keys) path = extend(path, key);
-    matches.push_back({std::move(path), std::nullopt, std::move(absence)});
+  const auto position = parse_integer<std::size_t>(wanted);
+  std::vector<std::string> names;
+  for (const Json& item : node) names.push_back(name_of_item(item));
+  Matches matches;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const bool is_named =
+        names[i] == wanted || (node[i].contains("uuid") && to_lower(names[i]) == to_lower(wanted));
+    if (!(position ? position == i : is_named || wanted == "all" || wanted == "*")) continue;
+    const bool name_is_unique = !position && !names[i].empty() &&
+                                !parse_integer<std::size_t>(names[i]) &&
+                                std::ranges::count(names, names[i]) == 1;
+    const std::string item = extend(path, name_is_unique ? names[i] : format("{}", i));
+    std::ranges::move(find_matches(node[i], item, keys.subspan(1)), std::back_inserter(matches));
   }
-};
+  if (!matches.empty()) return matches;
+  return {missing(path, keys, describe_list(path, names, position.has_value()))};
+}
 
 }  // namespace
 
 FigurePath::FigurePath(std::string_view text) : keys_(split_keys(text)) {
-  static const Json everything = summary_of_everything();
-  if (can_be_number(everything, keys_)) return;
+  static const Json example = example_summary();
+  if (can_be_number(example, keys_)) return;
   std::vector<std::string> paths;
-  list_numbers(everything, "", "", keys_, paths);
+  list_numbers(example, "", "", keys_, paths);
   throw UsageError(format("'{}' is not a number in `runvitals summary --json`; the nearest is {}",
                           text, nearest_path(keys_, paths)));
 }
@@ -162,9 +218,7 @@ const std::string& FigurePath::figure() const {
 }
 
 std::vector<FigurePath::Match> FigurePath::find_in(const std::string& summary) const {
-  Finder finder;
-  finder.find(Json::parse(summary), "", keys_);
-  return std::move(finder.matches);
+  return find_matches(Json::parse(summary), "", keys_);
 }
 
 }  // namespace rv

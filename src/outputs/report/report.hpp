@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/run.hpp"
+#include "analysis/read/run.hpp"
 
 namespace rv {
 

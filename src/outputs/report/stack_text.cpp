@@ -4,19 +4,30 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/python_paths.hpp"
-#include "analysis/user_code.hpp"
+#include "analysis/stacks/python_paths.hpp"
+#include "analysis/stacks/user_code.hpp"
 #include "model/format.hpp"
-#include "outputs/report/labels.hpp"
+#include "outputs/report/page.hpp"
 
 namespace rv::report {
 namespace {
 
 constexpr std::size_t kMostFrameBytes = 1'500'000;
 
-// The stacks that were stayed in, without the frames that forked children inherited.
+// The stacks that were sampled, without the frames that forked children inherited.
 struct OwnStacks {
-  explicit OwnStacks(const StackHistory& history);
+  explicit OwnStacks(const StackHistory& history)
+      : from_history(history.table.stack_count() + 1, kEmptyStack) {
+    const UserCode code(history.table);
+    for (const auto& entries : history.slots()) {
+      for (const auto& [key, time] : entries) {
+        const StackId own = copy(history.table, code, key.stack);
+        facts[own].time += time;
+      }
+    }
+    for (StackId id = table.stack_count(); id != kEmptyStack; --id)
+      facts[table.frame(id).caller].time += facts[id].time;
+  }
 
   StackTable table;
   std::vector<StackId> from_history;
@@ -28,42 +39,28 @@ struct OwnStacks {
   std::vector<Facts> facts{1};
 
  private:
-  StackId copy(const StackTable& from, const UserCode& code, StackId stack);
-};
-
-OwnStacks::OwnStacks(const StackHistory& history)
-    : from_history(history.table.stack_count() + 1, kEmptyStack) {
-  const UserCode code(history.table);
-  for (const auto& stays : history.slots()) {
-    for (const auto& [place, time] : stays) {
-      const StackId own = copy(history.table, code, place.stack);
-      facts[own].time += time;
+  StackId copy(const StackTable& from, const UserCode& code, StackId stack) {
+    if (from_history[stack] != kEmptyStack) return from_history[stack];
+    const StackId inherited = code.inherited(stack);
+    std::vector<StackId> path;
+    for (StackId id = stack; id != inherited && from_history[id] == kEmptyStack;
+         id = from.frame(id).caller) {
+      path.push_back(id);
     }
+    for (auto id = path.rbegin(); id != path.rend(); ++id) {
+      const Frame& frame = from.frame(*id);
+      const StackId caller = frame.caller == inherited ? kEmptyStack : from_history[frame.caller];
+      const StackId own =
+          table.push(caller, table.intern(from.function(frame.function)), frame.line);
+      from_history[*id] = own;
+      if (own < facts.size()) continue;
+      Facts& fresh = facts.emplace_back(Facts{.is_users = code.innermost(*id) == *id});
+      for (StackId up = *id, last = code.responsible(*id); up != last; up = from.frame(up).caller)
+        ++fresh.depth_of_responsible;
+    }
+    return from_history[stack];
   }
-  for (StackId id = table.stack_count(); id != kEmptyStack; --id)
-    facts[table.frame(id).caller].time += facts[id].time;
-}
-
-StackId OwnStacks::copy(const StackTable& from, const UserCode& code, StackId stack) {
-  if (from_history[stack] != kEmptyStack) return from_history[stack];
-  const StackId inherited = code.inherited(stack);
-  std::vector<StackId> path;
-  for (StackId id = stack; id != inherited && from_history[id] == kEmptyStack;
-       id = from.frame(id).caller) {
-    path.push_back(id);
-  }
-  for (auto id = path.rbegin(); id != path.rend(); ++id) {
-    const Frame& frame = from.frame(*id);
-    const StackId caller = frame.caller == inherited ? kEmptyStack : from_history[frame.caller];
-    const StackId own = table.push(caller, table.intern(from.function(frame.function)), frame.line);
-    from_history[*id] = own;
-    if (own < facts.size()) continue;
-    Facts& fresh = facts.emplace_back(Facts{.is_users = code.innermost(*id) == *id});
-    for (StackId up = *id, last = code.responsible(*id); up != last; up = from.frame(up).caller)
-      ++fresh.depth_of_responsible;
-  }
-  return from_history[stack];
-}
+};
 
 // Writes the frames with most time, for as long as there is room. Returns each stack's number on
 // the page, or that of its nearest caller there.
@@ -85,38 +82,38 @@ std::vector<StackId> write_frames(const OwnStacks& stacks, StackText& text) {
       numbers[id] = numbers[frame.caller];
       continue;
     }
-    const auto [place, is_new] = functions.try_emplace(frame.function, functions.size());
+    const auto [known, is_new] = functions.try_emplace(frame.function, functions.size());
     if (is_new) {
       constexpr std::size_t kPunctuation = 12;
       const Function& function = stacks.table.function(frame.function);
       const auto [file, is_new_file] = files.try_emplace(function.file, files.size());
       if (is_new_file) {
-        name_bytes += text.files.emplace_back(shown(import_path(function.file), 400)).size();
+        name_bytes += text.files.emplace_back(shorten(import_path(function.file), 400)).size();
       }
-      text.functions.push_back({shown(function.name), file->second});
-      name_bytes += text.functions.back().name.size() + kPunctuation;
+      text.functions.emplace_back(shown(function.name), file->second);
+      name_bytes += text.functions.back().first.size() + kPunctuation;
     }
     const OwnStacks::Facts& facts = stacks.facts[id];
     text.frames += format("{}{} {} {} {} {:d}", written > 0 ? "," : "", numbers[frame.caller],
-                          place->second, frame.line, facts.depth_of_responsible, facts.is_users);
+                          known->second, frame.line, facts.depth_of_responsible, facts.is_users);
     numbers[id] = ++written;
   }
   return numbers;
 }
 
-std::string slot_as_text(const std::vector<StackStay>& stays, Nanos width) {
+std::string slot_as_text(const std::vector<StackEntry>& entries, Nanos width) {
   std::string text;
-  std::int64_t last_who = 0;
+  std::int64_t last_thread = 0;
   std::int64_t last_frame = 0;
-  for (const auto& [place, time] : stays) {
+  for (const auto& [key, time] : entries) {
     const long long parts = std::llround(1e4 * time / width);
     if (parts == 0) continue;
-    const std::int64_t who =
-        place.group * 16 + (place.is_main_thread ? 8 : 0) + static_cast<int>(place.state) % 8;
-    const std::int64_t frame = place.stack;
-    text +=
-        format("{}{} {} {}", text.empty() ? "" : " ", who - last_who, frame - last_frame, parts);
-    last_who = who;
+    const std::int64_t thread =
+        key.group * 16 + (key.is_main_thread ? 8 : 0) + static_cast<int>(key.state) % 8;
+    const std::int64_t frame = key.stack;
+    text += format("{}{} {} {}", text.empty() ? "" : " ", thread - last_thread, frame - last_frame,
+                   parts);
+    last_thread = thread;
     last_frame = frame;
   }
   return text;
@@ -128,10 +125,11 @@ StackText stacks_as_text(const StackHistory& history, const TimeGrid& grid) {
   StackText text;
   const OwnStacks stacks(history);
   const std::vector<StackId> numbers = write_frames(stacks, text);
-  for (std::vector<StackStay> stays : history.slots()) {
-    for (StackStay& stay : stays) stay.place.stack = numbers[stacks.from_history[stay.place.stack]];
-    merge_equal_places(stays);
-    text.slots += slot_as_text(stays, grid.width) + ',';
+  for (std::vector<StackEntry> entries : history.slots()) {
+    for (StackEntry& entry : entries)
+      entry.key.stack = numbers[stacks.from_history[entry.key.stack]];
+    merge_equal_keys(entries);
+    text.slots += slot_as_text(entries, grid.width) + ',';
   }
   text.slots.pop_back();
   return text;

@@ -10,18 +10,14 @@ namespace rv::report {
 // A history's stacks as the page reads them. Texts hold numbers between spaces, in fields between
 // commas.
 struct StackText {
-  struct Code {
-    std::string name;
-    std::size_t file = 0;
-  };
-
   std::vector<std::string> files;
-  std::vector<Code> functions;
+  std::vector<std::pair<std::string, std::size_t>> functions;  // A name, and a place in `files`.
   // A field for each frame, numbered from 1: its caller, its function, its line, how far up the
-  // frame that answers for its time is, and 1 if it is the user's own.
+  // frame that its time is charged to is, and 1 if it is the user's own.
   std::string frames;
-  // A field for each slot, with three numbers for each stay: who and in what state, the frame, and
-  // the time in ten-thousandths of a slot. The first two are differences from the stay before.
+  // A field for each slot, with three numbers for each entry: the kind of thread with its state,
+  // the frame, and the time in ten-thousandths of a slot. The first two are differences from the
+  // entry before.
   std::string slots;
   bool is_cut = false;  // The rarest frames gave their time to their callers.
 };

@@ -1,21 +1,42 @@
 #include "outputs/report/tables.hpp"
 
 #include <algorithm>
+#include <ranges>
 
-#include "analysis/odd_hosts.hpp"
+#include "analysis/pipeline/outliers.hpp"
+#include "analysis/series/combine.hpp"
 #include "model/format.hpp"
+#include "model/pointers.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
-#include "outputs/report/labels.hpp"
-#include "outputs/text_summary.hpp"
+#include "outputs/report/page.hpp"
+#include "outputs/text/labels.hpp"
+#include "outputs/text/summary.hpp"
 
 namespace rv::report {
 namespace {
 
 using enum Metric;
+using json::Json;
 
-constexpr std::size_t kRowsInSight = 10;
+constexpr std::size_t kRowsShownAtFirst = 10;
+
+struct Cell {
+  std::string text;             // Empty where nothing was measured.
+  std::optional<double> value;  // To sort by.
+  // A stretch of the run that the cell is a link to, in seconds.
+  std::optional<std::pair<double, double>> time_link;
+};
+
+// Each cell comes with the title of its column.
+using Row = std::vector<std::pair<const char*, Cell>>;
+
+struct DataTable {
+  std::string title;
+  std::string note;
+  std::vector<Row> rows;
+};
 
 Cell amount(std::optional<double> value, Unit unit) {
   return value ? Cell{show_quantity(*value, unit), value} : Cell{};
@@ -29,7 +50,7 @@ Cell total(const Figures& figures, Metric metric) {
   return amount(figures.total(metric), find_metric(metric)->unit);
 }
 
-Cell moment(double seconds) {
+Cell time_cell(double seconds) {
   return {show_seconds(seconds), seconds, {{seconds, seconds}}};
 }
 
@@ -37,13 +58,11 @@ Cell host_cell(const Summary& summary, const std::string& host) {
   return {summary.hosts.size() > 1 ? shown(host) : ""};
 }
 
-// Of a job with very many, half are those with most memory and half those with most CPU time.
+// With very many processes, half are those with most memory and half those with most CPU time.
 std::vector<const ProcessSummary*> listed_processes(const Summary& summary) {
   constexpr std::ptrdiff_t kMost = 1000;
   const auto cpu = [](const ProcessSummary* one) { return one->figures.total(CpuTime); };
-  std::vector<const ProcessSummary*> all;
-  all.reserve(summary.processes.size());
-  for (const ProcessSummary& process : summary.processes) all.push_back(&process);
+  std::vector<const ProcessSummary*> all = pointers_to(summary.processes);
   if (std::ssize(all) > kMost) {
     std::ranges::stable_sort(all, std::greater(), [](const ProcessSummary* one) {
       return one->figures.stat(MemoryBytes, &Stats::max);
@@ -55,167 +74,163 @@ std::vector<const ProcessSummary*> listed_processes(const Summary& summary) {
   return all;
 }
 
-Grid processes(const Summary& summary) {
-  Grid grid{"Processes",
-            "",
-            {"Command", "Role", "Host", "Pid", "Rank", "Lived", "CPU time", "Peak memory",
-             "Peak RSS", "Read", "Written", "Threads", "End"}};
+DataTable processes(const Summary& summary) {
+  DataTable table{"Processes"};
   for (const ProcessSummary* process : listed_processes(summary)) {
     const auto& [info, figures] = std::tie(process->info, process->figures);
-    std::vector<std::string> command = info.command.empty() ? std::vector{info.name} : info.command;
-    if (!info.command.empty()) command.front().erase(0, command.front().rfind('/') + 1);
+    const std::string command =
+        info.command.empty() ? show_command({info.name}) : short_command(info.command);
     const double start = std::max(process->start_seconds, summary.start_seconds);
     const double end =
         process->end_seconds.value_or(summary.start_seconds + summary.duration_seconds);
     Cell lived = amount(std::max(end - start, 0.0), Unit::Seconds);
-    lived.moment = {start, end};
-    grid.rows.push_back(
-        {{shown(show_command(command), 160)},
-         {process->role ? std::string(name_of(*process->role)) : ""},
-         host_cell(summary, process->host),
-         amount(info.pid, Unit::Count),
-         amount(info.rank, Unit::Count),
-         lived,
-         total(figures, CpuTime),
-         stat(figures, MemoryBytes, &Stats::max),
-         stat(figures, PeakRssBytes, &Stats::max),
-         total(figures, ReadBytes),
-         total(figures, WrittenBytes),
-         stat(figures, Threads, &Stats::max),
-         {process->end_seconds ? show_exit(info.exit) : "alive at the last sample"}});
+    lived.time_link = {start, end};
+    const std::string ending =
+        process->end_seconds ? show_exit(info.exit) : "alive at the last sample";
+    table.rows.push_back({{"Command", {shorten(command, 160)}},
+                          {"Role", {process->role ? std::string(name_of(*process->role)) : ""}},
+                          {"Host", host_cell(summary, process->host)},
+                          {"Pid", amount(info.pid, Unit::Count)},
+                          {"Rank", amount(info.rank, Unit::Count)},
+                          {"Lived", lived},
+                          {"CPU time", total(figures, CpuTime)},
+                          {"Peak memory", stat(figures, MemoryBytes, &Stats::max)},
+                          {"Peak RSS", stat(figures, PeakRssBytes, &Stats::max)},
+                          {"Read", total(figures, ReadBytes)},
+                          {"Written", total(figures, WrittenBytes)},
+                          {"Threads", stat(figures, Threads, &Stats::max)},
+                          {"End", {ending}}});
   }
-  if (grid.rows.size() < summary.processes.size())
-    grid.note = format("the largest {} of {}", grid.rows.size(), summary.processes.size());
-  return grid;
+  if (table.rows.size() < summary.processes.size())
+    table.note = format("the largest {} of {}", table.rows.size(), summary.processes.size());
+  return table;
 }
 
-Grid phases(const Summary& summary) {
-  Grid grid{"Phases",
-            "",
-            {"Phase", "Count", "Total time", "Mean time", "Mean cores", "Peak memory",
-             "Mean GPU use", "Peak GPU memory", "Peak tensors", "GPU energy"}};
+DataTable phases(const Summary& summary) {
+  DataTable table{"Phases"};
   for (const auto& [name, figures] : summary.phases) {
     const double count = figures.total(PhaseCount).value_or(0);
     const auto time = figures.total(PhaseTime);
-    grid.rows.push_back({{shown(name)},
-                         total(figures, PhaseCount),
-                         total(figures, PhaseTime),
-                         time && count > 0 ? amount(*time / count, Unit::Seconds) : Cell{},
-                         stat(figures, CpuCores, &Stats::mean),
-                         stat(figures, MemoryBytes, &Stats::max),
-                         stat(figures, PhaseGpuUtilizationPercent, &Stats::mean),
-                         stat(figures, PhaseGpuMemoryBytes, &Stats::max),
-                         stat(figures, PhaseGpuAllocatedBytes, &Stats::max),
-                         total(figures, PhaseGpuEnergy)});
+    table.rows.push_back(
+        {{"Phase", {shown(name)}},
+         {"Count", total(figures, PhaseCount)},
+         {"Total time", total(figures, PhaseTime)},
+         {"Mean time", time && count > 0 ? amount(*time / count, Unit::Seconds) : Cell{}},
+         {"Mean cores", stat(figures, CpuCores, &Stats::mean)},
+         {"Peak memory", stat(figures, MemoryBytes, &Stats::max)},
+         {"Mean GPU use", stat(figures, PhaseGpuUtilizationPercent, &Stats::mean)},
+         {"Peak GPU memory", stat(figures, PhaseGpuMemoryBytes, &Stats::max)},
+         {"Peak tensors", stat(figures, PhaseGpuAllocatedBytes, &Stats::max)},
+         {"GPU energy", total(figures, PhaseGpuEnergy)}});
   }
-  return grid;
+  return table;
 }
 
-Grid gpus(const Summary& summary) {
-  Grid grid{"GPUs",
-            "",
-            {"GPU", "Name", "Ownership", "Mean use", "Peak memory", "The job's peak", "Size",
-             "Mean power", "Energy", "Hottest"}};
+DataTable gpus(const Summary& summary) {
+  DataTable table{"GPUs"};
   for (const GpuSummary& gpu : summary.gpus) {
-    grid.rows.push_back({{shown(gpu_label(summary, gpu))},
-                         {shown(gpu.info.name)},
-                         {std::string(name_of(gpu.info.ownership))},
-                         stat(gpu.figures, GpuUtilizationPercent, &Stats::mean),
-                         stat(gpu.figures, GpuMemoryUsedBytes, &Stats::max),
-                         stat(gpu.figures, GpuJobMemoryBytes, &Stats::max),
-                         stat(gpu.figures, GpuMemoryTotalBytes, &Stats::max),
-                         stat(gpu.figures, GpuPower, &Stats::mean),
-                         total(gpu.figures, GpuEnergy),
-                         stat(gpu.figures, GpuTemperature, &Stats::max)});
+    table.rows.push_back({{"GPU", {shown(gpu_label(summary, gpu))}},
+                          {"Name", {shown(gpu.info.name)}},
+                          {"Ownership", {std::string(name_of(gpu.info.ownership))}},
+                          {"Mean use", stat(gpu.figures, GpuUtilizationPercent, &Stats::mean)},
+                          {"Peak memory", stat(gpu.figures, GpuMemoryUsedBytes, &Stats::max)},
+                          {"The job's peak", stat(gpu.figures, GpuJobMemoryBytes, &Stats::max)},
+                          {"Size", stat(gpu.figures, GpuMemoryTotalBytes, &Stats::max)},
+                          {"Mean power", stat(gpu.figures, GpuPower, &Stats::mean)},
+                          {"Energy", total(gpu.figures, GpuEnergy)},
+                          {"Hottest", stat(gpu.figures, GpuTemperature, &Stats::max)}});
   }
-  return grid;
+  return table;
 }
 
-Grid ranks(const Summary& summary) {
-  Grid grid{"Ranks",
-            "",
-            {"Rank", "Host", "Stands out by", "Waiting", "Mean cores", "Peak memory",
-             "Mean GPU use", "Peak GPU memory", "End"}};
-  if (summary.ranks.size() < 2) return grid;
+DataTable ranks(const Summary& summary) {
+  if (summary.ranks.size() < 2) return {};
   std::vector<const RankSummary*> odd_first = odd_ranks(summary.ranks);
-  grid.note = odd_first.empty() ? "none stands out" : "the odd ones first";
+  DataTable table{"Ranks", odd_first.empty() ? "none stands out" : "the odd ones first"};
   for (const RankSummary& rank : summary.ranks) {
     if (rank.oddities.empty()) odd_first.push_back(&rank);
   }
   for (const RankSummary* rank : odd_first) {
-    std::vector<Cell>& row = grid.rows.emplace_back();
-    row = {amount(rank->rank, Unit::Count),
-           host_cell(summary, rank->host),
-           {join(rank->oddities, ", ")}};
-    for (const RankFigure& one : rank_figures()) row.push_back(amount(rank->*one.value, one.unit));
-    row.push_back({rank->exit == Exit{} ? "" : show_exit(rank->exit)});
+    table.rows.push_back({{"Rank", amount(rank->rank, Unit::Count)},
+                          {"Host", host_cell(summary, rank->host)},
+                          {"Stands out by", {join(rank->oddities, ", ")}},
+                          {"Waiting", amount(rank->waiting_percent, Unit::Percent)},
+                          {"Mean cores", amount(rank->cpu_cores, Unit::Cores)},
+                          {"Peak memory", amount(rank->peak_memory_bytes, Unit::Bytes)},
+                          {"Mean GPU use", amount(rank->gpu_utilization_percent, Unit::Percent)},
+                          {"Peak GPU memory", amount(rank->peak_gpu_memory_bytes, Unit::Bytes)},
+                          {"End", {show_exit(rank->exit)}}});
   }
-  return grid;
+  return table;
 }
 
-Grid hosts(const Summary& summary) {
-  Grid grid{"Hosts",
-            "",
-            {"Host", "State", "Stops at", "Mean cores", "CPU limit", "Peak memory", "Memory limit",
-             "Read", "Written"}};
-  if (summary.hosts.size() == 1) return grid;
+DataTable hosts(const Summary& summary) {
+  if (summary.hosts.size() == 1) return {};
+  DataTable table{"Hosts"};
   const std::vector<ShortRecording> stops = hosts_that_stop_short(summary);
-  const std::vector<std::string> odd = odd_hosts(summary);
-  std::vector<HostSummary> odd_first = summary.hosts;
-  if (odd_first.size() > kRowsInSight) {
-    std::ranges::stable_sort(
-        odd_first, {}, [&](const HostSummary& one) { return std::ranges::find(odd, one.name); });
+  const bool are_many = summary.hosts.size() > kRowsShownAtFirst;
+  for (const HostSummary* host : are_many ? odd_hosts_first(summary) : pointers_to(summary.hosts)) {
+    const auto stop = std::ranges::find(stops, host->name, &ShortRecording::host);
+    const bool stops_short = stop != stops.end();
+    table.rows.push_back(
+        {{"Host", {shown(host->name)}},
+         {"State", {stops_short ? "stops short" : std::string(name_of(host->status))}},
+         {"Stops at", stops_short ? time_cell(stop->end_seconds) : Cell{}},
+         {"Mean cores", stat(host->figures, CpuCores, &Stats::mean)},
+         {"CPU limit", stat(host->figures, CpuLimitCores, &Stats::final)},
+         {"Peak memory", stat(host->figures, MemoryBytes, &Stats::max)},
+         {"Memory limit", stat(host->figures, MemoryLimitBytes, &Stats::final)},
+         {"Read", total(host->figures, ReadBytes)},
+         {"Written", total(host->figures, WrittenBytes)}});
   }
-  for (const HostSummary& host : odd_first) {
-    const auto stop = std::ranges::find(stops, host.name, &ShortRecording::host);
-    grid.rows.push_back({{shown(host.name)},
-                         {stop == stops.end() ? std::string(name_of(host.status)) : "stops short"},
-                         stop == stops.end() ? Cell{} : moment(stop->end_seconds),
-                         stat(host.figures, CpuCores, &Stats::mean),
-                         stat(host.figures, CpuLimitCores, &Stats::final),
-                         stat(host.figures, MemoryBytes, &Stats::max),
-                         stat(host.figures, MemoryLimitBytes, &Stats::final),
-                         total(host.figures, ReadBytes),
-                         total(host.figures, WrittenBytes)});
-  }
-  return grid;
+  return table;
 }
 
-Grid events(const Summary& summary) {
+DataTable events(const Summary& summary) {
   constexpr std::size_t kMost = 1000;
-  Grid grid{"Events", "", {"Event", "Host", "At"}};
-  for (const EventSummary& one : summary.events) {
-    if (grid.rows.size() == kMost) {
-      grid.note = format("the first {}", kMost);
-      break;
-    }
-    grid.rows.push_back(
-        {{shown(one.event.text)}, host_cell(summary, one.host), moment(one.seconds)});
+  DataTable table{"Events", summary.events.size() > kMost ? format("the first {}", kMost) : ""};
+  for (const EventSummary& one : summary.events | std::views::take(kMost)) {
+    table.rows.push_back({{"Event", {shown(one.event.text)}},
+                          {"Host", host_cell(summary, one.host)},
+                          {"At", time_cell(one.seconds)}});
   }
-  return grid;
+  return table;
 }
 
-void drop_empty_columns(Grid& grid) {
-  for (std::ptrdiff_t column = std::ssize(grid.columns) - 1; column > 0; --column) {
-    const auto is_empty = [&](const std::vector<Cell>& row) { return row[column].text.empty(); };
-    if (!std::ranges::all_of(grid.rows, is_empty)) continue;
-    grid.columns.erase(grid.columns.begin() + column);
-    for (std::vector<Cell>& row : grid.rows) row.erase(row.begin() + column);
+Json cell_json(const Cell& cell) {
+  if (!cell.value) return cell.text;
+  Json parts = Json::array({cell.text, json::quantity(cell.value, Unit::Count)});
+  if (const auto& link = cell.time_link)
+    parts.push_back({json::seconds(link->first), json::seconds(link->second)});
+  return parts;
+}
+
+Json table_json(const DataTable& table) {
+  Json columns;
+  Json rows;
+  for (std::size_t column = 0; column < table.rows.front().size(); ++column) {
+    const auto is_empty = [&](const Row& row) { return row[column].second.text.empty(); };
+    if (column > 0 && std::ranges::all_of(table.rows, is_empty)) continue;
+    columns.push_back(table.rows.front()[column].first);
+    for (std::size_t row = 0; row < table.rows.size(); ++row)
+      rows[row].push_back(cell_json(table.rows[row][column].second));
   }
+  return {{"title", table.title}, {"note", table.note}, {"columns", columns}, {"rows", rows}};
 }
 
 }  // namespace
 
-std::vector<Grid> make_tables(const Summary& summary) {
-  std::vector<Grid> tables{events(summary), ranks(summary), phases(summary),
-                           gpus(summary),   hosts(summary), processes(summary)};
-  std::erase_if(tables, [](const Grid& grid) { return grid.rows.empty(); });
-  std::ranges::for_each(tables, drop_empty_columns);
+Json tables_json(const Summary& summary) {
+  Json tables = Json::array();
+  for (const auto make : {events, ranks, phases, gpus, hosts, processes}) {
+    const DataTable table = make(summary);
+    if (!table.rows.empty()) tables.push_back(table_json(table));
+  }
   return tables;
 }
 
-std::vector<Tile> make_tiles(const Summary& summary) {
-  std::vector<Tile> tiles;
+Json tiles_json(const Summary& summary) {
+  Json tiles = Json::array();
   const auto add = [&](const char* label, const Cell& value, const char* before = "",
                        const Cell& detail = {}, const char* after = "") {
     if (value.text.empty()) return;
@@ -231,11 +246,13 @@ std::vector<Tile> make_tiles(const Summary& summary) {
         amount(summary.hosts.size(), Unit::Count), summary.hosts.size() == 1 ? " host" : " hosts");
   }
   std::vector<const Figures*> own_gpus;
+  Combiner use(Combine::Mean);
   for (const GpuSummary& gpu : summary.gpus) {
-    if (gpu.info.ownership != Ownership::Shared) own_gpus.push_back(&gpu.figures);
+    if (gpu.info.ownership == Ownership::Shared) continue;
+    own_gpus.push_back(&gpu.figures);
+    use.add(gpu.figures.stat(GpuUtilizationPercent, &Stats::mean));
   }
-  const Figures gpu = combine(own_gpus);
-  add("Mean GPU use", stat(gpu, GpuUtilizationPercent, &Stats::mean), "on ",
+  add("Mean GPU use", amount(use.result(), Unit::Percent), "on ",
       amount(own_gpus.size(), Unit::Count), own_gpus.size() == 1 ? " GPU" : " GPUs");
   const auto fullest = std::ranges::max_element(
       own_gpus, {}, [](const Figures* one) { return one->stat(GpuMemoryUsedBytes, &Stats::max); });

@@ -4,11 +4,13 @@
 #include <functional>
 #include <utility>
 
-#include "analysis/odd_hosts.hpp"
-#include "analysis/shared_figures.hpp"
+#include "analysis/pipeline/outliers.hpp"
+#include "analysis/series/combine.hpp"
+#include "analysis/summary/shared_figures.hpp"
 #include "model/format.hpp"
+#include "model/pointers.hpp"
 #include "model/quantities.hpp"
-#include "outputs/report/labels.hpp"
+#include "outputs/text/labels.hpp"
 
 namespace rv::report {
 namespace {
@@ -21,56 +23,46 @@ constexpr std::size_t kMostOpenGpus = 2;
 constexpr std::size_t kMostHolders = 4;
 constexpr std::size_t kMostLanes = 12;
 
-struct Wish {
+struct LineSpec {
   const char* label;
   Metric metric;
   Style style = Style::Line;
 };
 
 // Adds the tracks of one host or GPU to its section.
-class Planner {
- public:
-  using Locate = std::function<Sources(Metric)>;
+struct SectionBuilder {
+  Section& section;
+  const Figures& figures;
+  std::function<Sources(Metric)> locate;
+  bool is_minor = false;  // For the tracks that are added from now on.
 
-  Planner(Section& section, const Figures& figures, Locate locate)
-      : section_(section), figures_(figures), locate_(std::move(locate)) {}
+  bool is_nonzero(Metric metric) const { return figures.stat(metric, &Stats::max) > 0; }
 
-  bool ever(Metric metric) const { return figures_.stat(metric, &Stats::max) > 0; }
-
-  // The first wish is drawn if it was measured, and the others if they ever left zero.
-  Track* add(const char* title, const std::vector<Wish>& wishes) {
-    Track track{title, find_metric(wishes.front().metric)->unit, {}, is_minor};
-    for (const Wish& wish : wishes) {
-      const bool is_first = &wish == &wishes.front();
-      if (is_first ? figures_.gauge(wish.metric) != nullptr : ever(wish.metric))
-        track.lines.push_back({wish.label, wish.style, locate_(wish.metric)});
+  // The first line is drawn if it was measured, and the others if they ever left zero.
+  Track* add(const char* title, const std::vector<LineSpec>& specs) {
+    Track track{title, find_metric(specs.front().metric)->unit, {}, is_minor};
+    for (const LineSpec& spec : specs) {
+      const bool is_first = &spec == &specs.front();
+      if (is_first ? figures.gauge(spec.metric) != nullptr : is_nonzero(spec.metric))
+        track.lines.push_back({spec.label, spec.style, locate(spec.metric)});
     }
     const auto is_limit = [](const Line& line) { return line.style == Style::Limit; };
     if (std::ranges::all_of(track.lines, is_limit)) return nullptr;
-    return &section_.tracks.emplace_back(std::move(track));
+    return &section.tracks.emplace_back(std::move(track));
   }
-
-  bool is_minor = false;
-
- private:
-  Section& section_;
-  const Figures& figures_;
-  Locate locate_;
 };
 
 Sources sources_in(const Summary& summary, const HostSummary& host, Metric metric) {
-  Source sum{metric, sightings_of(summary, host, metric)};
+  Source sum{metric, sources_of(summary, host, metric)};
   if (metric == CpuLimitCores) sum.most = host.figures.stat(metric, &Stats::max).value_or(sum.most);
-  if (find_metric(metric)->unit != Unit::Percent) return {sum};
+  if (find_metric(metric)->combine != Combine::Mean) return {sum};
   Sources each;
-  for (const Sighting& part : sum.parts) each.push_back({metric, {part}});
+  for (const SubjectRef& part : sum.parts) each.push_back({metric, {part}});
   return each;
 }
 
 Source source_on(const GpuSummary& gpu, Metric metric) {
-  Source sum{metric, sightings_of(gpu, metric)};
-  if (find_metric(metric)->unit == Unit::Percent) sum.most = 100;
-  return sum;
+  return {metric, sources_of(gpu, metric), "", highest_sum(find_metric(metric)->unit)};
 }
 
 bool has_finding(const Summary& summary, std::string_view id) {
@@ -84,45 +76,55 @@ Section host_section(const Summary& summary, const HostSummary& host) {
     if (one.host == host.name)
       section.detail = "a recording stops short at " + show_seconds(one.end_seconds);
   }
-  Planner plan(section, host.figures,
-               [&](Metric metric) { return sources_in(summary, host, metric); });
-  plan.add("CPU", {{"in use", CpuCores},
-                   {"waiting for a CPU", CpuWaitCores},
-                   {"limit", CpuLimitCores, Style::Limit}});
-  if (plan.ever(MemoryLimitBytes)) {
-    plan.add("Memory", {{"held", MemoryBytes},
-                        {"mapped files", MappedFileBytes},
-                        {"held in the cgroup", CgroupMemoryHeldBytes},
-                        {"swapped", SwapBytes},
-                        {"limit", MemoryLimitBytes, Style::Limit}});
+  SectionBuilder builder{section, host.figures,
+                         [&](Metric metric) { return sources_in(summary, host, metric); }};
+  builder.add("CPU", {{"in use", CpuCores},
+                      {"waiting for a CPU", CpuWaitCores},
+                      {"limit", CpuLimitCores, Style::Limit}});
+  if (builder.is_nonzero(MemoryLimitBytes)) {
+    builder.add("Memory", {{"held", MemoryBytes},
+                           {"mapped files", MappedFileBytes},
+                           {"held in the cgroup", CgroupMemoryHeldBytes},
+                           {"swapped", SwapBytes},
+                           {"limit", MemoryLimitBytes, Style::Limit}});
   } else {
-    plan.add("Memory", {{"held", MemoryBytes},
-                        {"mapped files", MappedFileBytes},
-                        {"swapped", SwapBytes},
-                        {"host RAM", HostMemoryTotalBytes, Style::Limit}});
+    builder.add("Memory", {{"held", MemoryBytes},
+                           {"mapped files", MappedFileBytes},
+                           {"swapped", SwapBytes},
+                           {"host RAM", HostMemoryTotalBytes, Style::Limit}});
   }
   constexpr double kNotableRate = 1 << 20;
-  plan.is_minor = std::max(host.figures.stat(ReadRate, &Stats::max),
-                           host.figures.stat(WriteRate, &Stats::max)) < kNotableRate;
-  plan.add("Storage", {{"read", ReadRate}, {"written", WriteRate}});
-  plan.is_minor = !has_finding(summary, "cpu-throttled");
-  if (plan.ever(CpuThrottledPercent)) plan.add("CPU quota", {{"throttled", CpuThrottledPercent}});
-  plan.is_minor = !has_finding(summary, "descriptor-leak");
-  plan.add("Descriptors", {{"open", Descriptors}});
-  plan.is_minor = !has_finding(summary, "shm-full");
-  plan.add("/dev/shm", {{"used", DevShmUsedBytes}, {"size", DevShmTotalBytes, Style::Limit}});
-  plan.is_minor = true;
-  plan.add("Tasks", {{"processes", Processes}, {"threads", Threads}});
-  plan.add("Stalls in the cgroup", {{"for CPU", CpuPressurePercent},
-                                    {"for memory", MemoryPressurePercent},
-                                    {"for storage", IoPressurePercent}});
-  plan.add("Whole host's CPU", {{"busy", HostCpuPercent}, {"I/O wait", HostIowaitPercent}});
-  plan.add("Whole host's memory", {{"used", HostMemoryUsedBytes},
-                                   {"file cache", HostFileCacheBytes},
-                                   {"RAM", HostMemoryTotalBytes, Style::Limit}});
-  plan.add("Whole host's network",
-           {{"received", HostNetworkReceiveRate}, {"sent", HostNetworkSendRate}});
+  builder.is_minor = std::max(host.figures.stat(ReadRate, &Stats::max),
+                              host.figures.stat(WriteRate, &Stats::max)) < kNotableRate;
+  builder.add("Storage", {{"read", ReadRate}, {"written", WriteRate}});
+  builder.is_minor = !has_finding(summary, "cpu-throttled");
+  if (builder.is_nonzero(CpuThrottledPercent))
+    builder.add("CPU quota", {{"throttled", CpuThrottledPercent}});
+  builder.is_minor = !has_finding(summary, "descriptor-leak");
+  builder.add("Descriptors", {{"open", Descriptors}});
+  builder.is_minor = !has_finding(summary, "shm-full");
+  builder.add("/dev/shm", {{"used", DevShmUsedBytes}, {"size", DevShmTotalBytes, Style::Limit}});
+  builder.is_minor = true;
+  builder.add("Tasks", {{"processes", Processes}, {"threads", Threads}});
+  builder.add("Stalls in the cgroup", {{"for CPU", CpuPressurePercent},
+                                       {"for memory", MemoryPressurePercent},
+                                       {"for storage", IoPressurePercent}});
+  builder.add("Whole host's CPU", {{"busy", HostCpuPercent}, {"I/O wait", HostIowaitPercent}});
+  builder.add("Whole host's memory", {{"used", HostMemoryUsedBytes},
+                                      {"file cache", HostFileCacheBytes},
+                                      {"RAM", HostMemoryTotalBytes, Style::Limit}});
+  builder.add("Whole host's network",
+              {{"received", HostNetworkReceiveRate}, {"sent", HostNetworkSendRate}});
   return section;
+}
+
+std::string holder_label(const Summary& summary, const GpuSummary::Process& holder) {
+  for (const ProcessSummary& one : summary.processes) {
+    if (one.info.pid != holder.pid || one.recording != holder.recording) continue;
+    return process_label({one.host, holder.pid, one.info.name, one.role, one.info.rank},
+                         /*with_host=*/false);
+  }
+  return format("pid {}", holder.pid);
 }
 
 // The largest holders have a layer each, and the others share one.
@@ -137,7 +139,7 @@ std::vector<Line> holder_layers(const Summary& summary, const GpuSummary& gpu) {
   std::ranges::stable_sort(holders, std::greater(), peak);
   std::vector<Line> layers;
   for (const GpuSummary::Process* holder : holders) {
-    std::string label = process_label(summary, holder->recording, holder->pid);
+    std::string label = holder_label(summary, *holder);
     auto layer = std::ranges::find(layers, label, &Line::label);
     if (layer == layers.end()) {
       if (layers.size() == kMostHolders) label = "the job's other processes";
@@ -153,47 +155,46 @@ Section gpu_section(const Summary& summary, const GpuSummary& gpu) {
   const bool is_shared = gpu.info.ownership == Ownership::Shared;
   Section section{gpu_label(summary, gpu), gpu.info.name, summary.gpus.size() <= kMostOpenGpus};
   if (is_shared) section.detail += ", shared with another job";
-  Planner plan(section, gpu.figures,
-               [&](Metric metric) { return Sources{source_on(gpu, metric)}; });
-  std::vector<Wish> use{{is_shared ? "busy, by any job" : "busy", GpuUtilizationPercent},
-                        {"multiprocessors", GpuSmActivePercent},
-                        {"tensor cores", GpuTensorActivePercent}};
+  SectionBuilder builder{section, gpu.figures,
+                         [&](Metric metric) { return Sources{source_on(gpu, metric)}; }};
+  std::vector<LineSpec> use{{is_shared ? "busy, by any job" : "busy", GpuUtilizationPercent},
+                            {"multiprocessors", GpuSmActivePercent},
+                            {"tensor cores", GpuTensorActivePercent}};
   if (is_shared) use.insert(use.begin() + 1, {"by this job", GpuJobUtilizationPercent});
-  plan.add("GPU use", use);
+  builder.add("GPU use", use);
 
   if (gpu.figures.gauge(GpuMemoryUsedBytes) != nullptr) {
-    Track* memory = plan.add("GPU memory", {{"used", GpuMemoryUsedBytes, Style::Total},
-                                            {"other jobs", GpuOtherMemoryBytes, Style::Layer},
-                                            {"size", GpuMemoryTotalBytes, Style::Limit}});
+    Track* memory = builder.add("GPU memory", {{"used", GpuMemoryUsedBytes, Style::Total},
+                                               {"other jobs", GpuOtherMemoryBytes, Style::Layer},
+                                               {"size", GpuMemoryTotalBytes, Style::Limit}});
     const std::vector<Line> holders = holder_layers(summary, gpu);
     memory->lines.insert(memory->lines.begin() + 1, holders.begin(), holders.end());
     memory->lines.push_back({"unattributed", Style::Rest});
   }
-  if (plan.ever(GpuAllocatedBytes) || plan.ever(GpuReservedBytes)) {
-    const bool knows_own = plan.ever(GpuJobMemoryBytes);
-    const Metric reported = plan.ever(GpuReservedBytes) ? GpuReservedBytes : GpuAllocatedBytes;
-    Track* split = plan.add("The job's GPU memory",
-                            {{"held", knows_own ? GpuJobMemoryBytes : reported, Style::Total},
-                             {"tensors", GpuAllocatedBytes, Style::Layer},
-                             {"allocator's cache", GpuAllocatorCacheBytes, Style::Layer},
-                             {"context and libraries", GpuContextBytes, Style::Layer}});
+  if (builder.is_nonzero(GpuAllocatedBytes) || builder.is_nonzero(GpuReservedBytes)) {
+    const bool knows_own = builder.is_nonzero(GpuJobMemoryBytes);
+    const Metric reported =
+        builder.is_nonzero(GpuReservedBytes) ? GpuReservedBytes : GpuAllocatedBytes;
+    Track* split = builder.add("The job's GPU memory",
+                               {{"held", knows_own ? GpuJobMemoryBytes : reported, Style::Total},
+                                {"tensors", GpuAllocatedBytes, Style::Layer},
+                                {"allocator's cache", GpuAllocatorCacheBytes, Style::Layer},
+                                {"context and libraries", GpuContextBytes, Style::Layer}});
     split->lines.push_back({"not reported", Style::Rest});
   }
-  plan.is_minor = !has_finding(summary, "gpu-throttled");
-  plan.add("Power", {{"drawn", GpuPower}, {"limit", GpuPowerLimit, Style::Limit}});
-  plan.add("Temperature", {{"die", GpuTemperature}});
-  plan.add("Clock", {{"multiprocessors", GpuSmClock}});
-  plan.add("Throttling", {{"by power", GpuPowerThrottledPercent},
-                          {"by heat", GpuThermalThrottledPercent},
-                          {"by hardware", GpuHardwareThrottledPercent}});
+  builder.is_minor = !has_finding(summary, "gpu-throttled");
+  builder.add("Power", {{"drawn", GpuPower}, {"limit", GpuPowerLimit, Style::Limit}});
+  builder.add("Temperature", {{"die", GpuTemperature}});
+  builder.add("Clock", {{"multiprocessors", GpuSmClock}});
+  builder.add("Throttling", {{"by power", GpuPowerThrottledPercent},
+                             {"by heat", GpuThermalThrottledPercent},
+                             {"by hardware", GpuHardwareThrottledPercent}});
   return section;
 }
 
 Section progress_section(const Summary& summary) {
   Section section{"Progress"};
-  std::vector<const PhaseSummary*> phases;
-  phases.reserve(summary.phases.size());
-  for (const PhaseSummary& phase : summary.phases) phases.push_back(&phase);
+  std::vector<const PhaseSummary*> phases = pointers_to(summary.phases);
   std::ranges::stable_sort(phases, std::greater(),
                            [](const PhaseSummary* one) { return one->figures.total(PhaseTime); });
   if (phases.size() > kMostLanes) {
@@ -245,7 +246,7 @@ Section all_hosts_section(const Summary& summary) {
   return section;
 }
 
-// Of many, the odd ones and the first, to hold them against.
+// With many hosts, only the odd ones are drawn, and the first for comparison.
 std::vector<const HostSummary*> hosts_in_detail(const Summary& summary) {
   std::vector<std::string> names = odd_hosts(summary);
   names.resize(std::min(names.size(), kMostHosts - 1));
@@ -257,7 +258,7 @@ std::vector<const HostSummary*> hosts_in_detail(const Summary& summary) {
   return hosts;
 }
 
-// Of many, each host's first, and those of odd ranks and of findings.
+// With many GPUs, only each host's first is drawn, and those of odd ranks and of findings.
 bool is_in_detail(const Summary& summary, const GpuSummary& gpu, bool is_first) {
   if (is_first || summary.gpus.size() <= kMostGpus) return true;
   const auto holds_it = [&](const RankSummary* rank) {

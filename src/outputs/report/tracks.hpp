@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "analysis/history/series_fold.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 
-// Which timelines a report has.
+// Chooses the timelines of a report.
 namespace rv::report {
 
 enum class Style {
   Line,
   Limit,
-  Total,    // Of a stack: its first line. The layers are parts of it.
+  Total,    // The first line of a stacked chart. The layers are parts of it.
   Layer,    // The sum of its sources.
   Rest,     // What the layers before it leave of the total. It has no sources.
   Lane,     // The share of time in a phase.
@@ -42,7 +42,7 @@ struct Section {
 // Figures that were never measured are left out.
 std::vector<Section> plan_tracks(const Summary& summary);
 
-// Those of every line, in order.
+// Returns the sources of every line, in order.
 std::vector<Sources> sources_of(const std::vector<Section>& sections);
 
 }  // namespace rv::report

@@ -1,31 +1,30 @@
-#include "outputs/top/gauges.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
-#include "outputs/text_layout.hpp"
+#include "outputs/text/layout.hpp"
+#include "outputs/top/top.hpp"
 
 namespace rv::top {
 namespace {
 
 using enum Metric;
-using Feed = TaskGroup::Feed;
+using Inputs = TaskGroup::Inputs;
 
 struct Gauge {
   std::string label;
   std::string text;
   std::optional<double> share;  // Of its limit.
-  Style style = Style::Calm;
-  Feed feed;
+  Style style = Style::Accent;
+  Inputs inputs;
   double full = 0;  // The top of the sparkline; 0 for the highest value.
 };
 
 Style style_of_memory(std::optional<double> share) {
   if (share >= 0.95) return Style::Critical;
-  return share >= 0.85 ? Style::Warning : Style::Calm;
+  return share >= 0.85 ? Style::Warning : Style::Accent;
 }
 
 std::string show_rate(double steps_per_second) {
@@ -43,20 +42,16 @@ class Gauges {
     add_gpus();
     add_rate("Read", ReadRate);
     add_rate("Written", WriteRate);
-    const Feed host = group_.feed(HostCpuPercent);
-    if (const auto busy = group_.value(host)) {
-      all.push_back({"Host CPU", format("{}{:.0f}% busy", word("mean "), *busy), *busy / 100,
-                     Style::Calm, host, 100});
-    }
+    add_percent("Host CPU", group_.inputs(HostCpuPercent), "busy", Style::Accent);
   }
 
   std::vector<Gauge> all;
 
  private:
-  const char* word(const char* once_over) const { return group_.is_over() ? once_over : ""; }
+  const char* once_over(const char* word) const { return group_.is_over() ? word : ""; }
 
-  std::optional<double> limit(const Feed& feed) const {
-    const auto last = group_.last(feed);
+  std::optional<double> limit(const Inputs& inputs) const {
+    const auto last = group_.last(inputs);
     return last > 0 ? last : std::nullopt;
   }
 
@@ -66,11 +61,11 @@ class Gauges {
     return last > 0 ? last : std::nullopt;
   }
 
-  Gauge size(std::string label, const Feed& feed, std::optional<double> whole,
+  Gauge size(std::string label, const Inputs& inputs, std::optional<double> whole,
              std::string_view kind_of_whole = "") const {
-    Gauge gauge{.label = std::move(label), .text = "not measured", .feed = feed};
-    const auto used = group_.value(feed);
-    if (used) gauge.text = word("peak ") + show_bytes(*used);
+    Gauge gauge{.label = std::move(label), .text = "not measured", .inputs = inputs};
+    const auto used = group_.value(inputs);
+    if (used) gauge.text = once_over("peak ") + show_bytes(*used);
     if (!used || !whole) return gauge;
     gauge.text += format(" of {}{}", show_bytes(*whole), kind_of_whole);
     gauge.share = *used / *whole;
@@ -78,90 +73,86 @@ class Gauges {
     return gauge;
   }
 
-  // Ranks step together, so the task with most steps speaks for all.
+  // Ranks step together, so the task with most steps is shown.
   void add_steps() {
     const auto steps_of = [](const LiveRecording* task) {
       const SubjectRollup* job = task->fold().total().find(kJobSubject);
       return job == nullptr ? std::nullopt : job->growth(Steps);
     };
     const LiveRecording* task = *std::ranges::max_element(group_.tasks(), {}, steps_of);
-    const Trail* rates = task->present().trail(kJobSubject, Steps);
+    const Series* rates = task->state().series(kJobSubject, Steps);
     if (rates == nullptr) return;
     const double steps = steps_of(task).value_or(0);
     const double usual = summary_.steps.seconds ? summary_.steps.seconds->mean : 0;
+    const double recent_seconds = std::max(5.0, 5 * usual);
     Window stretch = task->covered();
-    if (!task->is_over())
-      stretch.begin = stretch.end - std::llround(std::max(5.0, 5 * usual) * kSecond);
-    const double rate = rates->slots(stretch, 1).front().value_or(0);
+    if (!task->is_over()) stretch.begin = stretch.end - std::llround(recent_seconds * kSecond);
+    const double rate = columns_of(*rates, Steps, stretch, 1).front().value_or(0);
     Gauge gauge{"Steps", format("{}{}, {:.0f} in all", task->is_over() ? "mean " : "",
                                 show_rate(rate), steps)};
-    const double idle = to_seconds(stretch.end - task->present().last_step().value_or(stretch.end));
-    if (!task->is_over() && idle > std::max(5.0, 5 * usual))
+    const double idle = to_seconds(stretch.end - task->state().last_step().value_or(stretch.end));
+    if (!task->is_over() && idle > recent_seconds)
       gauge.text = format("none for {}, {:.0f} in all", show_seconds(idle), steps);
-    gauge.feed = {Steps, {{task->recording().index, kJobSubject}}};
+    gauge.inputs = {Steps, {{task->recording().index, kJobSubject}}};
     all.push_back(std::move(gauge));
   }
 
   void add_cpu() {
-    Gauge gauge{.label = "CPU", .text = "not measured", .feed = group_.feed(CpuCores)};
-    const auto cores = group_.value(gauge.feed);
+    Gauge gauge{.label = "CPU", .text = "not measured", .inputs = group_.inputs(CpuCores)};
+    const auto cores = group_.value(gauge.inputs);
     const auto most = limit(CpuLimitCores);
     if (cores) {
-      gauge.text = format("{}{}{} {}", word("mean "), show_quantity(*cores, Unit::Cores),
+      gauge.text = format("{}{}{} {}", once_over("mean "), show_quantity(*cores, Unit::Cores),
                           most ? format(" of {:g}", *most) : "", most == 1 ? "core" : "cores");
     }
     if (cores && most) gauge.share = *cores / *most;
     all.push_back(std::move(gauge));
 
-    const Feed quota = group_.feed(CpuThrottledPercent);
-    const auto throttled = group_.value(quota);
-    if (!throttled || !(group_.peak(quota) > 0)) return;
-    all.push_back({"Throttled", format("{}{:.0f}% of periods", word("mean "), *throttled),
-                   *throttled / 100, Style::Warning, quota, 100});
+    const Inputs quota = group_.inputs(CpuThrottledPercent);
+    if (group_.peak(quota) > 0) add_percent("Throttled", quota, "of periods", Style::Warning);
   }
 
   void add_memory() {
     const auto most = limit(MemoryLimitBytes);
-    all.push_back(size("Memory", group_.feed(MemoryBytes),
+    all.push_back(size("Memory", group_.inputs(MemoryBytes),
                        most ? most : limit(HostMemoryTotalBytes), most ? " limit" : " RAM"));
     // Other processes and tmpfs files count against the limit too.
-    const Gauge held = size("Cgroup", group_.feed(CgroupMemoryHeldBytes),
-                            limit(group_.feed(CgroupMemoryLimitBytes)), " limit");
+    const Gauge held = size("Cgroup", group_.inputs(CgroupMemoryHeldBytes),
+                            limit(group_.inputs(CgroupMemoryLimitBytes)), " limit");
     if (most && held.share) all.push_back(held);
     const Gauge shm =
-        size("/dev/shm", group_.feed(DevShmUsedBytes), limit(group_.feed(DevShmTotalBytes)));
+        size("/dev/shm", group_.inputs(DevShmUsedBytes), limit(group_.inputs(DevShmTotalBytes)));
     if (shm.share >= 0.1) all.push_back(shm);
   }
 
   void add_gpus() {
     constexpr std::size_t kMostInFull = 2;
-    const bool are_one = group_.hosts().size() > 1;
+    const bool combines_gpus = group_.hosts().size() > 1;
     std::vector<const GpuSummary*> gpus;
     for (const GpuSummary& gpu : summary_.gpus) {
-      if (are_one || gpu.host == group_.hosts().front()->name) gpus.push_back(&gpu);
+      if (combines_gpus || gpu.host == group_.hosts().front()->name) gpus.push_back(&gpu);
     }
-    if (are_one && !gpus.empty()) return add_gpu(count_of(gpus.size(), "GPU"), gpus, true);
+    if (combines_gpus && !gpus.empty()) return add_gpu(count_of(gpus.size(), "GPU"), gpus, true);
     for (const GpuSummary* gpu : gpus)
       add_gpu(label_of(gpu->info), {gpu}, gpus.size() <= kMostInFull);
   }
 
-  // Of several, it shows the mean use and power, and the most memory and heat.
+  // For several GPUs, it shows the mean use and power, and the highest memory and temperature.
   void add_gpu(std::string label, const std::vector<const GpuSummary*>& gpus, bool is_in_full) {
-    const auto feed = [&](Metric metric) {
+    const auto inputs = [&](Metric metric) {
       const bool is_mean = metric == GpuUtilizationPercent || metric == GpuPower;
-      Feed all_of_them{metric, {}, is_mean ? Feed::Blend::Mean : Feed::Blend::Highest};
-      for (const GpuSummary* gpu : gpus)
-        all_of_them.parts.push_back({gpu->recording, gpu->subject});
-      return all_of_them;
+      Inputs of_gpus{metric, {}, is_mean ? Combine::Mean : Combine::Max};
+      for (const GpuSummary* gpu : gpus) of_gpus.parts.push_back({gpu->recording, gpu->subject});
+      return of_gpus;
     };
-    const Gauge memory = size(gpus.size() > 1 ? "  fullest" : "  memory", feed(GpuMemoryUsedBytes),
-                              limit(feed(GpuMemoryTotalBytes)));
+    const Gauge memory = size(gpus.size() > 1 ? "  fullest" : "  memory",
+                              inputs(GpuMemoryUsedBytes), limit(inputs(GpuMemoryTotalBytes)));
     Gauge use{.label = std::move(label),
               .text = "use not measured",
-              .feed = feed(GpuUtilizationPercent),
+              .inputs = inputs(GpuUtilizationPercent),
               .full = 100};
-    if (const auto load = group_.value(use.feed)) {
-      use.text = format("{}{:.0f}%", word("mean "), *load);
+    if (const auto load = group_.value(use.inputs)) {
+      use.text = format("{}{:.0f}%", once_over("mean "), *load);
       use.share = *load / 100;
     }
     const auto is_shared = [](const GpuSummary* gpu) {
@@ -170,21 +161,28 @@ class Gauges {
     if (std::ranges::any_of(gpus, is_shared)) use.text += " shared";
     if (!is_in_full && memory.share) use.text += format(", {:.0f}% full", 100 * *memory.share);
     for (const Metric metric : {GpuPower, GpuTemperature}) {
-      if (const auto figure = group_.value(feed(metric)))
+      if (const auto figure = group_.value(inputs(metric)))
         use.text += ", " + show_quantity(*figure, find_metric(metric)->unit);
     }
     all.push_back(std::move(use));
     if (is_in_full) all.push_back(memory);
   }
 
+  void add_percent(const char* label, const Inputs& inputs, const char* of_what, Style style) {
+    const auto percent = group_.value(inputs);
+    if (!percent) return;
+    const std::string text = format("{}{:.0f}% {}", once_over("mean "), *percent, of_what);
+    all.push_back({label, text, *percent / 100, style, inputs, 100});
+  }
+
   void add_rate(const char* label, Metric metric) {
     constexpr double kNotableRate = 1 << 20;
-    const Feed feed = group_.feed(metric);
-    const auto rate = group_.value(feed);
-    if (!rate || !(group_.peak(feed) >= kNotableRate)) return;
+    const Inputs inputs = group_.inputs(metric);
+    const auto rate = group_.value(inputs);
+    if (!rate || !(group_.peak(inputs) >= kNotableRate)) return;
     all.push_back({.label = label,
-                   .text = word("mean ") + show_quantity(*rate, Unit::BytesPerSecond),
-                   .feed = feed,
+                   .text = once_over("mean ") + show_quantity(*rate, Unit::BytesPerSecond),
+                   .inputs = inputs,
                    .full = kNotableRate});
   }
 
@@ -194,26 +192,26 @@ class Gauges {
 
 }  // namespace
 
-Lines gauge_lines(const TaskGroup& group, const Summary& summary, const Look& look) {
+Lines gauge_lines(const TaskGroup& group, const Summary& summary, const Screen& screen) {
   constexpr std::size_t kBar = 10;
   constexpr std::size_t kShortestSparkline = 8;
   const std::vector<Gauge> gauges = Gauges(group, summary).all;
   std::size_t labels = 0;
-  std::size_t texts = 26;  // Room to spare, so that the sparklines do not move.
+  std::size_t texts = 26;  // Wider than most texts, so that the sparklines do not move.
   for (const Gauge& gauge : gauges) {
     labels = std::max(labels, gauge.label.size());
     texts = std::max(texts, display_width(gauge.text));
   }
-  const bool has_bars = look.columns >= labels + kBar + texts + 2;
+  const bool has_bars = screen.columns >= labels + kBar + texts + 2;
   Lines lines;
   for (const Gauge& gauge : gauges) {
     Line& line = lines.emplace_back().add_left(gauge.label, labels, Style::Bold);
-    if (has_bars && gauge.share) add_bar(line, *gauge.share, kBar, gauge.style, look);
+    if (has_bars && gauge.share) add_bar(line, *gauge.share, kBar, gauge.style, screen);
     if (has_bars && !gauge.share) line.add_left("", kBar);
-    line.add_left(gauge.text, texts, gauge.style == Style::Calm ? Style::Plain : gauge.style);
-    if (look.columns < line.width() + kShortestSparkline) continue;
-    const auto slots = group.course(gauge.feed, group.drawn(), look.columns - line.width());
-    line.add(sparkline(slots, gauge.full, look), Style::Calm);
+    line.add_left(gauge.text, texts, gauge.style == Style::Accent ? Style::Plain : gauge.style);
+    if (screen.columns < line.width() + kShortestSparkline) continue;
+    const auto slots = group.graph(gauge.inputs, screen.columns - line.width());
+    line.add(sparkline(slots, gauge.full, screen), Style::Accent);
   }
   return lines;
 }

@@ -8,17 +8,18 @@
 
 namespace rv::top {
 
-enum class Style { Plain, Bold, Faint, Calm, Warning, Critical };
+enum class Style { Plain, Bold, Faint, Accent, Warning, Critical };
 
 // What the terminal can show.
-struct Look {
+struct Screen {
   std::size_t columns = 80;
+  std::size_t rows = 24;
   bool has_unicode = true;
   bool has_styles = false;
   bool has_colors = false;
 };
 
-// One row of the screen. Whatever is added to it is made printable, so only styles are escapes.
+// One row of the screen. Whatever is added to it is made printable, so only styles add escapes.
 class Line {
  public:
   Line& add(std::string_view text, Style style = Style::Plain);
@@ -27,8 +28,8 @@ class Line {
   Line& add_right(std::string_view text, std::size_t columns, Style style = Style::Plain);
 
   std::size_t width() const { return width_; }
-  // Cut to the terminal's width.
-  std::string text(const Look& look) const;
+  // The text is cut to the terminal's width.
+  std::string text(const Screen& screen) const;
 
  private:
   std::vector<std::pair<std::string, Style>> pieces_;
@@ -37,14 +38,16 @@ class Line {
 
 using Lines = std::vector<Line>;
 
-// `left`, and `right` at the far edge; `left` gives way.
-Line spread(std::string_view left, Style left_style, std::string_view right, Style right_style,
-            const Look& look);
+// Puts `right` at the right edge, and cuts `left` to fit before it.
+Line left_and_right(std::string_view left, Style left_style, std::string_view right,
+                    Style right_style, const Screen& screen);
 
-// A share from 0 to 1.
-void add_bar(Line& line, double share, std::size_t columns, Style style, const Look& look);
+// `share` is from 0 to 1.
+void add_bar(Line& line, double share, std::size_t columns, Style style, const Screen& screen);
 
-// A column for each value, from 0 to `full` or to the highest if that is more. Gaps stay blank.
-std::string sparkline(std::span<const std::optional<double>> values, double full, const Look& look);
+// Draws a column for each value, from 0 to `full` or to the highest if that is more. Gaps stay
+// blank.
+std::string sparkline(std::span<const std::optional<double>> values, double full,
+                      const Screen& screen);
 
 }  // namespace rv::top

@@ -1,29 +1,26 @@
-#include "outputs/top/page.hpp"
+#include "outputs/top/top.hpp"
 
 #include <algorithm>
 #include <array>
 #include <ranges>
 #include <utility>
 
-#include "analysis/odd_hosts.hpp"
+#include "analysis/pipeline/outliers.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
 #include "os/clock.hpp"
-#include "outputs/text_hot_functions.hpp"
-#include "outputs/text_layout.hpp"
-#include "outputs/text_summary.hpp"
-#include "outputs/top/gauges.hpp"
-#include "outputs/top/process_tree.hpp"
-#include "outputs/top/rank_table.hpp"
+#include "outputs/text/labels.hpp"
+#include "outputs/text/layout.hpp"
+#include "outputs/text/summary.hpp"
 
 namespace rv::top {
 namespace {
 
 struct Status {
   std::string text;
-  Style style = Style::Calm;
+  Style style = Style::Accent;
 };
 
 Status status_of(const LiveRecording& task) {
@@ -43,27 +40,27 @@ Status status_of(const LiveRecording& task) {
   if (outline.ending->reason != RunEnding::Reason::JobEnded) return {"recorded for " + time};
   const Exit& exit = outline.ending->exit;
   return {format("ended{}{} after {}", exit == Exit{} ? "" : " with ", show_exit(exit), time),
-          exit.signal || exit.code > 0 ? Style::Critical : Style::Calm};
+          exit.has_failed() ? Style::Critical : Style::Accent};
 }
 
-// Tasks stand as the most troubled of them does. One that fell silent does not speak for the rest.
+// A group has the worst status of its tasks. A task that fell silent counts only if all did.
 Status status_of(const LiveRun& run, const TaskGroup& group) {
-  const auto trouble = [&](const LiveRecording* task) {
-    return std::tuple(task->is_over() || is_present(run, *task), status_of(*task).style,
+  const auto badness = [&](const LiveRecording* task) {
+    return std::tuple(task->is_over() || is_reporting(run, *task), status_of(*task).style,
                       !task->is_over(), task->recording().elapsed(task->covered().end));
   };
-  return status_of(**std::ranges::max_element(group.tasks(), {}, trouble));
+  return status_of(**std::ranges::max_element(group.tasks(), {}, badness));
 }
 
-// `line` has its lead already.
+// The text continues `line`, which already has a label.
 void add_wrapped(Lines& lines, Line line, std::string_view text, std::size_t most_lines,
-                 const Look& look, Style style = Style::Plain) {
+                 const Screen& screen, Style style = Style::Plain) {
   const std::string safe = printable(text);
   std::string_view rest = safe;
   for (std::size_t used = 1; !trim(rest).empty() && used < most_lines; ++used) {
     for (std::string_view after = rest;; rest = after) {
       const std::string_view word = take_word(after);
-      const bool fits = line.width() + 1 + display_width(word) <= look.columns;
+      const bool fits = line.width() + 1 + display_width(word) <= screen.columns;
       if (word.empty() || (!fits && line.width() > 1)) break;
       line.add(" ").add(word, style);
     }
@@ -79,27 +76,28 @@ Line name_of_finding(const Finding& finding) {
       finding.active ? kStyles.at(static_cast<std::size_t>(finding.severity)) : Style::Faint);
 }
 
-// The gauges must stay in sight, so only the worst few lead, in brief.
-Lines leading_findings(const Summary& summary, const Look& look) {
+// Only the worst few are shown, and briefly, so that the gauges stay on the screen.
+Lines leading_findings(const Summary& summary, const Screen& screen) {
   constexpr std::size_t kMostShown = 3;
   Lines lines;
   for (std::size_t i = 0; i < std::min(summary.findings.size(), kMostShown); ++i) {
     const Finding& finding = summary.findings[i];
-    add_wrapped(lines, name_of_finding(finding), finding.message, i == 0 ? 3 : 1, look);
+    add_wrapped(lines, name_of_finding(finding), finding.message, i == 0 ? 3 : 1, screen);
   }
   return lines;
 }
 
-Lines advice_and_notes(const Summary& summary, const Look& look) {
+Lines advice_and_notes(const Summary& summary, const Screen& screen) {
   constexpr std::size_t kMostLines = 40;
   Lines lines;
   for (const Finding& finding : summary.findings) {
     const bool leads = &finding == &summary.findings.front();
     add_wrapped(lines, name_of_finding(finding),
-                format("{} -> {}", leads ? "" : finding.message, finding.advice), kMostLines, look);
+                format("{} -> {}", leads ? "" : finding.message, finding.advice), kMostLines,
+                screen);
   }
   for (const std::string& notice : summary.recorder.notices)
-    add_wrapped(lines, Line().add("Note:", Style::Faint), notice, kMostLines, look, Style::Faint);
+    add_wrapped(lines, Line().add("Note:", Style::Faint), notice, kMostLines, screen, Style::Faint);
   return lines;
 }
 
@@ -111,34 +109,20 @@ Lines hot_function_lines(const Summary& summary) {
   return lines;
 }
 
-// The odd ones come first.
-std::vector<const HostSummary*> hosts_in_order(const Summary& summary, std::size_t most) {
-  std::vector<const HostSummary*> hosts;
-  hosts.reserve(summary.hosts.size());
-  for (const HostSummary& host : summary.hosts) hosts.push_back(&host);
-  const std::vector<std::string> odd = odd_hosts(summary);
-  std::ranges::stable_sort(
-      hosts, {}, [&](const HostSummary* one) { return std::ranges::find(odd, one->name); });
-  hosts.resize(std::min(hosts.size(), most));
-  return hosts;
-}
-
-Lines silent_hosts(const Summary& summary, const Look& look) {
+Lines silent_hosts(const Summary& summary, const Screen& screen) {
   constexpr std::size_t kMostNamed = 6;
   std::vector<std::string> names;
-  const std::vector<ShortRecording> stops = hosts_that_stop_short(summary);
-  for (const ShortRecording& one : stops | std::views::take(kMostNamed))
+  for (const ShortRecording& one : hosts_that_stop_short(summary))
     names.push_back(format("{} at {}", one.host, show_seconds(one.end_seconds)));
-  if (stops.size() > kMostNamed) names.push_back(format("and {} more", stops.size() - kMostNamed));
   Lines lines;
   if (!names.empty())
-    add_wrapped(lines, Line().add("Recordings stop short:", Style::Critical), join(names, ", "), 2,
-                look);
+    add_wrapped(lines, Line().add("Recordings stop short:", Style::Critical),
+                show_some(names, kMostNamed, ", and"), 2, screen);
   return lines;
 }
 
-// Of many, those with an odd rank and the first few.
-std::vector<const LiveRecording*> tasks_to_list(const Summary& summary, const TaskGroup& host) {
+// With many tasks, only those with an odd rank and the first few are listed.
+Lines process_section(const Summary& summary, const TaskGroup& host, const Screen& screen) {
   constexpr std::size_t kMostTasks = 8;
   std::vector<const LiveRecording*> tasks = host.tasks();
   const std::vector<const RankSummary*> odd = odd_ranks(summary.ranks);
@@ -146,12 +130,7 @@ std::vector<const LiveRecording*> tasks_to_list(const Summary& summary, const Ta
     return std::ranges::find(odd, task->recording().index, &RankSummary::recording);
   });
   tasks.resize(std::min(tasks.size(), kMostTasks));
-  return tasks;
-}
-
-Lines process_section(const Summary& summary, const TaskGroup& host, const Look& look) {
-  const std::vector<const LiveRecording*> tasks = tasks_to_list(summary, host);
-  Lines lines = process_lines(tasks, look);
+  Lines lines = process_lines(tasks, screen);
   if (const std::size_t more = host.tasks().size() - tasks.size(); more > 0)
     lines.emplace_back().add("and those of " + count_of(more, "more task"), Style::Faint);
   return lines;
@@ -159,41 +138,43 @@ Lines process_section(const Summary& summary, const TaskGroup& host, const Look&
 
 }  // namespace
 
-Page lay_out(const LiveRun& run, const Look& look) {
+Page lay_out(const LiveRun& run, const Screen& screen) {
   constexpr std::size_t kMostHosts = 4;
   const Summary& summary = run.summary();
   const TaskGroup job(run);
   const Status status = status_of(run, job);
-  Page page{spread(show_command(summary.command), Style::Bold, status.text, status.style, look)};
+  Page page{left_and_right(show_command(summary.command), Style::Bold, status.text, status.style,
+                           screen)};
   const auto add_section = [&](const Lines& lines) {
     if (!lines.empty() && !page.body.empty()) page.body.emplace_back();
     page.body.insert(page.body.end(), lines.begin(), lines.end());
   };
 
   const bool has_hosts = summary.hosts.size() > 1;
-  add_section(leading_findings(summary, look));
-  add_section(silent_hosts(summary, look));
-  add_section(gauge_lines(job, summary, look));
-  add_section(rank_lines(run, job, look));
-  if (!has_hosts) add_section(process_section(summary, job, look));
+  add_section(leading_findings(summary, screen));
+  add_section(silent_hosts(summary, screen));
+  add_section(gauge_lines(job, summary, screen));
+  add_section(rank_lines(run, job, screen));
+  if (!has_hosts) add_section(process_section(summary, job, screen));
   if (job.is_over()) add_section(hot_function_lines(summary));
-  for (const HostSummary* one : hosts_in_order(summary, has_hosts ? kMostHosts : 0)) {
-    const TaskGroup host(run, *one);
+  const std::vector<const HostSummary*> hosts = odd_hosts_first(summary);
+  for (const HostSummary* one : hosts | std::views::take(has_hosts ? kMostHosts : 0)) {
+    const TaskGroup host(run, one);
     const Status own = status_of(run, host);
-    add_section({spread(one->name, Style::Bold, own.text, own.style, look)});
-    std::ranges::copy(gauge_lines(host, summary, look), std::back_inserter(page.body));
-    add_section(process_section(summary, host, look));
+    add_section({left_and_right(one->name, Style::Bold, own.text, own.style, screen)});
+    std::ranges::copy(gauge_lines(host, summary, screen), std::back_inserter(page.body));
+    add_section(process_section(summary, host, screen));
   }
   if (summary.hosts.size() > kMostHosts) {
     add_section({Line().add(format("And {}. `runvitals report` has them all.",
                                    count_of(summary.hosts.size() - kMostHosts, "more host")),
                             Style::Faint)});
   }
-  add_section(advice_and_notes(summary, look));
+  add_section(advice_and_notes(summary, screen));
 
   const Window drawn = job.drawn();
   page.caption =
-      format("{}{} on {}", summary.directory.substr(summary.directory.rfind('/') + 1),
+      format("{}{} on {}", base_name(summary.directory),
              summary.attempt.number > 1 ? format(", attempt {},", summary.attempt.number) : "",
              has_hosts ? count_of(summary.hosts.size(), "host") : summary.hosts.front().name);
   if (drawn.end > drawn.begin) {

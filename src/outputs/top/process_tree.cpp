@@ -1,6 +1,5 @@
-#include "outputs/top/process_tree.hpp"
-
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <set>
 #include <utility>
@@ -8,8 +7,9 @@
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
-#include "outputs/stack_labels.hpp"
-#include "outputs/text_summary.hpp"
+#include "model/text.hpp"
+#include "outputs/text/labels.hpp"
+#include "outputs/top/top.hpp"
 
 namespace rv::top {
 namespace {
@@ -23,23 +23,14 @@ struct Row {
   std::string name;  // With the branches that lead to it.
 };
 
-std::string_view base_name(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
-std::string show(std::optional<double> value, Unit unit) {
-  return value ? show_quantity(*value, unit) : "-";
-}
-
 class ProcessTable {
  public:
-  ProcessTable(const LiveRecording& task, const Look& look)
+  ProcessTable(const LiveRecording& task, const Screen& screen)
       : task_(task),
-        look_(look),
+        screen_(screen),
         total_(task.fold().total()),
         roles_(find_roles(total_)),
-        ranks_(find_ranks(total_)),
-        code_(task.present().threads().table()) {
+        code_(task.state().threads().table()) {
     choose_processes();
     add_rows(kNoSubject, "", 0);
     choose_threads();
@@ -55,20 +46,20 @@ class ProcessTable {
     return names;
   }
 
-  // The first is the heading.
+  // The first line is the heading.
   Lines lines(std::size_t names) const {
     if (rows_.empty()) return {};
     const bool is_over = task_.is_over();
-    names = std::min(names, std::max<std::size_t>(
-                                look_.columns * (is_over && look_.columns >= 80 ? 4 : 3) / 10, 7));
+    const std::size_t room = screen_.columns * (is_over && screen_.columns >= 80 ? 4 : 3) / 10;
+    names = std::min(names, std::max<std::size_t>(room, 7));
 
     const auto begin = [&](const std::array<std::string, 5>& cells, Style style) {
       const auto& [pid, cpu, memory, gpu, name] = cells;
       Line line;
-      if (look_.columns >= 60) line.add_right(pid, 7, style);
-      if (look_.columns >= 30) line.add_right(cpu, is_over ? 8 : 5, style);
-      if (look_.columns >= 50) line.add_right(memory, 8, style);
-      if (look_.columns >= 80 && !gpu_memory_.empty()) line.add_right(gpu, 8, style);
+      if (screen_.columns >= 60) line.add_right(pid, 7, style);
+      if (screen_.columns >= 30) line.add_right(cpu, is_over ? 8 : 5, style);
+      if (screen_.columns >= 50) line.add_right(memory, 8, style);
+      if (screen_.columns >= 80 && !gpu_memory_.empty()) line.add_right(gpu, 8, style);
       return line.add_left(name, names, style);
     };
     Lines lines{begin({"pid", is_over ? "CPU time" : "cores", is_over ? "peak mem" : "memory",
@@ -79,15 +70,16 @@ class ProcessTable {
       const SubjectId id = process->subject.id;
       const ProcessInfo& info = *process->subject.as<ProcessInfo>();
       const auto gpu = gpu_memory_.find(id);
-      lines.push_back(begin({format("{}", info.pid),
-                             is_over ? show(process->growth(CpuTime), Unit::Seconds)
-                                     : show(task_.present().latest(id, CpuCores), Unit::Cores),
-                             show(memory_of(*process), Unit::Bytes),
-                             gpu == gpu_memory_.end() ? "-" : show_bytes(gpu->second), name},
-                            Style::Plain));
+      lines.push_back(
+          begin({format("{}", info.pid),
+                 is_over ? show_or_dash(process->growth(CpuTime), Unit::Seconds)
+                         : show_or_dash(task_.state().latest(id, CpuCores), Unit::Cores),
+                 show_or_dash(memory_of(*process), Unit::Bytes),
+                 gpu == gpu_memory_.end() ? "-" : show_bytes(gpu->second), name},
+                Style::Plain));
       if (is_over) {
         lines.back().add(process->subject.ended ? show_exit(info.exit) : "outlived the recording",
-                         info.exit.signal || info.exit.code > 0 ? Style::Warning : Style::Plain);
+                         info.exit.has_failed() ? Style::Warning : Style::Plain);
       } else if (const auto thread = threads_.find(id); thread != threads_.end()) {
         add_function(lines.back(), thread->second);
       }
@@ -98,13 +90,10 @@ class ProcessTable {
   }
 
  private:
-  const ProcessInfo* info_of(SubjectId id) const {
-    const SubjectRollup* found = total_.find(id);
-    return found == nullptr ? nullptr : found->subject.as<ProcessInfo>();
-  }
+  const ProcessInfo* info_of(SubjectId id) const { return total_.info_of<ProcessInfo>(id); }
 
   std::optional<double> memory_of(const SubjectRollup& one, Metric metric = MemoryBytes) const {
-    return task_.is_over() ? one.max(metric) : task_.present().latest(one.subject.id, metric);
+    return task_.is_over() ? one.max(metric) : task_.state().latest(one.subject.id, metric);
   }
 
   void choose_processes() {
@@ -129,7 +118,7 @@ class ProcessTable {
     constexpr int kDeepestDrawn = 4;
     constexpr std::array kLines{"├ ", "└ ", "│ "};
     constexpr std::array kLetters{"|-", "`-", "| "};
-    const auto& [fork, corner, trunk] = look_.has_unicode ? kLines : kLetters;
+    const auto& [fork, corner, trunk] = screen_.has_unicode ? kLines : kLetters;
     const std::vector<SubjectId>& children = children_[parent];
     for (const SubjectId id : children) {
       const bool is_last = id == children.back();
@@ -143,9 +132,8 @@ class ProcessTable {
   std::string describe(SubjectId id) const {
     const ProcessInfo& info = *info_of(id);
     const ProcessInfo* parent = info_of(info.parent);
-    const auto role = roles_.find(id);
-    if (role != roles_.end() && role->second == Role::LoaderWorker)
-      return std::string(name_of(role->second));
+    const auto& [role, rank] = roles_.at(id);
+    if (role == Role::LoaderWorker) return std::string(name_of(*role));
     std::string text = info.name;
     if (!info.command.empty() && (parent == nullptr || parent->command != info.command)) {
       std::vector<std::string> words = info.command;
@@ -154,24 +142,21 @@ class ProcessTable {
       }
       text = show_command(words);
     }
-    const auto rank = ranks_.find(id);
-    const bool leads_rank = rank != ranks_.end() && role != roles_.end();
-    return printable(leads_rank ? format("rank {}: {}", rank->second, text) : text);
+    return printable(rank && role ? format("rank {}: {}", *rank, text) : text);
   }
 
-  // The main thread speaks for a process, unless it sleeps while another runs the user's code.
+  // A process is shown with its main thread, unless that sleeps while another runs the user's code.
   void choose_threads() {
-    std::map<SubjectId, int> claims;
-    for (const auto& [id, state] : task_.present().threads().states()) {
-      const SubjectRollup* found = total_.find(id);
-      const auto* thread = found == nullptr ? nullptr : found->subject.as<ThreadInfo>();
+    std::map<SubjectId, int> priorities;
+    for (const auto& [id, state] : task_.state().threads().states()) {
+      const auto* thread = total_.info_of<ThreadInfo>(id);
       const ProcessInfo* process = thread == nullptr ? nullptr : info_of(thread->process);
       if (process == nullptr || state.stack == kEmptyStack) continue;
       const bool works =
           state.run_state != RunState::Sleeping && code_.innermost(state.stack) != kEmptyStack;
-      const int claim = 1 + (works ? 2 : 0) + (thread->tid == process->pid ? 1 : 0);
-      if (claim <= claims[thread->process]) continue;
-      claims[thread->process] = claim;
+      const int priority = 1 + (works ? 2 : 0) + (thread->tid == process->pid ? 1 : 0);
+      if (priority <= priorities[thread->process]) continue;
+      priorities[thread->process] = priority;
       threads_[thread->process] = state;
     }
   }
@@ -185,7 +170,7 @@ class ProcessTable {
   }
 
   void add_function(Line& line, const ThreadState& state) const {
-    const StackTable& table = task_.present().threads().table();
+    const StackTable& table = task_.state().threads().table();
     const StackId caller = code_.responsible(state.stack);
     const Frame& frame = table.frame(caller);
     const Function& function = table.function(frame.function);
@@ -197,10 +182,9 @@ class ProcessTable {
   }
 
   const LiveRecording& task_;
-  const Look& look_;
+  const Screen& screen_;
   const Rollup& total_;
-  std::map<SubjectId, Role> roles_;
-  std::map<SubjectId, int> ranks_;
+  std::map<SubjectId, RoleAndRank> roles_;
   UserCode code_;
   std::map<SubjectId, std::vector<SubjectId>> children_;
   std::size_t left_out_ = 0;
@@ -211,11 +195,11 @@ class ProcessTable {
 
 }  // namespace
 
-Lines process_lines(const std::vector<const LiveRecording*>& tasks, const Look& look) {
+Lines process_lines(const std::vector<const LiveRecording*>& tasks, const Screen& screen) {
   std::deque<ProcessTable> tables;
   std::size_t names = 0;
   for (const LiveRecording* task : tasks)
-    names = std::max(names, tables.emplace_back(*task, look).widest_name());
+    names = std::max(names, tables.emplace_back(*task, screen).widest_name());
   Lines all;
   std::optional<std::pair<bool, bool>> columns;
   for (const ProcessTable& table : tables) {

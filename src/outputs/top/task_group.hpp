@@ -2,50 +2,44 @@
 
 #include <vector>
 
-#include "analysis/live/live_run.hpp"
+#include "analysis/pipeline/live_run.hpp"
 
 namespace rv::top {
 
-// The tasks on some hosts, taken as one.
+// Combines the readings of the tasks on one host, or on all hosts.
 class TaskGroup {
  public:
-  // The readings that make up one figure.
-  struct Feed {
-    enum class Blend { Sum, Mean, Highest };
-
+  // The subjects whose readings make up one figure.
+  struct Inputs {
     Metric metric = Metric::CpuCores;
-    std::vector<Sighting> parts;
-    Blend blend = Blend::Sum;
+    std::vector<SubjectRef> parts;
+    Combine rule = find_metric(metric)->combine;
   };
 
-  explicit TaskGroup(const LiveRun& run);
-  TaskGroup(const LiveRun& run, const HostSummary& host);
+  // With no `host`, it has the tasks of all hosts.
+  explicit TaskGroup(const LiveRun& run, const HostSummary* host = nullptr);
 
   const std::vector<const HostSummary*>& hosts() const { return hosts_; }
   const std::vector<const LiveRecording*>& tasks() const { return tasks_; }
   const Figures& figures() const { return figures_; }
   bool is_over() const { return is_over_; }
 
-  // These count from the start of the attempt.
-  Window covered() const { return covered_; }
+  // The time that sparklines show, counted from the start of the attempt.
   Window drawn() const;
 
-  // Of the job, its cgroups or the hosts.
-  Feed feed(Metric metric) const;
-  // The latest reading; once the run is over, the peak of a size and the mean of the rest.
-  std::optional<double> value(const Feed& feed) const;
-  std::optional<double> peak(const Feed& feed) const;
-  // Such as a limit, which holds also for a task that has ended.
-  std::optional<double> last(const Feed& feed) const;
-  // Empty if the figure is not drawn.
-  std::vector<std::optional<double>> course(const Feed& feed, Window stretch,
-                                            std::size_t count) const;
+  // The metric must be one of the job, its cgroups or the hosts.
+  Inputs inputs(Metric metric) const;
+  // Returns the latest reading. Once the run is over, it is the peak of a size, or else the mean.
+  std::optional<double> value(const Inputs& inputs) const;
+  std::optional<double> peak(const Inputs& inputs) const;
+  // Includes tasks that have ended, which is right for a limit.
+  std::optional<double> last(const Inputs& inputs) const;
+  // Returns a value for each column of a sparkline, or none if the metric is not drawn.
+  std::vector<std::optional<double>> graph(const Inputs& inputs, std::size_t count) const;
 
  private:
-  TaskGroup(const LiveRun& run, std::vector<const HostSummary*> hosts, const Figures& figures);
-
   template <class Read>
-  std::optional<double> blend(const Feed& feed, Read read) const;
+  std::optional<double> combined(const Inputs& inputs, Read read) const;
 
   const LiveRun& run_;
   std::vector<const HostSummary*> hosts_;
@@ -53,10 +47,15 @@ class TaskGroup {
   std::vector<const LiveRecording*> tasks_;
   Window covered_{kForever, 0};
   bool is_over_ = true;
-  bool is_silent_ = false;  // All have stopped short, so their last moment is shown.
+  bool is_silent_ = false;  // All recordings stop short, so their last readings are shown.
 };
 
-// False for a task that has ended, or whose recording stopped well before the job's others.
-bool is_present(const LiveRun& run, const LiveRecording& task);
+// Returns false for a task that has ended, or whose recording stopped well before the job's others.
+bool is_reporting(const LiveRun& run, const LiveRecording& task);
+
+// Cuts a stretch of a series into `count` columns. Each has the peak of a size, since peaks are
+// what end a job, or else the mean. A column with no readings is empty.
+std::vector<std::optional<double>> columns_of(const Series& series, Metric metric, Window stretch,
+                                              std::size_t count);
 
 }  // namespace rv::top

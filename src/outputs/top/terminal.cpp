@@ -16,14 +16,15 @@
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "os/wait.hpp"
-#include "outputs/text_layout.hpp"
+#include "outputs/text/layout.hpp"
 
 namespace rv::top {
 namespace {
 
 using Key = Terminal::Key;
 
-// The other screen, no cursor, and no wrapping, in case a character is wider than we think.
+// Switches to the alternate screen and hides the cursor. It also turns off wrapping, in case a
+// character is wider than expected.
 constexpr std::string_view kEnter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeave = "\x1b[m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -69,7 +70,7 @@ void leave() {
   state.is_entered = 0;
 }
 
-// In the background, the terminal is the shell's.
+// A background process must leave the terminal to the shell.
 void wait_for_foreground() {
   for (pid_t owner = 0; (owner = tcgetpgrp(STDOUT_FILENO)) > 0 && owner != getpgrp();)
     raise(SIGSTOP);
@@ -86,8 +87,7 @@ void on_signal(int number) {
     signal(number, SIG_DFL);
     raise(number);
   }
-  const std::uint64_t one = 1;
-  [[maybe_unused]] const ssize_t written = write(state.redraw, &one, sizeof one);
+  eventfd_write(state.redraw, 1);
   errno = error;
 }
 
@@ -104,22 +104,13 @@ bool locale_is_utf8() {
   return false;
 }
 
-// A serial line, or a container's terminal, may say 0 by 0.
-winsize current_size() {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  if (size.ws_col == 0) size.ws_col = isatty(STDOUT_FILENO) == 0 ? kPageWidth : 80;
-  if (size.ws_row == 0) size.ws_row = 24;
-  return size;
-}
-
 std::vector<Key> parse_keys(std::string_view typed) {
   std::vector<Key> keys;
   while (!typed.empty()) {
     const auto* known =
         std::ranges::find_if(kKeys, [&](const auto& key) { return typed.starts_with(key.first); });
     if (known != kKeys.end()) keys.push_back(known->second);
-    // F2, for one, ends in Q.
+    // An unknown function key is skipped whole, or the Q that ends F2 would quit.
     const std::size_t unknown =
         typed.starts_with("\x1bO") ? std::min<std::size_t>(typed.size(), 3) : 1;
     typed.remove_prefix(known == kKeys.end() ? unknown : known->first.size());
@@ -133,12 +124,13 @@ bool has_screen() {
   return isatty(STDOUT_FILENO) != 0 && variable("TERM") != "dumb";
 }
 
-Look current_look() {
-  return {current_size().ws_col, locale_is_utf8(), has_screen(), variable("NO_COLOR").empty()};
-}
-
-std::size_t current_rows() {
-  return current_size().ws_row;
+Screen current_screen() {
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  // A serial line, or a container's terminal, may say 0 by 0.
+  if (size.ws_col == 0) size.ws_col = isatty(STDOUT_FILENO) == 0 ? kPageWidth : 80;
+  if (size.ws_row == 0) size.ws_row = 24;
+  return {size.ws_col, size.ws_row, locale_is_utf8(), has_screen(), variable("NO_COLOR").empty()};
 }
 
 Terminal::Terminal() {

@@ -11,9 +11,8 @@ namespace rv::top {
 // Whether standard output is a terminal that can move its cursor.
 bool has_screen();
 
-// Of standard output, as it is now.
-Look current_look();
-std::size_t current_rows();
+// Describes standard output as it is now.
+Screen current_screen();
 
 // Takes over the screen and the keyboard. It gives them back when it is destroyed, and when the
 // process is stopped or ended by a signal. There can be only one.

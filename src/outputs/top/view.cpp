@@ -1,12 +1,10 @@
-#include "outputs/top/view.hpp"
+#include "outputs/top/top.hpp"
 
 #include <algorithm>
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "outputs/output_file.hpp"
-#include "outputs/progress_line.hpp"
-#include "outputs/top/page.hpp"
+#include "outputs/files/output_file.hpp"
 #include "outputs/top/terminal.hpp"
 
 namespace rv::top {
@@ -17,10 +15,10 @@ using Key = Terminal::Key;
 // The part of a page that fits between its title and the last row.
 class Viewport {
  public:
-  std::vector<std::string> rows_of(Page page, const Look& look, std::size_t rows) {
+  std::vector<std::string> rows_of(Page page, const Screen& screen) {
     constexpr std::size_t kFewestRowsWithFooter = 6;
-    const bool has_footer = rows >= kFewestRowsWithFooter;
-    height_ = static_cast<int>(rows) - (has_footer ? 2 : 1);
+    const bool has_footer = screen.rows >= kFewestRowsWithFooter;
+    height_ = static_cast<int>(screen.rows) - (has_footer ? 2 : 1);
     Lines& body = page.body;
     if (std::ssize(body) < height_) body.emplace(body.begin());
     if (std::ssize(body) > height_)
@@ -28,14 +26,15 @@ class Viewport {
     last_top_ = std::max(static_cast<int>(body.size()) - height_, 0);
     top_ = std::min(top_, last_top_);
 
-    std::vector<std::string> texts{page.title.text(look)};
+    std::vector<std::string> texts{page.title.text(screen)};
     for (int row = top_; row < top_ + height_; ++row)
-      texts.push_back(row < std::ssize(body) ? body[row].text(look) : "");
+      texts.push_back(row < std::ssize(body) ? body[row].text(screen) : "");
     if (!has_footer) return texts;
     const std::string keys =
         last_top_ == 0 ? "q quits"
                        : format("{}/{}, arrows scroll, q quits", top_ + height_, body.size());
-    texts.push_back(spread(page.caption, Style::Faint, keys, Style::Faint, look).text(look));
+    texts.push_back(
+        left_and_right(page.caption, Style::Faint, keys, Style::Faint, screen).text(screen));
     return texts;
   }
 
@@ -56,11 +55,11 @@ class Viewport {
 };
 
 void print_once(const LiveRun& run) {
-  const Look look = current_look();
-  const Page page = lay_out(run, look);
-  std::string text = page.title.text(look) + "\n\n";
-  for (const Line& line : page.body) text += line.text(look) + '\n';
-  print(format("{}\n{}\n", text, Line().add(page.caption).text(look)));
+  const Screen screen = current_screen();
+  const Page page = lay_out(run, screen);
+  std::string text = page.title.text(screen) + "\n\n";
+  for (const Line& line : page.body) text += line.text(screen) + '\n';
+  print(format("{}\n{}\n", text, Line().add(page.caption).text(screen)));
 }
 
 }  // namespace
@@ -71,8 +70,8 @@ void show(LiveRun& run) {
   Terminal terminal;
   Viewport viewport;
   for (Nanos due = monotonic_now() + kSecond;;) {
-    const Look look = current_look();
-    if (!terminal.draw(viewport.rows_of(lay_out(run, look), look, current_rows()))) return;
+    const Screen screen = current_screen();
+    if (!terminal.draw(viewport.rows_of(lay_out(run, screen), screen))) return;
     for (const Key key : terminal.wait_for_keys(due)) {
       if (key == Key::Quit) return;
       viewport.scroll(key);

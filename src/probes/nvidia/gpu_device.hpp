@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 
+#include "model/launch.hpp"
+
 namespace rv {
 
-// A reading above this is nonsense.
+// A power reading above this is rejected as impossible.
 inline constexpr double kMostWatts = 10'000;
-
-using Environment = std::map<std::string, std::string>;
 
 // A GPU, or one slice of a GPU that is divided with MIG.
 struct GpuDevice {
@@ -20,16 +19,16 @@ struct GpuDevice {
     unsigned compute_instance = 0;
   };
 
-  int index = 0;  // As nvidia-smi shows it; a slice has its parent's.
+  int index = 0;  // As nvidia-smi shows it. A slice has its parent GPU's index.
   std::string uuid;
   std::string name;
-  std::string board_uuid;  // The parent's for a slice, else its own.
+  std::string board_uuid;  // The physical GPU's UUID, which for a slice is its parent's.
   std::optional<Slice> slice;
 };
 
-// A process that holds a device.
+// A process that has a context on a device.
 struct GpuClient {
-  int pid = 0;  // In some containers, the host's number for it.
+  int pid = 0;  // In some containers, this is the pid on the host.
   bool computes = false;
   bool draws = false;
   bool through_mps = false;

@@ -5,8 +5,8 @@
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "os/clock.hpp"
+#include "probes/nvidia/ownership/gpu_users.hpp"
 #include "probes/nvidia/reader_link.hpp"
-#include "probes/nvidia/tenancy.hpp"
 
 namespace rv {
 namespace {
@@ -14,14 +14,14 @@ namespace {
 using enum Check::Verdict;
 
 constexpr Nanos kPollPeriod = 20 * kMillisecond;
-constexpr Nanos kDoctorPatience = 15 * kSecond;
+constexpr Nanos kDoctorTimeout = 15 * kSecond;
 
 void add_problem(GpuSurvey& survey, std::string text) {
   if (text.empty() || std::ranges::count(survey.problems, text) != 0) return;
   survey.problems.push_back(std::move(text));
 }
 
-void absorb(GpuSurvey& survey, const gpu::Inventory& inventory) {
+void ingest(GpuSurvey& survey, const gpu::Inventory& inventory) {
   survey.driver_version = inventory.driver_version;
   survey.devices = inventory.devices;
   survey.states.assign(inventory.devices.size(), {});
@@ -29,12 +29,12 @@ void absorb(GpuSurvey& survey, const gpu::Inventory& inventory) {
   for (const auto& failure : inventory.failures) add_problem(survey, explain_failure(failure, ""));
 }
 
-void absorb(GpuSurvey& survey, const gpu::Report& report) {
+void ingest(GpuSurvey& survey, const gpu::DeviceReport& report) {
   const auto device = std::ranges::find(survey.devices, report.slot, gpu::slot_of);
   if (device == survey.devices.end()) return;
   survey.states.at(device - survey.devices.begin()) = {report.readings, report.clients};
   for (gpu::Failure failure : report.failures) {
-    if (failure.code == nvml::kGpuIsLost) failure.call = gpu::Call::Everything;
+    if (failure.code == nvml::kGpuIsLost) failure.call = gpu::DriverCall::Everything;
     add_problem(survey, explain_failure(failure, device->name));
   }
 }
@@ -86,11 +86,11 @@ GpuSurvey survey_gpus(const std::vector<std::string>& reader_command, Nanos time
   const Nanos began = monotonic_now();
   GpuSurvey survey;
   for (;;) {
-    gpu::News news = link.poll(monotonic_now());
-    if (news.inventory) absorb(survey, *news.inventory);
-    for (std::string& text : news.notices) add_problem(survey, std::move(text));
-    if (!news.rounds.empty()) {
-      for (const gpu::Report& report : news.rounds.back().reports) absorb(survey, report);
+    gpu::ReaderOutput output = link.poll(monotonic_now());
+    if (output.inventory) ingest(survey, *output.inventory);
+    for (std::string& text : output.notices) add_problem(survey, std::move(text));
+    if (!output.rounds.empty()) {
+      for (const gpu::DeviceReport& report : output.rounds.back().reports) ingest(survey, report);
       break;
     }
     if (link.closed()) break;
@@ -108,7 +108,7 @@ GpuSurvey survey_gpus(const std::vector<std::string>& reader_command, Nanos time
 }
 
 std::vector<Check> check_gpus(const std::vector<std::string>& reader_command) {
-  const GpuSurvey survey = survey_gpus(reader_command, kDoctorPatience);
+  const GpuSurvey survey = survey_gpus(reader_command, kDoctorTimeout);
   if (survey.devices.empty() && survey.problems.empty()) {
     return {{"NVIDIA GPUs", Absent, "No NVIDIA driver or GPU was found.",
              "If this is a container on a machine with GPUs, start it with --gpus all."}};

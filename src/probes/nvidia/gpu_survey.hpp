@@ -14,7 +14,7 @@ namespace rv {
 // Every GPU that the driver shows, as of one moment.
 struct GpuSurvey {
   struct State {
-    Readings readings;  // Counters are the driver's own, since it was loaded.
+    Readings readings;  // Counters are the driver's totals since it was loaded.
     std::optional<std::vector<GpuClient>> clients;
   };
 

@@ -9,8 +9,8 @@
 namespace rv::gpu {
 namespace {
 
-// Both ends run on one machine, so plain values travel as they lie in memory. The library and
-// the program can be installed separately: change this number with any message's layout.
+// Both ends run on one machine, so plain values are sent in their memory layout. The library and
+// the program can be installed separately, so change this number when any message's layout changes.
 constexpr std::uint32_t kVersion = 0x52564701;
 constexpr std::uint32_t kLargestFrame = 16 << 20;
 
@@ -32,7 +32,7 @@ void fields(Archive& archive, Message& m) {
     each(m.index, m.uuid, m.name, m.board_uuid, m.slice);
   } else if constexpr (std::is_same_v<Kind, Inventory>) {
     each(m.code, m.loader_error, m.driver_version, m.devices, m.failures);
-  } else if constexpr (std::is_same_v<Kind, Report>) {
+  } else if constexpr (std::is_same_v<Kind, DeviceReport>) {
     each(m.slot, m.readings, m.failures, m.clients, m.clients_are_fresh, m.loads);
   } else {
     each(m.time, m.last, m.reports, m.xids);
@@ -98,36 +98,36 @@ struct Parser {
 
 }  // namespace
 
-std::string_view subject_of(Call call) {
+std::string_view subject_of(DriverCall call) {
   switch (call) {
-    case Call::Identify: return "identity";
-    case Call::Describe: return "name";
-    case Call::Slices: return "MIG slices";
-    case Call::Xid: return "Xid events";
-    case Call::Memory: return "memory";
-    case Call::Utilization: return "utilization";
-    case Call::Power: return "power draw";
-    case Call::PowerLimit: return "power limit";
-    case Call::Energy: return "energy";
-    case Call::Temperature: return "temperature";
-    case Call::Clocks: return "clocks";
-    case Call::Throttling: return "throttle reasons";
-    case Call::Ecc: return "ECC errors";
-    case Call::Activity: return "SM and tensor activity";
-    case Call::ComputeClients: return "process list";
-    case Call::MpsClients: return "MPS process list";
-    case Call::GraphicsClients: return "graphics process list";
-    case Call::ClientUtilization: return "per-process utilization";
+    case DriverCall::Identify: return "identity";
+    case DriverCall::Describe: return "name";
+    case DriverCall::Slices: return "MIG slices";
+    case DriverCall::Xid: return "Xid events";
+    case DriverCall::Memory: return "memory";
+    case DriverCall::Utilization: return "utilization";
+    case DriverCall::Power: return "power draw";
+    case DriverCall::PowerLimit: return "power limit";
+    case DriverCall::Energy: return "energy";
+    case DriverCall::Temperature: return "temperature";
+    case DriverCall::Clocks: return "clocks";
+    case DriverCall::Throttling: return "throttle reasons";
+    case DriverCall::Ecc: return "ECC errors";
+    case DriverCall::Activity: return "SM and tensor activity";
+    case DriverCall::ComputeClients: return "process list";
+    case DriverCall::MpsClients: return "MPS process list";
+    case DriverCall::GraphicsClients: return "graphics process list";
+    case DriverCall::ClientUtilization: return "per-process utilization";
     default: return "figures";
   }
 }
 
-Slot slot_of(const GpuDevice& device) {
+DeviceSlot slot_of(const GpuDevice& device) {
   return {static_cast<std::int16_t>(device.index),
           static_cast<std::int16_t>(device.slice ? device.slice->index : -1)};
 }
 
-std::string label_of(Slot slot) {
+std::string label_of(DeviceSlot slot) {
   if (slot.index < 0) return "the GPUs";
   if (slot.slice < 0) return format("GPU{}", slot.index);
   return format("GPU{}-MIG{}", slot.index, slot.slice);

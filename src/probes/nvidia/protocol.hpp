@@ -10,18 +10,18 @@
 #include "model/readings.hpp"
 #include "model/time.hpp"
 #include "probes/nvidia/gpu_device.hpp"
-#include "probes/nvidia/nvml.hpp"
+#include "probes/nvidia/reader/nvml.hpp"
 
-// What the GPU reader and the process that started it say to each other. The reader gets plans,
-// and answers with one inventory and then a round of reports for each interval.
+// The messages between the GPU reader and the process that started it. The reader receives plans.
+// It sends one inventory, and then a round of reports for each interval.
 namespace rv::gpu {
 
 inline constexpr const char* kReaderName = "rv-gpu-reader";
 inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kProgressDescriptor = 4;
 
-// The driver calls, in the groups in which they are paced, blamed and left out.
-enum class Call : std::uint8_t {
+// Groups of driver calls. Each group is scheduled, reported as failed and banned as a unit.
+enum class DriverCall : std::uint8_t {
   None,
   Start,
   Identify,
@@ -45,25 +45,25 @@ enum class Call : std::uint8_t {
   Everything,
 };
 
-// What the call reads, to follow "its" in a sentence.
-std::string_view subject_of(Call call);
+// Names what the call reads, such as "power draw", for use in messages.
+std::string_view subject_of(DriverCall call);
 
-// Names a device by its place in the driver's lists, which is known before its UUID is.
-struct Slot {
+// Identifies a device by its position in the driver's lists, which is known before its UUID.
+struct DeviceSlot {
   std::int16_t index = -1;  // -1 for a call that concerns no device.
   std::int16_t slice = -1;
 
-  bool operator==(const Slot&) const = default;
+  bool operator==(const DeviceSlot&) const = default;
 };
 
-Slot slot_of(const GpuDevice& device);
-std::string label_of(Slot slot);
+DeviceSlot slot_of(const GpuDevice& device);
+std::string label_of(DeviceSlot slot);
 
 // The call in progress, kept in shared memory so that it can be read after a hang or a crash.
 struct alignas(8) Progress {
-  Slot slot;
+  DeviceSlot slot;
   std::uint16_t serial = 0;
-  Call call = Call::None;
+  DriverCall call = DriverCall::None;
 
   bool operator==(const Progress&) const = default;
 };
@@ -71,30 +71,30 @@ using SharedProgress = std::atomic<Progress>;
 static_assert(SharedProgress::is_always_lock_free);
 
 struct Ban {
-  Call call = Call::None;
-  Slot slot;
+  DriverCall call = DriverCall::None;
+  DeviceSlot slot;
 
   bool operator==(const Ban&) const = default;
 };
 
-enum class Attention : std::uint8_t {
+enum class PollLevel : std::uint8_t {
   None,
-  Glance,  // Only enough to see who holds the device.
+  UsersOnly,  // Read only enough to see which processes use the device.
   Full,
 };
 
 struct Plan {
   Nanos interval = kSecond;
-  Nanos tick = 0;  // Any moment at which the recorder samples; rounds come just before each.
-  Attention by_default = Attention::Full;
-  std::vector<Slot> full;
+  Nanos tick = 0;  // The time of any one sample. Rounds come just before each sample.
+  PollLevel by_default = PollLevel::Full;
+  std::vector<DeviceSlot> full;
   std::vector<Ban> bans;
   bool last = false;  // Asks for one round at once, with everything read afresh.
 };
 
 struct Failure {
-  Call call = Call::None;
-  Slot slot;
+  DriverCall call = DriverCall::None;
+  DeviceSlot slot;
   nvml::Code code = nvml::kSuccess;
 };
 
@@ -111,17 +111,17 @@ struct ClientLoad {
   double percent = 0;
 };
 
-struct Report {
-  Slot slot;
-  Readings readings;  // Counters are the driver's own.
+struct DeviceReport {
+  DeviceSlot slot;
+  Readings readings;  // Counters are the driver's totals.
   std::vector<Failure> failures;
   std::optional<std::vector<GpuClient>> clients;
-  bool clients_are_fresh = false;                // Read in this round, not repeated.
+  bool clients_are_fresh = false;                // The list was read in this round, not repeated.
   std::optional<std::vector<ClientLoad>> loads;  // Idle processes are left out.
 };
 
 struct Xid {
-  Slot board;
+  DeviceSlot board;
   unsigned gpu_instance = nvml::kNoInstance;
   std::int64_t number = 0;
 };
@@ -129,7 +129,7 @@ struct Xid {
 struct Round {
   Nanos time = 0;
   bool last = false;
-  std::vector<Report> reports;
+  std::vector<DeviceReport> reports;
   std::vector<Xid> xids;
 };
 

@@ -9,156 +9,158 @@
 namespace rv::gpu {
 namespace {
 
-// A healthy driver can stall for seconds while a job frees memory, so a ban is not for ever.
+// A healthy driver can stall for seconds while a job frees memory, so bans expire.
 constexpr Nanos kFirstBan = 30 * kSecond;
 constexpr Nanos kLongestBan = 3600 * kSecond;
-constexpr int kBansThatCondemnDevice = 3;
+constexpr int kBansToSkipDevice = 3;
 constexpr int kMostEarlyDeaths = 3;
 constexpr Nanos kEarly = 60 * kSecond;
 constexpr std::size_t kMostStuckReaders = 3;
 
-// In hang limits. Without persistence mode, starting the driver takes seconds for each GPU.
-int allowance_for(Call call) {
-  if (call == Call::Start) return 30;
-  return call == Call::Identify ? 5 : 1;
+// Returns how many hang limits a call may take. Without persistence mode, starting the driver takes
+// seconds for each GPU.
+int allowance_for(DriverCall call) {
+  if (call == DriverCall::Start) return 30;
+  return call == DriverCall::Identify ? 5 : 1;
 }
 
-// Trying one of these again takes a new reader.
-bool is_made_only_at_start(Call call) {
-  return call == Call::Identify || call == Call::Slices || call == Call::Xid ||
-         call == Call::Everything;
+// These calls are made only when a reader starts, so retrying one needs a new reader.
+bool is_made_only_at_start(DriverCall call) {
+  return call == DriverCall::Identify || call == DriverCall::Slices || call == DriverCall::Xid ||
+         call == DriverCall::Everything;
 }
 
-bool is_optional(Call call) {
-  return call == Call::Ecc || call == Call::Activity || call == Call::MpsClients ||
-         call == Call::GraphicsClients || call == Call::PowerLimit;
+bool is_optional(DriverCall call) {
+  return call == DriverCall::Ecc || call == DriverCall::Activity ||
+         call == DriverCall::MpsClients || call == DriverCall::GraphicsClients ||
+         call == DriverCall::PowerLimit;
 }
 
 }  // namespace
 
-News ReaderLink::poll(Nanos now) {
-  News news;
+ReaderOutput ReaderLink::poll(Nanos now) {
+  ReaderOutput output;
   process_.reap_killed();
-  if (closed_) return news;
+  if (closed_) return output;
   if (!process_.running()) {
-    start(now, news);
-    return news;
+    start(now, output);
+    return output;
   }
   const bool alive = process_.receive(received_);
-  read_messages(news);
-  if (closed_) return news;
+  read_messages(output);
+  if (closed_) return output;
   if (alive) {
-    check_for_hang(now, news);
+    check_for_hang(now, output);
     lift_bans(now);
   } else {
-    replace_reader(now, "crashed", news);
+    replace_reader(now, "crashed", output);
   }
-  return news;
+  return output;
 }
 
-void ReaderLink::start(Nanos now, News& news) {
+void ReaderLink::start(Nanos now, ReaderOutput& output) {
   if (process_.reap_killed() >= kMostStuckReaders) {
-    news.notices.emplace_back("GPU readings paused because the NVIDIA driver stopped answering.");
+    output.notices.emplace_back("GPU readings paused because the NVIDIA driver stopped answering.");
     return;
   }
   if (!process_.start()) {
-    give_up(format("the GPU reader could not be started ({})", error_text(errno)), news);
+    give_up(format("the GPU reader could not be started ({})", error_text(errno)), output);
     return;
   }
   received_.clear();
-  introduced_ = false;
+  has_inventory_ = false;
   last_progress_ = {};
   stuck_for_ = 0;
   started_ = last_poll_ = plan_.tick = now;
   send_plan();
 }
 
-void ReaderLink::read_messages(News& news) {
+void ReaderLink::read_messages(ReaderOutput& output) {
   try {
-    if (!introduced_) {
-      news.inventory = take_message<Inventory>(received_);
-      if (!news.inventory) return;
-      introduced_ = true;
-      if (news.inventory->devices.empty()) {
+    if (!has_inventory_) {
+      output.inventory = take_message<Inventory>(received_);
+      if (!output.inventory) return;
+      has_inventory_ = true;
+      if (output.inventory->devices.empty()) {
         closed_ = true;
         process_.kill();
       }
     }
-    while (auto round = take_message<Round>(received_)) news.rounds.push_back(std::move(*round));
+    while (auto round = take_message<Round>(received_)) output.rounds.push_back(std::move(*round));
   } catch (const Error& error) {
-    give_up(error.what(), news);
+    give_up(error.what(), output);
   }
 }
 
-void ReaderLink::check_for_hang(Nanos now, News& news) {
+void ReaderLink::check_for_hang(Nanos now, ReaderOutput& output) {
   const Progress progress = process_.progress();
   // A long gap between polls means that we were suspended, and the reader probably with us.
   const Nanos gap = std::min(now - last_poll_, std::max(2 * plan_.interval, hang_limit_ / 4));
-  const bool stuck = progress.call != Call::None && progress == last_progress_;
+  const bool stuck = progress.call != DriverCall::None && progress == last_progress_;
   stuck_for_ = stuck ? stuck_for_ + gap : 0;
   last_progress_ = progress;
   last_poll_ = now;
 
-  if (stuck_for_ >= hang_limit_ * allowance_for(progress.call)) replace_reader(now, "hung", news);
+  if (stuck_for_ >= hang_limit_ * allowance_for(progress.call)) replace_reader(now, "hung", output);
 }
 
-void ReaderLink::replace_reader(Nanos now, std::string_view what_happened, News& news) {
+void ReaderLink::replace_reader(Nanos now, std::string_view what_happened, ReaderOutput& output) {
   const Progress progress = process_.progress();
   process_.kill();
-  if (progress.call == Call::Start) {
+  if (progress.call == DriverCall::Start) {
     give_up(
         format("the NVIDIA driver {} while starting. Check that nvidia-smi works", what_happened),
-        news);
+        output);
     return;
   }
-  if (progress.call == Call::None) {
+  if (progress.call == DriverCall::None) {
     early_deaths_ = now - started_ < kEarly ? early_deaths_ + 1 : 1;
     if (early_deaths_ >= kMostEarlyDeaths) {
-      give_up("the GPU reader keeps ending unexpectedly", news);
+      give_up("the GPU reader keeps ending unexpectedly", output);
       return;
     }
-    news.notices.emplace_back("The GPU reader ended unexpectedly and was restarted.");
+    output.notices.emplace_back("The GPU reader ended unexpectedly and was restarted.");
   } else {
-    news.notices.push_back(format(
+    output.notices.push_back(format(
         "The NVIDIA driver {} while reading the {} of {}. Recording went on without that reading.",
         what_happened, subject_of(progress.call), label_of(progress.slot)));
     ban({progress.call, progress.slot}, now);
     const auto on_device = [&](const Ban& each) { return each.slot == progress.slot; };
-    if (std::ranges::count_if(plan_.bans, on_device) >= kBansThatCondemnDevice) {
-      news.notices.push_back(
+    if (std::ranges::count_if(plan_.bans, on_device) >= kBansToSkipDevice) {
+      output.notices.push_back(
           format("{} was left alone after repeated driver failures.", label_of(progress.slot)));
-      ban({Call::Everything, progress.slot}, now);
+      ban({DriverCall::Everything, progress.slot}, now);
     }
   }
-  start(now, news);
+  start(now, output);
 }
 
 void ReaderLink::ban(Ban ban, Nanos now) {
-  auto offence = std::ranges::find(offences_, ban, &Offence::ban);
-  if (offence == offences_.end()) offence = offences_.insert(offence, {ban});
-  offence->term = std::clamp(offence->term * 4, kFirstBan, kLongestBan);
-  offence->until = now + offence->term;
+  auto record = std::ranges::find(ban_records_, ban, &BanRecord::ban);
+  if (record == ban_records_.end()) record = ban_records_.insert(record, {ban});
+  record->length = std::clamp(record->length * 4, kFirstBan, kLongestBan);
+  record->until = now + record->length;
   plan_.bans.push_back(ban);
 }
 
 void ReaderLink::lift_bans(Nanos now) {
-  for (Offence& offence : offences_) {
-    if (offence.until == 0 || now < offence.until) continue;
-    offence.until = 0;
-    std::erase(plan_.bans, offence.ban);
-    if (is_made_only_at_start(offence.ban.call)) process_.kill();
+  for (BanRecord& record : ban_records_) {
+    if (record.until == 0 || now < record.until) continue;
+    record.until = 0;
+    std::erase(plan_.bans, record.ban);
+    if (is_made_only_at_start(record.ban.call)) process_.kill();
     send_plan();
   }
 }
 
-void ReaderLink::watch(std::vector<Slot> full, Attention on_others) {
+void ReaderLink::watch(std::vector<DeviceSlot> full, PollLevel on_others) {
   if (full == plan_.full && on_others == plan_.by_default) return;
   plan_.full = std::move(full);
   plan_.by_default = on_others;
   send_plan();
 }
 
-void ReaderLink::set_pace(Nanos interval, Nanos tick) {
+void ReaderLink::set_schedule(Nanos interval, Nanos tick) {
   plan_.interval = interval;
   plan_.tick = tick;
   send_plan();
@@ -174,16 +176,17 @@ void ReaderLink::resume_rounds() {
   send_plan();
 }
 
-std::string ReaderLink::explain_silence() const {
+std::string ReaderLink::explain_pending_call() const {
   const Progress progress = process_.running() ? process_.progress() : Progress{};
-  if (progress.call == Call::None) return "";
-  if (!introduced_) return "GPUs were not read: the NVIDIA driver was still starting at the end.";
+  if (progress.call == DriverCall::None) return "";
+  if (!has_inventory_)
+    return "GPUs were not read: the NVIDIA driver was still starting at the end.";
   return format(
       "The last GPU reading is missing: the NVIDIA driver was still reading the {} of {}.",
       subject_of(progress.call), label_of(progress.slot));
 }
 
-// Plans are small and rare, so one is refused only by a reader that is dead or about to be.
+// Plans are small and rare, so sending one fails only if the reader is dead or dying.
 void ReaderLink::send_plan() {
   if (process_.running()) process_.send(encode(plan_));
 }
@@ -193,8 +196,8 @@ void ReaderLink::close() {
   process_.end();
 }
 
-void ReaderLink::give_up(std::string_view reason, News& news) {
-  news.notices.push_back(format("GPUs cannot be read: {}.", reason));
+void ReaderLink::give_up(std::string_view reason, ReaderOutput& output) {
+  output.notices.push_back(format("GPUs cannot be read: {}.", reason));
   closed_ = true;
   process_.kill();
 }
@@ -223,8 +226,9 @@ std::string explain_failure(const Failure& failure, std::string_view device_name
   const bool lacking = code == nvml::kNotSupported || code == nvml::kFunctionNotFound;
   const bool refused = code == nvml::kNoPermission || code == nvml::kBlockedBySystem;
   if (code == nvml::kSkipped || (lacking && is_optional(failure.call))) return "";
-  if (refused && failure.call == Call::Identify) return "";  // A scheduler gave it to another job.
-  // Naming the model makes one notice of what is true of all GPUs of that model.
+  // A scheduler gave it to another job.
+  if (refused && failure.call == DriverCall::Identify) return "";
+  // The text names the model and not the GPU, so that all GPUs of one model give a single notice.
   if (lacking && !device_name.empty()) {
     return format("{} does not report its {} ({}).", device_name, subject_of(failure.call),
                   nvml::describe(code));

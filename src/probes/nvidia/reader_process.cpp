@@ -17,13 +17,15 @@
 namespace rv::gpu {
 namespace {
 
-// A copy that the child's own descriptors cannot overwrite while they are put in place.
-Fd out_of_the_way(const Fd& descriptor) {
+// Copies a descriptor above the numbers that the reader uses, so that it is not overwritten while
+// those are set up.
+Fd above_reader_fds(const Fd& descriptor) {
   return Fd(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, kProgressDescriptor + 1));
 }
 
 // Returns an errno value. The reader has its own process group and blocks every signal, so that
-// nothing meant for the job ends it, and its own name, so that nothing meant for runvitals does.
+// signals meant for the job cannot end it. It has its own name, so that `pkill runvitals` cannot
+// either.
 int spawn(std::vector<std::string> command, const Fd& socket, const Fd& progress, int& pid) {
   if (command.empty()) return ENOENT;
   const std::string program = std::exchange(command[0], kReaderName);
@@ -64,10 +66,10 @@ bool ReaderProcess::start() {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return false;
   Fd ours(ends[0]);
-  const Fd theirs = out_of_the_way(Fd(ends[1]));
+  const Fd theirs = above_reader_fds(Fd(ends[1]));
   const Fd created(memfd_create("rv-gpu-progress", MFD_CLOEXEC));
   if (!theirs || !created) return false;
-  const Fd memory = out_of_the_way(created);
+  const Fd memory = above_reader_fds(created);
   if (!memory || ftruncate(memory.get(), sizeof(SharedProgress)) != 0) return false;
 
   // Each reader gets new memory, because the last one may still be alive.
@@ -90,7 +92,7 @@ void ReaderProcess::unmap_progress() {
 }
 
 void ReaderProcess::kill() {
-  reap(pid_);  // If it has gone, its pid may be another's.
+  reap(pid_);  // If it has exited, its pid may have been reused.
   if (owns(pid_)) ::kill(pid_, SIGKILL);
   socket_.close();
 }

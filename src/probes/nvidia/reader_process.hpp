@@ -21,7 +21,7 @@ class ReaderProcess {
   bool start();
   // Does not wait: a process inside the driver can take any time to die.
   void kill();
-  // Kills, and waits a moment to reap.
+  // Kills the reader, and waits briefly to reap it.
   void end();
   bool running() const { return static_cast<bool>(socket_); }
 
@@ -33,7 +33,7 @@ class ReaderProcess {
 
   bool owns(int pid) const;
   void reap(int pid);
-  // Returns how many are left.
+  // Reaps killed readers, and returns how many have not died yet.
   std::size_t reap_killed();
   Nanos cpu_time() const;
 

@@ -5,15 +5,16 @@
 
 #include "model/format.hpp"
 #include "os/file.hpp"
-#include "probes/python/access.hpp"
-#include "probes/python/layout.hpp"
-#include "probes/python/remote_memory.hpp"
+#include "probes/python/interpreter/access.hpp"
+#include "probes/python/interpreter/layout.hpp"
+#include "probes/python/interpreter/remote_memory.hpp"
 #include "probes/python/stack_probe.hpp"
 
 namespace rv {
 namespace {
 
-// The errno of reading a child's memory, as the recorder reads the job's; 0 if that works.
+// Tries to read a child's memory, as the recorder reads the job's. Returns the errno value, or 0 on
+// success.
 int try_reading_a_child() {
   int ends[2];
   if (pipe(ends) != 0) return errno;

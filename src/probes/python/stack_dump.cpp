@@ -5,13 +5,13 @@
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "probes/python/python_process.hpp"
+#include "probes/python/threads/python_process.hpp"
 
 namespace rv {
 namespace {
 
-constexpr Nanos kPatience = 200 * kMillisecond;
-constexpr int kHighestPid = 1 << 22;  // A higher one would wrap in a CPU clock's id.
+constexpr Nanos kTimeout = 200 * kMillisecond;
+constexpr int kHighestPid = 1 << 22;  // A higher pid would overflow a CPU clock's id.
 
 StackDump failure(StackDump::Outcome outcome, std::string problem) {
   return {.outcome = outcome, .problem = std::move(problem)};
@@ -30,9 +30,9 @@ StackDump dump_stacks(int pid) {
     return failure(Unreadable, format("There is no process {}. Check its id with ps.", pid));
   }
   const auto found = python::find_runtime(pid);
-  if (const auto* obstacle = std::get_if<python::Obstacle>(&found)) {
+  if (const auto* problem = std::get_if<python::StackProblem>(&found)) {
     return failure(Unreadable, format("The stacks of process {} cannot be read: {}. {}", pid,
-                                      obstacle->cause, obstacle->remedy));
+                                      problem->cause, problem->remedy));
   }
   const auto* runtime = std::get_if<python::Runtime>(&found);
   if (runtime == nullptr) {
@@ -47,7 +47,7 @@ StackDump dump_stacks(int pid) {
   std::map<int, StackDump::Thread> best;
   const auto is_whole = [](const auto& entry) { return !entry.second.state.shortened; };
   const Nanos start = monotonic_now();
-  for (Nanos now = start; now - start < kPatience; now = monotonic_now()) {
+  for (Nanos now = start; now - start < kTimeout; now = monotonic_now()) {
     process.sample({.now = now, .span = kMillisecond, .table = dump.table, .thorough = true},
                    kForever);
     for (const auto& [tid, thread] : process.threads()) {

@@ -14,18 +14,18 @@ struct StackDump {
   struct Thread {
     int tid = 0;
     std::string name;
-    ThreadState state;  // Its stack is in `table`, and it names no subject.
+    ThreadState state;  // Its stack is in `table`. Its subject is not set.
   };
 
   Outcome outcome = Outcome::Read;
-  std::string problem;  // Unless it was read: the cause and the remedy, in whole sentences.
+  std::string problem;  // On failure, the cause and the remedy in whole sentences.
   std::string python;   // Such as "3.12", or "3.14t" for a free-threaded build.
   StackTable table;
   std::vector<Thread> threads;  // In the order of their ids.
 };
 
-// Does not pause the process. A stack that changes too fast to be read whole is tried again for
-// up to a fifth of a second, and is then the longest outer part seen.
+// Reads every thread's stack without pausing the process. A stack that changes too fast to be read
+// whole is retried for up to 0.2 s. After that, the longest outer part that was seen is used.
 StackDump dump_stacks(int pid);
 
 }  // namespace rv

@@ -5,9 +5,9 @@
 
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "probes/python/pacer.hpp"
 #include "probes/python/prompt_wake.hpp"
-#include "probes/python/python_process.hpp"
+#include "probes/python/round_schedule.hpp"
+#include "probes/python/threads/python_process.hpp"
 
 namespace rv {
 namespace {
@@ -17,10 +17,11 @@ using python::PythonProcess;
 // The recorder has other work, so what does not fit in this time waits for the next call.
 constexpr Nanos kLongestCall = 20 * kMillisecond;
 
-// A program may load libpython at any time, so the search is repeated, ever more rarely.
+// A program may load libpython at any time, so the search is repeated, less and less often.
 constexpr Nanos kLongestSearchInterval = 30 * kSecond;
 
-// The first tick comes before Python has started, and the second may be a long way off.
+// The first tick comes before Python has started, and the second may be much later. So during
+// start-up, searches also run between ticks.
 constexpr Nanos kStartUp = 2 * kSecond;
 constexpr Nanos kStartUpSearchInterval = 150 * kMillisecond;
 
@@ -28,12 +29,12 @@ constexpr std::size_t kMostStacks = 50'000;
 constexpr std::size_t kMostFunctions = 10'000;
 
 // What the sink has been told of a thread.
-struct Reported {
+struct ReportedThread {
   Subject subject;
   std::optional<ThreadState> state;
 };
 
-struct Followed {
+struct FollowedProcess {
   int pid = 0;
   unsigned execs = 0;
   std::uint64_t seen_in_tick = 0;
@@ -41,16 +42,17 @@ struct Followed {
   Nanos search_due = 0;
   std::optional<Nanos> cpu_time_at_search;
   std::unique_ptr<PythonProcess> python;
-  std::map<int, Reported> reported;
+  std::map<int, ReportedThread> reported;
 };
 
-void end_thread(Reported& thread, Nanos now, RecordSink& sink) {
+void end_thread(ReportedThread& thread, Nanos now, RecordSink& sink) {
   thread.subject.ended = now;
   sink.describe(thread.subject);
 }
 
-void drop_interpreter(Followed& process, Nanos now, RecordSink& sink) {
-  // One that never had a thread keeps its place in the ever rarer searches.
+void drop_interpreter(FollowedProcess& process, Nanos now, RecordSink& sink) {
+  // Search again at once only if the interpreter had threads. Otherwise the searches keep slowing
+  // down.
   if (!process.reported.empty()) {
     process.searching_since = now;
     process.search_due = now;
@@ -66,7 +68,7 @@ void drop_interpreter(Followed& process, Nanos now, RecordSink& sink) {
 class StackProbe::Sampler {
  public:
   Sampler(StackOptions options, SubjectIds& ids)
-      : ids_(ids), pacer_(options.rate_hz, monotonic_now()) {}
+      : ids_(ids), schedule_(options.rate_hz, monotonic_now()) {}
 
   Nanos next_due() const { return std::min(due_, start_up_search_due_); }
 
@@ -74,7 +76,7 @@ class StackProbe::Sampler {
     if (++tick_ == 1) first_tick_ = now;
     const Nanos deadline = monotonic_now() + kLongestCall;
     for (const JobProcess& living : processes) {
-      Followed& process = followed_[living.subject];
+      FollowedProcess& process = followed_[living.subject];
       if (process.seen_in_tick == 0 || process.execs != living.execs) {
         drop_interpreter(process, now, sink);
         process = {.pid = living.pid, .execs = living.execs, .searching_since = now};
@@ -102,7 +104,7 @@ class StackProbe::Sampler {
       schedule(now);
     }
     if (now < due_) return;
-    const bool is_timed = pacer_.wants_cost();
+    const bool is_timed = schedule_.wants_cost();
     const Nanos cpu_before = is_timed ? thread_cpu_time() : 0;
     const Nanos deadline = monotonic_now() + kLongestCall;
     changed_.clear();
@@ -110,12 +112,12 @@ class StackProbe::Sampler {
       replace_table();
     }
 
-    const python::Moment moment{now, now - last_round_, table_};
+    const python::RoundContext context{now, now - last_round_, table_};
     for (auto next = followed_.lower_bound(std::exchange(resume_at_, kNoSubject));
          next != followed_.end() && resume_at_ == kNoSubject; ++next) {
       auto& [subject, process] = *next;
       if (!process.python) continue;
-      if (monotonic_now() > deadline || !process.python->sample(moment, deadline)) {
+      if (monotonic_now() > deadline || !process.python->sample(context, deadline)) {
         resume_at_ = subject;
       }
       if (process.python->is_gone()) drop_interpreter(process, now, sink);
@@ -123,14 +125,14 @@ class StackProbe::Sampler {
     for (auto& [subject, process] : followed_) {
       if (process.python) report(subject, process, now, sink);
     }
-    sink.stacks({.time = now, .span = moment.span, .table = &table_, .changed = changed_});
+    sink.stacks({.time = now, .span = context.span, .table = &table_, .changed = changed_});
     last_round_ = now;
 
     if (is_timed) {
-      pacer_.add_cost(thread_cpu_time() - cpu_before);
-      if (pacer_.is_held_back(now - *first_found_)) tell_of_budget(now, sink);
+      schedule_.add_cost(thread_cpu_time() - cpu_before);
+      if (schedule_.is_held_back(now - *first_found_)) tell_of_budget(now, sink);
     }
-    const Nanos interval = pacer_.next_interval(now - *first_found_);
+    const Nanos interval = schedule_.next_interval(now - *first_found_);
     // Counting from the last deadline keeps the rate, but rounds that were missed are not made up.
     const Nanos from = now - due_ < interval ? std::min(due_, now) : now;
     due_ = has_python() ? from + interval : kForever;
@@ -145,7 +147,7 @@ class StackProbe::Sampler {
   void tell_of_budget(Nanos now, RecordSink& sink) {
     if (std::exchange(has_told_of_budget_, true)) return;
     sink.notice(now,
-                pacer_.has_fixed_rate()
+                schedule_.has_fixed_rate()
                     ? "Python stacks were sampled at under half of the rate asked for, which would "
                       "take more than a quarter of a core."
                     : "To stay within its CPU budget, the recorder sampled Python stacks less than "
@@ -161,25 +163,25 @@ class StackProbe::Sampler {
       if (!first_found_) python::ask_to_wake_promptly();
       first_found_ = first_found_.value_or(now);
       last_round_ = now;
-      due_ = now + pacer_.next_interval(now - *first_found_);
+      due_ = now + schedule_.next_interval(now - *first_found_);
     }
   }
 
-  void search(Followed& process, Nanos now, RecordSink& sink) {
+  void search(FollowedProcess& process, Nanos now, RecordSink& sink) {
     process.search_due =
         now + std::min((now - process.searching_since) / 2, kLongestSearchInterval);
     const auto found = python::find_runtime(process.pid);
     if (const auto* runtime = std::get_if<python::Runtime>(&found)) {
       process.python = std::make_unique<PythonProcess>(*runtime);
-    } else if (const auto* obstacle = std::get_if<python::Obstacle>(&found)) {
-      if (std::ranges::count(causes_told_, obstacle->cause) != 0) return;
-      causes_told_.push_back(obstacle->cause);
+    } else if (const auto* problem = std::get_if<python::StackProblem>(&found)) {
+      if (std::ranges::count(causes_told_, problem->cause) != 0) return;
+      causes_told_.push_back(problem->cause);
       sink.notice(now, format("The stacks of a Python process are not recorded: {}. {}",
-                              obstacle->cause, obstacle->remedy));
+                              problem->cause, problem->remedy));
     }
   }
 
-  void report(SubjectId subject, Followed& process, Nanos now, RecordSink& sink) {
+  void report(SubjectId subject, FollowedProcess& process, Nanos now, RecordSink& sink) {
     const auto& threads = process.python->threads();
     for (auto next = process.reported.begin(); next != process.reported.end();) {
       const bool lives = threads.contains(next->first);
@@ -188,16 +190,16 @@ class StackProbe::Sampler {
     }
     for (const auto& [tid, thread] : threads) {
       if (thread.run_state() == RunState::Unknown) continue;
-      Reported& told = process.reported[tid];
-      const bool is_new = told.subject.id == kNoSubject;
-      if (is_new) told.subject = {.id = ids_.next(), .began = now};
-      if (is_new || told.subject.as<ThreadInfo>()->name != thread.name()) {
-        told.subject.info = ThreadInfo{subject, tid, thread.name()};
-        sink.describe(told.subject);
+      ReportedThread& reported = process.reported[tid];
+      const bool is_new = reported.subject.id == kNoSubject;
+      if (is_new) reported.subject = {.id = ids_.next(), .began = now};
+      if (is_new || reported.subject.as<ThreadInfo>()->name != thread.name()) {
+        reported.subject.info = ThreadInfo{subject, tid, thread.name()};
+        sink.describe(reported.subject);
       }
       ThreadState state = process.python->state_of(thread);
-      state.thread = told.subject.id;
-      if (state != std::exchange(told.state, state)) changed_.push_back(state);
+      state.thread = reported.subject.id;
+      if (state != std::exchange(reported.state, state)) changed_.push_back(state);
     }
   }
 
@@ -215,8 +217,8 @@ class StackProbe::Sampler {
   }
 
   SubjectIds& ids_;
-  python::Pacer pacer_;
-  std::map<SubjectId, Followed> followed_;
+  python::RoundSchedule schedule_;
+  std::map<SubjectId, FollowedProcess> followed_;
   std::vector<std::string> causes_told_;
   bool has_told_of_budget_ = false;
   std::uint64_t tick_ = 0;

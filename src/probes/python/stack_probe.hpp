@@ -28,7 +28,7 @@ class StackProbe {
   // It looks for interpreters among them, and ends the threads of processes that are gone.
   void follow(Nanos now, std::span<const JobProcess> processes, RecordSink& sink);
 
-  // When to call sample(); after start-up, kForever while no process runs Python.
+  // When to call sample(). After start-up, it is kForever while no process runs Python.
   Nanos next_due() const;
 
   // Describes new, renamed and ended threads, and sends a StackRound if one is due.

@@ -13,7 +13,7 @@ struct LatestFigures {
   struct Gpu {
     GpuInfo info;
     Readings readings;
-    std::optional<double> energy_so_far;  // Unlike the reading, it outlasts a silent driver.
+    std::optional<double> energy_so_far;  // Kept even while the driver gives no readings.
   };
 
   void describe(const Subject& subject);

@@ -8,10 +8,11 @@
 
 namespace rv {
 
-std::uint64_t MarksProbe::add_sender(int pid, BoardReader board) {
-  // Phases cost nothing until now, but the first needs the last tick to count from.
+std::uint64_t MarksProbe::add_sender(int pid, MarksReader shared_marks) {
+  // Phases are not tracked until the first sender arrives. The tracker then needs the previous
+  // tick's figures as its starting point.
   if (senders_added_ == 0) phases_.close_tick(latest_, next_);
-  senders_.emplace(++senders_added_, Sender{pid, std::move(board)});
+  senders_.emplace(++senders_added_, Sender{pid, std::move(shared_marks)});
   return senders_added_;
 }
 
@@ -27,7 +28,7 @@ void MarksProbe::read(Nanos now, bool everything, std::span<const JobProcess> pr
     auto& [number, sender] = *next;
     read_steps(sender, now, everything || sender.gone, processes);
     read_phases(sender, now);
-    for (AllocatorReport& report : sender.board.allocators()) {
+    for (AllocatorReport& report : sender.shared_marks.allocators()) {
       if (sender.gone) report = {.device = report.device, .failures = report.failures};
       allocators_.add(number, report, devices, now, next_);
     }
@@ -42,7 +43,7 @@ void MarksProbe::read(Nanos now, bool everything, std::span<const JobProcess> pr
 
 void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
                             std::span<const JobProcess> processes) {
-  const std::int64_t made = sender.board.take_steps(sender.step_micros);
+  const std::int64_t made = sender.shared_marks.take_steps(sender.step_micros);
   if (made == 0 && sender.step_micros.empty()) return;
   if (std::cmp_greater(made, channel::kStepTimesKept)) {
     next_.notice(now, format("A process made over {} steps between two samples. All are counted, "
@@ -50,7 +51,7 @@ void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
                              channel::kStepTimesKept));
   }
   if (sender.stepper.id == kNoSubject) {
-    // Ranks that were restarted count from zero, and the job's count must go on rising.
+    // Restarted ranks count from zero, but the job's step count must keep rising.
     const auto steps_too = [](const auto& one) { return one.second.steps > 0 && !one.second.gone; };
     if (std::ranges::none_of(senders_, steps_too))
       steps_of_gone_ = job_steps_.get_stored(Metric::Steps).value_or(0);
@@ -66,7 +67,7 @@ void MarksProbe::read_steps(Sender& sender, Nanos now, bool everything,
   const std::int64_t of_job = std::min(sender.steps_before + sender.steps, kForever / 2);
   if (of_job >= job_steps_.get_stored(Metric::Steps).value_or(0)) {
     job_steps_.set_stored(Metric::Steps, of_job);
-    job_steps_.set(Metric::StepNumber, sender.board.step_number());
+    job_steps_.set(Metric::StepNumber, sender.shared_marks.step_number());
   }
 
   Sample sample{.subject = sender.stepper.id, .time = now};
@@ -92,9 +93,9 @@ void MarksProbe::begin_steps(SubjectId subject, Nanos now) {
 }
 
 void MarksProbe::read_phases(Sender& sender, Nanos now) {
-  bool has_dropped = sender.board.has_dropped_phases();
+  bool has_dropped = sender.shared_marks.has_dropped_phases();
   for (const PhaseProgress& phase :
-       sender.board.take_phases(sender.gone.value_or(monotonic_now()))) {
+       sender.shared_marks.take_phases(sender.gone.value_or(monotonic_now()))) {
     has_dropped |= !phases_.add(phase, now, next_);
   }
   if (!has_dropped) return;
@@ -112,7 +113,7 @@ void MarksProbe::describe(const Subject& subject) {
 void MarksProbe::stacks(const StackRound& round) {
   OpenPhases open;
   for (const auto& [number, sender] : senders_) {
-    if (!sender.gone) sender.board.add_open_phases(open);
+    if (!sender.gone) sender.shared_marks.add_open_phases(open);
   }
   threads_.tag(round, open, next_);
 }

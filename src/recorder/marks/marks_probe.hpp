@@ -6,23 +6,24 @@
 #include <vector>
 
 #include "model/job_process.hpp"
-#include "recorder/marks/allocator_ledger.hpp"
-#include "recorder/marks/board_reader.hpp"
+#include "recorder/marks/allocator_totals.hpp"
 #include "recorder/marks/latest_figures.hpp"
-#include "recorder/marks/phase_ledger.hpp"
+#include "recorder/marks/marks_reader.hpp"
+#include "recorder/marks/phase_tracker.hpp"
 #include "recorder/marks/thread_phases.hpp"
 
 namespace rv {
 
-// Records what the job says of itself: steps, phases and allocator figures. The other probes'
-// records pass through it, because phases are made from them and allocator figures join them.
+// Records what the job reports about itself: steps, phases and allocator figures. The other probes'
+// records pass through it, because phases' figures are computed from them, and allocator figures
+// are added to the GPU samples.
 class MarksProbe : public RecordSink {
  public:
   MarksProbe(SubjectIds& ids, RecordSink& next)
       : ids_(ids), next_(next), phases_(ids), threads_(ids) {}
 
-  // Returns the number by which to say that the process has gone.
-  std::uint64_t add_sender(int pid, BoardReader board);
+  // Adds a process that sends marks. Returns the number to pass to note_gone().
+  std::uint64_t add_sender(int pid, MarksReader shared_marks);
   void note_gone(std::uint64_t sender, Nanos now);
 
   // Call on each tick, before the GPUs and the job are sampled.
@@ -39,12 +40,13 @@ class MarksProbe : public RecordSink {
  private:
   struct Sender {
     int pid = 0;
-    BoardReader board;
+    MarksReader shared_marks;
     std::optional<Nanos> gone;
-    Subject stepper;  // Described at its first step.
+    Subject stepper;  // The subject for its steps, described at its first step.
     std::int64_t steps = 0;
-    std::int64_t steps_before = 0;  // The job's, by processes that had ended when this one began.
-    std::vector<std::int64_t> step_micros;  // Not yet recorded.
+    // The job's steps in processes that ended before this one began.
+    std::int64_t steps_before = 0;
+    std::vector<std::int64_t> step_micros;  // Step times that are not yet recorded.
     Nanos step_times_recorded = 0;
   };
 
@@ -59,9 +61,9 @@ class MarksProbe : public RecordSink {
   std::map<std::uint64_t, Sender> senders_;
   std::uint64_t senders_added_ = 0;
   LatestFigures latest_;
-  PhaseLedger phases_;
+  PhaseTracker phases_;
   ThreadPhases threads_;
-  AllocatorLedger allocators_;
+  AllocatorTotals allocators_;
   Nanos now_ = 0;
   Readings job_steps_;
   std::int64_t steps_of_gone_ = 0;

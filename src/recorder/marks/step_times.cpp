@@ -23,7 +23,7 @@ std::vector<StepGroup> group_step_times(std::vector<std::int64_t> micros) {
   for (const double rank : kRanks) {
     const auto limit = first + static_cast<std::ptrdiff_t>(rank * (last - first));
     while (begin < limit) {
-      // A group that spanned two kinds of step would have a mean that no step had.
+      // A group holds only similar times. The mean of fast and slow steps would match no real step.
       const auto end = std::upper_bound(begin, limit, *begin + *begin / 4);
       const std::int64_t steps = end - begin;
       groups.push_back({(std::accumulate(begin, end, steps / 2)) / steps, steps});

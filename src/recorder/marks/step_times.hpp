@@ -5,7 +5,7 @@
 
 namespace rv {
 
-// Some steps that took about the same time, and their mean.
+// A group of steps that took about the same time, and their mean time.
 struct StepGroup {
   std::int64_t micros = 0;
   std::int64_t steps = 0;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/records.hpp"
-#include "recorder/marks/board_reader.hpp"
+#include "recorder/marks/marks_reader.hpp"
 
 namespace rv {
 
@@ -15,13 +15,13 @@ class ThreadPhases {
   explicit ThreadPhases(SubjectIds& ids) : ids_(ids) {}
 
   void describe(const Subject& subject);
-  // Sends the round on. A thread whose phases have changed is listed, though its stack has not.
+  // Passes the round on. A thread whose phases have changed is listed even if its stack has not.
   void tag(const StackRound& round, const OpenPhases& open, RecordSink& sink);
 
  private:
   struct Thread {
     int tid = 0;
-    ThreadState state;  // Names no thread until its first sample.
+    ThreadState state;  // Its `thread` is kNoSubject until the first sample.
     bool has_changed = false;
   };
 

@@ -17,18 +17,19 @@
 namespace rv {
 namespace {
 
-// Readers take 30 s of silence for a dead recorder.
+// Something is written at least this often, because readers take 30 s of silence to mean that the
+// recorder has died.
 constexpr Nanos kHeartbeat = 10 * kSecond;
-constexpr Nanos kDiskPatience = kSecond;
-constexpr char kUrgentNews = '!';
-// How long past its due time a flush may wait to share a sample's wake-up.
+constexpr Nanos kDiskTimeout = kSecond;
+constexpr char kUrgentByte = '!';
+// A flush may be delayed this long, so that it can share a wake-up with a sample.
 constexpr Nanos kFlushSlack = 150 * kMillisecond;
 
 DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options, int follower,
-                         const std::shared_ptr<RecordingPlace>& place) {
-  const auto announce = [follower, place](const RecordingPath* path) {
+                         const std::shared_ptr<SharedRecordingPath>& shared_path) {
+  const auto announce = [follower, shared_path](const RecordingPath* path) {
     if (path == nullptr) return;
-    place->set(*path);
+    shared_path->set(*path);
     write_all(follower, format("{} {} {}", path->attempt, path->writer, path->directory) + '\0');
   };
   return {run_locations(header, options.output), options.max_size, announce, warn};
@@ -46,39 +47,40 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
     : is_wrapped_(target.is_wrapped),
       follower_(follower.get()),
       interval_(options.interval),
-      last_moment_(options.duration ? header.began + *options.duration : kForever),
+      deadline_(options.duration ? header.began + *options.duration : kForever),
       next_sample_(header.began + options.interval),
       writer_(with_hang_after(header, options),
-              disk_options(header, options, follower.get(), place_), wall_now),
+              disk_options(header, options, follower.get(), shared_path_), wall_now),
       restarts_(header, writer_,
                 [this](Nanos now, const Exit& cause) { writer_.begin_next_attempt(now, cause); }),
       sampler_(target, header, options, restarts_),
-      requests_(target, header, sampler_, writer_, place_) {
+      requests_(target, header, sampler_, writer_, shared_path_) {
   if (!options.is_interval_fixed) budget_.emplace(options.interval, header.began);
   allow_many_descriptors();
   fcntl(follower_, F_SETFL, O_NONBLOCK);
 }
 
-bool Recorder::run(const EndWatch& end_watch) {
+bool Recorder::run(const StopCondition& stop_condition) {
   requests_.catch_up();
   sampler_.sample(monotonic_now(), Sampler::Depth::Everything);
   writer_.flush(monotonic_now());
 
-  RunEnding ending = sample_until_end(end_watch);
+  RunEnding ending = sample_until_end(stop_condition);
   requests_.catch_up();
   ending.time = monotonic_now();
   const bool job_has_ended = ending.reason == RunEnding::Reason::JobEnded;
-  if (job_has_ended) let_children_follow(ending.time);
+  if (job_has_ended) await_children(ending.time);
   sampler_.sample(ending.time, job_has_ended ? Sampler::Depth::JobEnded : Sampler::Depth::Closing);
   requests_.publish();
   if (!is_wrapped_) ending.exit = sampler_.tree().root_exit();
-  if (writer_.close(ending, kDiskPatience)) return true;
+  if (writer_.close(ending, kDiskTimeout)) return true;
   warn("the disk did not take the end of the recording, so it is incomplete.");
   return false;
 }
 
-// Helpers and workers often end just after their parent, and would otherwise seem to survive it.
-void Recorder::let_children_follow(Nanos job_ended) {
+// Helpers and workers often exit just after their parent. Without this short wait, they would be
+// reported as having outlived the job.
+void Recorder::await_children(Nanos job_ended) {
   constexpr Nanos kGrace = 200 * kMillisecond;
   ProcessTree& tree = sampler_.tree();
   while (tree.has_living() && monotonic_now() < job_ended + kGrace &&
@@ -87,20 +89,22 @@ void Recorder::let_children_follow(Nanos job_ended) {
   }
 }
 
-RunEnding Recorder::sample_until_end(const EndWatch& end_watch) {
-  WaitSet news({end_watch.signal, sampler_.tree().exits().get(), requests_.news().get()});
+RunEnding Recorder::sample_until_end(const StopCondition& stop_condition) {
+  WaitSet descriptors(
+      {stop_condition.signal, sampler_.tree().exits().get(), requests_.poll_fd().get()});
   while (true) {
     if (!is_wrapped_ && !sampler_.tree().has_living()) return {};
     if (is_flush_due()) flush();
 
-    const auto [may_have_ended, process_exited, job_has_called] = news.wait(next_work());
-    if (job_has_called) requests_.attend();
+    const auto [may_have_ended, process_exited, has_library_message] =
+        descriptors.wait(next_work());
+    if (has_library_message) requests_.handle_events();
     const Nanos now = monotonic_now();
     if (process_exited) sampler_.tree().note_exits(now);
     if (may_have_ended) {
-      if (const auto ending = end_watch.check(sampler_)) return *ending;
+      if (const auto ending = stop_condition.check(sampler_)) return *ending;
     }
-    if (now >= last_moment_) return {.reason = RunEnding::Reason::DurationPassed};
+    if (now >= deadline_) return {.reason = RunEnding::Reason::DurationPassed};
     do_due_work(now);
     if (now >= requests_.next_due()) requests_.advance();
   }
@@ -131,10 +135,11 @@ void Recorder::take_due_sample(Nanos now) {
   sampler_.sample(now, Sampler::Depth::Usual);
   requests_.publish();
   has_unwritten_ = true;
-  // An OOM kill may take the recorder with the job, and these are the samples that explain it.
+  // Flush at once near a memory limit. An OOM kill may also kill the recorder, and these are the
+  // samples that explain it.
   if (sampler_.near_memory_limit()) {
     writer_.flush(now);
-    write_all(follower_, {&kUrgentNews, 1});
+    write_all(follower_, {&kUrgentByte, 1});
   }
 }
 
@@ -163,7 +168,7 @@ void Recorder::flush() {
 }
 
 Nanos Recorder::next_work() const {
-  return std::min({next_sample_, sampler_.stacks_due(), requests_.next_due(), last_moment_,
+  return std::min({next_sample_, sampler_.stacks_due(), requests_.next_due(), deadline_,
                    sampler_.own_cost_sampled() + kHeartbeat});
 }
 
@@ -171,7 +176,7 @@ std::optional<RecordingPath> receive_recording_path(const Fd& recorder) {
   std::string message;
   for (char byte = 0; !message.ends_with('\0');) {
     if (read(recorder.get(), &byte, 1) <= 0) return std::nullopt;
-    if (!message.empty() || byte != kUrgentNews) message += byte;
+    if (!message.empty() || byte != kUrgentByte) message += byte;
   }
   std::string_view rest = message;
   const int attempt = parse_integer<int>(take_until(rest, ' ')).value_or(1);

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "recorder/marks/requests.hpp"
+#include "recorder/marks/sample_requests.hpp"
 #include "recorder/sampling/restarts.hpp"
 #include "recorder/sampling/sample_budget.hpp"
 #include "recorder/sampling/sampler.hpp"
@@ -14,8 +14,8 @@ namespace rv {
 // Samples on a schedule and appends to the recording, until the job or the recording ends.
 class Recorder {
  public:
-  // What ends a recording from outside. `check` is called whenever `signal` is readable.
-  struct EndWatch {
+  // Ends a recording from outside. `check` is called whenever the descriptor `signal` is readable.
+  struct StopCondition {
     int signal = -1;
     std::function<std::optional<RunEnding>(Sampler&)> check;
   };
@@ -24,12 +24,12 @@ class Recorder {
   Recorder(const Target& target, const RunHeader& header, const RecorderOptions& options,
            const Fd& follower);
 
-  // False if not all of the recording reached the disk.
-  bool run(const EndWatch& end_watch);
+  // Returns false if not all of the recording reached the disk.
+  bool run(const StopCondition& stop_condition);
 
  private:
-  RunEnding sample_until_end(const EndWatch& end_watch);
-  void let_children_follow(Nanos job_ended);
+  RunEnding sample_until_end(const StopCondition& stop_condition);
+  void await_children(Nanos job_ended);
   void do_due_work(Nanos now);
   void take_due_sample(Nanos now);
   void keep_to_budget(Nanos now);
@@ -40,18 +40,18 @@ class Recorder {
   bool is_wrapped_;
   int follower_;
   Nanos interval_;
-  Nanos last_moment_;
+  Nanos deadline_;
   Nanos next_sample_;
   std::optional<SampleBudget> budget_;  // Empty if the interval is fixed.
   bool has_unwritten_ = false;
-  std::shared_ptr<RecordingPlace> place_ = std::make_shared<RecordingPlace>();
+  std::shared_ptr<SharedRecordingPath> shared_path_ = std::make_shared<SharedRecordingPath>();
   RecordingWriter writer_;
-  RestartWatch restarts_;
+  RestartDetector restarts_;
   Sampler sampler_;
-  Requests requests_;
+  SampleRequests requests_;
 };
 
-// The other end of Recorder's `follower`. Empty if no recording was made.
+// Reads the path that a Recorder sends to `follower`. Empty if no recording was made.
 std::optional<RecordingPath> receive_recording_path(const Fd& recorder);
 
 }  // namespace rv

@@ -5,7 +5,7 @@
 
 namespace rv {
 
-void RestartWatch::describe(const Subject& subject) {
+void RestartDetector::describe(const Subject& subject) {
   if (must_wait(subject.id)) {
     waiting_.emplace_back(subject);
     return;
@@ -22,7 +22,7 @@ void RestartWatch::describe(const Subject& subject) {
   const bool is_one_rank = root_rank_ && root_rank_->source == RankSource::Torchrun;
   if (!is_one_rank && process->rank && process->rank_source == RankSource::Torchrun) {
     if (launcher_ == kNoSubject) launcher_ = process->parent;
-    if (process->parent == launcher_ && is_successor(subject, *process)) {
+    if (process->parent == launcher_ && is_restarted_rank(subject, *process)) {
       first_new_ = subject.id;
       waiting_.emplace_back(subject);
       return;
@@ -32,7 +32,7 @@ void RestartWatch::describe(const Subject& subject) {
   next_.describe(subject);
 }
 
-void RestartWatch::sample(const Sample& sample) {
+void RestartDetector::sample(const Sample& sample) {
   if (must_wait(sample.subject)) {
     waiting_.emplace_back(sample);
     return;
@@ -51,16 +51,17 @@ void RestartWatch::sample(const Sample& sample) {
   }
 }
 
-bool RestartWatch::is_successor(const Subject& subject, const ProcessInfo& process) const {
-  // Longer than torchrun takes to start a node's ranks, even from a slow disk.
+bool RestartDetector::is_restarted_rank(const Subject& subject, const ProcessInfo& process) const {
+  // torchrun starts all of a node's ranks within this time, even from a slow disk.
   constexpr Nanos kTimeToStartAll = 30 * kSecond;
   if (workers_.empty() || workers_.contains(subject.id) || subject.ended) return false;
-  // When nodes come or go, this one's ranks may get other numbers.
+  // A repeated rank shows a restart. So does a late start, because ranks may be renumbered when
+  // nodes join or leave.
   return subject.began > workers_began_ + kTimeToStartAll ||
          std::ranges::any_of(workers_, [&](const auto& one) { return one.second == process.rank; });
 }
 
-void RestartWatch::follow_worker(const Subject& subject, const ProcessInfo& process) {
+void RestartDetector::follow_worker(const Subject& subject, const ProcessInfo& process) {
   if (!subject.ended) {
     if (workers_.empty()) workers_began_ = subject.began;
     workers_[subject.id] = process.rank.value_or(0);

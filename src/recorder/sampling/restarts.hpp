@@ -11,13 +11,14 @@
 
 namespace rv {
 
-// Passes records on, and notices when torchrun starts its ranks anew. That is told at the end of
-// the tick, once the old ranks' statuses are known, and the new ranks' records wait until then.
-class RestartWatch : public RecordSink {
+// Passes records on, and detects when torchrun restarts its ranks. The restart is reported at the
+// end of the tick, once the old ranks' exit statuses are known. The new ranks' records are held
+// back until then.
+class RestartDetector : public RecordSink {
  public:
   using Restarted = std::function<void(Nanos time, const Exit& cause)>;
 
-  RestartWatch(const RunHeader& header, RecordSink& next, Restarted restarted)
+  RestartDetector(const RunHeader& header, RecordSink& next, Restarted restarted)
       : root_rank_(rank_in(header.environment)), next_(next), restarted_(std::move(restarted)) {}
 
   void describe(const Subject& subject) override;
@@ -26,7 +27,7 @@ class RestartWatch : public RecordSink {
   void event(const Event& event) override { next_.event(event); }
 
  private:
-  bool is_successor(const Subject& subject, const ProcessInfo& process) const;
+  bool is_restarted_rank(const Subject& subject, const ProcessInfo& process) const;
   void follow_worker(const Subject& subject, const ProcessInfo& process);
   bool must_wait(SubjectId subject) const { return first_new_ && subject >= *first_new_; }
 
@@ -34,7 +35,7 @@ class RestartWatch : public RecordSink {
   RecordSink& next_;
   Restarted restarted_;
   SubjectId launcher_ = kNoSubject;
-  std::map<SubjectId, int> workers_;  // Those of the present attempt, with their ranks.
+  std::map<SubjectId, int> workers_;  // The current attempt's workers, with their ranks.
   Nanos workers_began_ = 0;
   Exit cause_;
   std::optional<SubjectId> first_new_;

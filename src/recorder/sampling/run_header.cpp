@@ -9,6 +9,7 @@
 
 #include "model/format.hpp"
 #include "model/secrets.hpp"
+#include "model/text.hpp"
 #include "model/version.hpp"
 #include "os/clock.hpp"
 #include "probes/linux/processes/proc_parsers.hpp"
@@ -65,10 +66,6 @@ Variables own_environment() {
   std::string entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.append(*entry).push_back('\0');
   return parse_environment(entries);
-}
-
-std::string_view base_name(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
 }
 
 // Such as 20260114-093000-python-train.py.

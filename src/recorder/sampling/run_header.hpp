@@ -8,12 +8,13 @@
 
 namespace rv {
 
-// For a job that this process started, in its own folder and environment.
+// Makes the header for a job that this process started, with this process's folder and environment.
 RunHeader header_for_command(const std::vector<std::string>& command, Nanos began, Nanos interval);
-// `has_own_variables` takes the environment from this process rather than from that one.
+// Makes the header for a running process. With `has_own_variables`, the environment is taken from
+// the calling process instead.
 RunHeader header_for_process(int pid, Nanos began, Nanos interval, bool has_own_variables = false);
 
-// Where to record, best first.
+// Returns the directories to record in, in order of preference.
 std::vector<RunLocation> run_locations(const RunHeader& header, const std::string& output);
 
 }  // namespace rv

@@ -7,9 +7,11 @@
 namespace rv {
 namespace {
 
-// In shortest intervals. Readers take more than 5 s between samples for a gap in the recording.
+// The possible intervals, as multiples of the shortest. They stop at 40, because readers take more
+// than 5 s between samples for a gap in the recording.
 constexpr std::array kStrides{1, 2, 5, 10, 20, 40};
-// Enough for a burst, such as the start of a job's workers.
+// Unused CPU time is saved up to this limit, which covers a burst such as the start of a job's
+// workers.
 constexpr Nanos kMostSaved = 300 * kMillisecond;
 constexpr int kSamplesAveraged = 8;
 
@@ -35,7 +37,7 @@ Nanos SampleBudget::next_interval(Nanos now) {
   if (saved_ == 0) {
     while (level_ + 1 < kStrides.size() && mean_cost_ > earned_in(interval_at(level_))) ++level_;
   } else if (level_ > 0 && mean_cost_ < earned_in(interval_at(level_ - 1)) * 3 / 4) {
-    // The margin keeps a job at the edge from changing pace all the time.
+    // The margin keeps a job near the limit from switching between two intervals all the time.
     --level_;
   }
   return interval_at(level_);

@@ -23,7 +23,7 @@ class SampleBudget {
   Nanos shortest_interval_;
   Nanos last_sample_;
   Nanos saved_;
-  Nanos spent_ = 0;  // Since the last sample.
+  Nanos spent_ = 0;  // The CPU time used since the last sample.
   Nanos mean_cost_ = 0;
   std::size_t level_ = 0;
 };

@@ -11,28 +11,30 @@
 namespace rv {
 namespace {
 
-// One that the job started, to record itself, may be adopted into the job's tree.
+// Whether a process is a watcher that the job started. It may appear in the job's process tree, but
+// is not part of the job.
 bool is_watcher(int pid) {
   const std::string name = channel::kWatcherName;
-  // Until its exec, only its name tells it from the job.
+  // Before its exec, a watcher has the job's command line, and only its name differs.
   return read_file(format("/proc/{}/comm", pid)) == name + '\n' ||
          read_file(format("/proc/{}/cmdline", pid)).value_or("").starts_with(name + '\0');
 }
 
 }  // namespace
 
-EarlyGpus::EarlyGpus(const RunHeader& header, const RecorderOptions& options)
+GpuProbeWithIds::GpuProbeWithIds(const RunHeader& header, const RecorderOptions& options)
     : probe({.selection = options.gpus,
              .interval = options.interval,
              .reader_command = {"/proc/self/exe", "gpu-reader"},
              .environment = header.environment,
-             .marks = header.launch.marks},
+             .shared_variables = header.launch.shared_variables},
             ids) {}
 
 Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOptions& options,
                  RecordSink& sink)
     : target_(target),
-      early_(target.gpus ? target.gpus : std::make_shared<EarlyGpus>(header, options)),
+      gpus_with_ids_(target.gpus ? target.gpus
+                                 : std::make_shared<GpuProbeWithIds>(header, options)),
       marks_(ids_, sink),
       job_({.root = target.root,
             .is_wrapped = target.is_wrapped,
@@ -78,7 +80,7 @@ void Sampler::sample(Nanos now, Depth depth) {
 }
 
 void Sampler::sample_own_cost(Nanos now) {
-  // The first sample is the zero that the others count from.
+  // The first sample has a cost of zero, which is the baseline for the others.
   if (own_cost_sampled_ != 0) {
     Nanos cost = process_cpu_time(getpid()).value_or(0) + gpus_.helper_cpu_time();
     for (const int pid : target_.helpers()) cost += process_cpu_time(pid).value_or(0);

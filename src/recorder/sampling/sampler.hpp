@@ -15,26 +15,28 @@
 
 namespace rv {
 
-// The GPU probe, with the ids that it draws on, so that it can be started ahead of a recording.
-struct EarlyGpus {
-  EarlyGpus(const RunHeader& header, const RecorderOptions& options);
+// The GPU probe and the subject ids that it uses. They are kept together so that the probe can be
+// started before the recording.
+struct GpuProbeWithIds {
+  GpuProbeWithIds(const RunHeader& header, const RecorderOptions& options);
 
   SubjectIds ids;
   GpuProbe probe;
 };
 
-// The job to record, and the processes of runvitals' own that may be found near it.
+// The job to record, and what the recorder needs to know about how it was started.
 struct Target {
   int root = 0;
   bool is_wrapped = false;
-  // Without the recorder and its children. They count as its cost, and never as the job.
+  // Returns runvitals' other processes, apart from the recorder and its children. They count as the
+  // recorder's cost, never as part of the job.
   std::function<std::vector<int>()> helpers;
-  bool is_own_watch = false;  // The root itself asked to be recorded.
+  bool is_own_watch = false;  // The root process started this recording itself.
   // Sockets for the library in the job, which the recorder takes over: one that listens, and one
   // that is already connected.
   int listener = -1;
   int requests = -1;
-  std::shared_ptr<EarlyGpus> gpus;  // Null unless they were started early.
+  std::shared_ptr<GpuProbeWithIds> gpus;  // Null unless the probe was started early.
 };
 
 // Runs every probe, in order, for one sample.
@@ -42,9 +44,9 @@ class Sampler {
  public:
   enum class Depth {
     Usual,       // Readings that are costly or cannot have changed are skipped.
-    Everything,  // For the two ends of a stretch of time that is to be summarised.
-    Closing,     // The same, and the last.
-    JobEnded,    // The last, of a job that has no size any more.
+    Everything,  // Nothing is skipped. Used at both ends of a period that will be summarised.
+    Closing,     // Like Everything, for the last sample.
+    JobEnded,    // The last sample of a job that has ended. It has no gauges such as memory.
   };
 
   Sampler(const Target& target, const RunHeader& header, const RecorderOptions& options,
@@ -54,7 +56,7 @@ class Sampler {
   Nanos stacks_due() const { return stacks_ ? stacks_->next_due() : kForever; }
   void sample_stacks(Nanos now) { stacks_->sample(now, sink_); }
   void note_missed(std::int64_t samples) { missed_ += samples; }
-  // Records the recorder's own cost, which also shows readers that it lives.
+  // Records the recorder's own cost. The sample also shows readers that the recorder is alive.
   void sample_own_cost(Nanos now);
   Nanos own_cost_sampled() const { return own_cost_sampled_; }
 
@@ -67,9 +69,9 @@ class Sampler {
   bool is_ours(int pid) const;
 
   Target target_;
-  std::shared_ptr<EarlyGpus> early_;
-  SubjectIds& ids_ = early_->ids;
-  GpuProbe& gpus_ = early_->probe;
+  std::shared_ptr<GpuProbeWithIds> gpus_with_ids_;
+  SubjectIds& ids_ = gpus_with_ids_->ids;
+  GpuProbe& gpus_ = gpus_with_ids_->probe;
   MarksProbe marks_;
   RecordSink& sink_ = marks_;
   JobProbe job_;

@@ -74,7 +74,7 @@ std::vector<int> open_descriptors() {
   std::vector<int> descriptors;
   for (const std::string& name :
        list_directory("/proc/self/fd").value_or(std::vector<std::string>())) {
-    // The listing includes the descriptor that it was made through.
+    // The listing includes the descriptor that was used to read it, which is closed by now.
     const auto descriptor = parse_integer<int>(name);
     if (descriptor && fcntl(*descriptor, F_GETFD) >= 0) descriptors.push_back(*descriptor);
   }

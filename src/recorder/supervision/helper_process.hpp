@@ -28,8 +28,8 @@ void remember_arguments(int count, char** arguments);
 // Runs `body` in a child, which then exits with its result. Returns the pid, or throws Error.
 int fork_helper(const std::function<int()>& body);
 
-// Gives a forked helper its own name, and closes every descriptor but standard error and `kept`.
-// No name holds "runvitals", so that `pkill runvitals` reaches only the supervisor.
+// Renames a forked helper, and closes every descriptor except standard error and `kept`. No
+// helper's name contains "runvitals", so that `pkill runvitals` reaches only the supervisor.
 void become_helper(const std::string& name, std::string_view arguments,
                    const std::vector<int>& kept);
 

@@ -16,9 +16,9 @@ Nanos to_nanos(timeval time) {
   return time.tv_sec * kSecond + time.tv_usec * kMicrosecond;
 }
 
-// The system call, unlike the library's function, gives the usage of a child that it leaves
-// unreaped.
-std::optional<FinalAccount> peek_at_exit(idtype_t which, int pid) {
+// This uses the raw system call because, unlike glibc's waitid, it returns the resource usage of a
+// child without reaping it.
+std::optional<ExitReport> peek_exit_report(idtype_t which, int pid) {
   constexpr std::int64_t kBlock = 512;
   siginfo_t info{};
   rusage usage{};
@@ -26,7 +26,7 @@ std::optional<FinalAccount> peek_at_exit(idtype_t which, int pid) {
       info.si_pid == 0) {
     return std::nullopt;
   }
-  return FinalAccount{
+  return ExitReport{
       .pid = info.si_pid,
       .wait_status = info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status,
       .usage = {.cpu_time = to_nanos(usage.ru_utime) + to_nanos(usage.ru_stime),
@@ -45,54 +45,58 @@ std::int64_t own_peak_rss() {
 
 }  // namespace
 
-JobParent::JobParent(JobBoard& board) : board_(board), inherited_peak_(own_peak_rss()) {
+JobParent::JobParent(SharedJobState& job_state)
+    : job_state_(job_state), inherited_peak_(own_peak_rss()) {
   sigset_t child;
   sigemptyset(&child);
   sigaddset(&child, SIGCHLD);
   signals_ = Fd(signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
-std::optional<int> JobParent::attend(const ExitHandler& on_exit) {
+std::optional<int> JobParent::handle_events(const ExitHandler& on_exit) {
   // A flood of orphans must not keep the recorder from sampling.
   constexpr int kMostReapedAtOnce = 256;
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
   }
   mirror_stops();
   for (int reaped = 0; reaped < kMostReapedAtOnce; ++reaped) {
-    auto account = peek_at_exit(P_ALL, 0);
-    if (!account) return std::nullopt;
-    // The mark survives exec, so a small one may be that of the copy of us that ran the command.
-    if (account->peak_rss_bytes <= 2 * inherited_peak_) account->peak_rss_bytes.reset();
-    const bool is_job = account->pid == board_.job;
+    auto exit_report = peek_exit_report(P_ALL, 0);
+    if (!exit_report) return std::nullopt;
+    // The peak RSS survives exec, so a small one may belong to our own fork before it ran the
+    // command.
+    if (exit_report->peak_rss_bytes <= 2 * inherited_peak_) exit_report->peak_rss_bytes.reset();
+    const bool is_job = exit_report->pid == job_state_.job;
     if (is_job) {
-      board_.wait_status = account->wait_status;
-      board_.stop_signal = 0;
+      job_state_.wait_status = exit_report->wait_status;
+      job_state_.stop_signal = 0;
       wake_supervisor(job_is_stopped_ ? SIGCONT : SIGCHLD);
     }
-    on_exit(*account);
-    if (is_job) return account->wait_status;
-    waitpid(account->pid, nullptr, WNOHANG);
+    on_exit(*exit_report);
+    if (is_job) return exit_report->wait_status;
+    waitpid(exit_report->pid, nullptr, WNOHANG);
   }
   raise(SIGCHLD);
   return std::nullopt;
 }
 
-void JobParent::attend_until_exit() {
-  while (!attend([](const FinalAccount&) {})) wait_readable(signals_, monotonic_now() + kSecond);
+void JobParent::await_job_exit() {
+  while (!handle_events([](const ExitReport&) {}))
+    wait_readable(signals_, monotonic_now() + kSecond);
 }
 
 void JobParent::mirror_stops() {
   siginfo_t info{};
-  if (waitid(P_PID, board_.job, &info, WSTOPPED | WCONTINUED | WNOHANG) != 0 || info.si_pid == 0)
+  if (waitid(P_PID, job_state_.job, &info, WSTOPPED | WCONTINUED | WNOHANG) != 0 ||
+      info.si_pid == 0)
     return;
   job_is_stopped_ = info.si_code == CLD_STOPPED;
   if (job_is_stopped_ && info.si_status == SIGSTOP) return wake_supervisor(SIGSTOP);
-  board_.stop_signal = job_is_stopped_ ? info.si_status : 0;
+  job_state_.stop_signal = job_is_stopped_ ? info.si_status : 0;
   wake_supervisor(job_is_stopped_ ? SIGCHLD : SIGCONT);
 }
 
 void JobParent::wake_supervisor(int signal) const {
-  if (getppid() == board_.supervisor) kill(board_.supervisor, signal);
+  if (getppid() == job_state_.supervisor) kill(job_state_.supervisor, signal);
 }
 
 }  // namespace rv

@@ -5,32 +5,33 @@
 
 #include "os/file.hpp"
 #include "probes/linux/processes/tracked_process.hpp"
-#include "recorder/supervision/job_board.hpp"
+#include "recorder/supervision/shared_job_state.hpp"
 
 namespace rv {
 
-// The recorder's duties as the job's parent: it reaps orphans, and tells the supervisor when the
-// job stops, goes on or ends. It never reaps the job itself, whose status thus outlives a crash.
+// What the recorder does as the job's parent: it reaps orphans, and tells the supervisor when the
+// job stops, continues or ends. It never reaps the job itself, so the job's exit status survives a
+// crash of the recorder.
 class JobParent {
  public:
   // Called for each child that has exited, before it is reaped.
-  using ExitHandler = std::function<void(const FinalAccount&)>;
+  using ExitHandler = std::function<void(const ExitReport&)>;
 
-  explicit JobParent(JobBoard& board);
+  explicit JobParent(SharedJobState& job_state);
 
-  // Readable when attend() has work.
-  const Fd& news() const { return signals_; }
+  // Readable when handle_events() has work.
+  const Fd& poll_fd() const { return signals_; }
   // Returns the job's wait status once it has exited.
-  std::optional<int> attend(const ExitHandler& on_exit);
-  // Does nothing else until the job has exited.
-  void attend_until_exit();
+  std::optional<int> handle_events(const ExitHandler& on_exit);
+  // Handles events until the job has exited.
+  void await_job_exit();
 
   void wake_supervisor(int signal) const;
 
  private:
   void mirror_stops();
 
-  JobBoard& board_;
+  SharedJobState& job_state_;
   Fd signals_;
   std::int64_t inherited_peak_;
   bool job_is_stopped_ = false;

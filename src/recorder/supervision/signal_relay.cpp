@@ -29,7 +29,7 @@ void discard_pending(int signal) {
   sigtimedwait(&set, nullptr, &no_wait);
 }
 
-void let_through(int signal) {
+void deliver_pending(int signal) {
   const sigset_t set = only(signal);
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
@@ -40,7 +40,7 @@ bool asks_to_end(int signal) {
   return signal == SIGTERM || signal == SIGINT || signal == SIGUSR1;
 }
 
-// Whether the kernel sends this to a whole process group, on a terminal's behalf.
+// Whether a terminal makes the kernel send this signal to a whole process group.
 bool comes_to_group(int signal) {
   switch (signal) {
     case SIGINT:
@@ -49,7 +49,7 @@ bool comes_to_group(int signal) {
     case SIGTTIN:
     case SIGTTOU:
     case SIGWINCH: return true;
-    // When the terminal goes away, only the session's leader is told.
+    // When the terminal goes away, the kernel sends these only to the session's leader.
     case SIGHUP:
     case SIGCONT: return getsid(0) != getpid();
     default: return false;
@@ -59,12 +59,12 @@ bool comes_to_group(int signal) {
 }  // namespace
 
 SignalRelay::SignalRelay(Forwarding forwarding, const std::vector<std::string>& command,
-                         JobBoard& board)
-    : forwarding_(forwarding), board_(board) {
+                         SharedJobState& job_state)
+    : forwarding_(forwarding), job_state_(job_state) {
   const sigset_t all = all_signals();
   signals_ = Fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals_) throw Error("cannot watch signals: " + error_text(errno));
-  if (forwarding == Forwarding::Auto) witness_.emplace(command, board);
+  if (forwarding == Forwarding::Auto) detector_.emplace(command, job_state);
 }
 
 void SignalRelay::relay(int job, int recorder) {
@@ -76,12 +76,12 @@ void SignalRelay::relay(int job, int recorder) {
       signal == SIGCHLD || sender == getpid() || (sender != 0 && sender == recorder);
   if (is_our_own) return;
   const Nanos now = monotonic_now();
-  // SIGUSR1 is only a warning, so an order that follows it counts instead.
-  const bool is_pending = board_.end_request != 0 && board_.end_request != SIGUSR1 &&
-                          now <= board_.end_requested + kTimeToObeyStop;
+  // SIGUSR1 is only a warning, so a SIGTERM or SIGINT that follows it replaces it.
+  const bool is_pending = job_state_.end_request != 0 && job_state_.end_request != SIGUSR1 &&
+                          now <= job_state_.end_requested + kStopGracePeriod;
   if (asks_to_end(signal) && !is_pending) {
-    board_.end_requested = now;
-    board_.end_request = signal;
+    job_state_.end_requested = now;
+    job_state_.end_request = signal;
   }
   if (forwarding_ == Forwarding::Never) return;
   if (job_has_received(job, signal, info.ssi_code, sender)) return;
@@ -94,35 +94,38 @@ void SignalRelay::relay(int job, int recorder) {
 
 bool SignalRelay::job_has_received(int job, int signal, int code, int sender) {
   bool was_sent_widely = code == SI_KERNEL && comes_to_group(signal);
-  if (code != SI_KERNEL && witness_ && witness_->also_received(signal, sender)) {
+  if (code != SI_KERNEL && detector_ && detector_->also_received(signal, sender)) {
     was_sent_widely = true;
-    // `timeout` signals its child and then the group, and a job on its own sees those merge.
+    // `timeout` signals its child and then the whole group. An unwrapped job would see the two
+    // merge into one, so the second is discarded.
     if (signal < SIGRTMIN) discard_pending(signal);
   }
-  // On its own the job would have led our group, and so have stayed in it when it asked for one.
+  // If we lead the process group and the job has moved to its own, it missed the group's signal.
+  // Unwrapped, it would have been the leader and stayed in the group, so the signal is forwarded.
   const bool has_left_its_group = getpgrp() == getpid() && getpgid(job) != getpgrp();
   return was_sent_widely && !has_left_its_group;
 }
 
 void SignalRelay::note_exit(int pid) {
-  if (witness_) witness_->note_exit(pid);
+  if (detector_) detector_->note_exit(pid);
 }
 
-void stop_with_job(JobBoard& board) {
-  const int signal = board.stop_signal;
+void stop_with_job(SharedJobState& job_state) {
+  const int signal = job_state.stop_signal;
   if (signal == 0) return;
   if (signal != SIGSTOP) {
-    // The signal waits, blocked, while the board is read again: the recorder clears the board and
-    // then sends SIGCONT, which cancels a waiting stop. So a job that goes on cannot be missed.
+    // Send the signal while it is blocked, and then read the shared state again. When the job
+    // continues, the recorder clears that state and then sends SIGCONT, which cancels a pending
+    // stop. So we cannot stay stopped while the job runs.
     std::signal(signal, SIG_DFL);
     kill(getpid(), signal);
   }
-  if (board.stop_signal.exchange(0) == 0) {
+  if (job_state.stop_signal.exchange(0) == 0) {
     discard_pending(signal);
   } else if (signal == SIGSTOP) {
     raise(SIGSTOP);
   } else {
-    let_through(signal);
+    deliver_pending(signal);
   }
 }
 
@@ -134,8 +137,8 @@ int end_like(int wait_status) {
   prctl(PR_SET_DUMPABLE, 0);
   std::signal(signal, SIG_DFL);
   kill(getpid(), signal);
-  let_through(signal);
-  // The first process of a container cannot be killed from inside.
+  deliver_pending(signal);
+  // This is reached in a container's first process, which cannot be killed from inside.
   return 128 + signal;
 }
 

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "recorder/supervision/witness.hpp"
+#include "recorder/supervision/group_signal_detector.hpp"
 
 namespace rv {
 
 enum class Forwarding {
-  Auto,  // Only what the job would otherwise miss.
+  Auto,  // Forward only the signals that the job did not get itself.
   Always,
   Never,
 };
@@ -18,9 +18,10 @@ enum class Forwarding {
 class SignalRelay {
  public:
   // Every signal must be blocked. Throws Error.
-  SignalRelay(Forwarding forwarding, const std::vector<std::string>& command, JobBoard& board);
+  SignalRelay(Forwarding forwarding, const std::vector<std::string>& command,
+              SharedJobState& job_state);
 
-  // Readable when relay() has work, or a child has changed.
+  // Readable when relay() has work, or a child has changed state.
   const Fd& signals() const { return signals_; }
   void relay(int job, int recorder);
   void note_exit(int pid);
@@ -29,15 +30,16 @@ class SignalRelay {
   bool job_has_received(int job, int signal, int code, int sender);
 
   Forwarding forwarding_;
-  JobBoard& board_;
+  SharedJobState& job_state_;
   Fd signals_;
-  std::optional<Witness> witness_;
+  std::optional<GroupSignalDetector> detector_;
 };
 
-// Stops this process as the job was stopped, so that the shell sees it. Returns once continued.
-void stop_with_job(JobBoard& board);
+// Stops this process with the signal that stopped the job, so that the shell sees the stop. Returns
+// once continued.
+void stop_with_job(SharedJobState& job_state);
 
-// Ends this process as the job ended, or returns the exit status that says so.
+// Kills this process with the signal that killed the job, or else returns the exit status to use.
 int end_like(int wait_status);
 
 }  // namespace rv

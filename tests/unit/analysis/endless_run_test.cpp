@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/summary.hpp"
-#include "analysis/thinning.hpp"
+#include "analysis/pipeline/summary.hpp"
+#include "analysis/read/pruning.hpp"
 #include "model/format.hpp"
 #include "support/made_stacks.hpp"
 #include "support/scratch_folder.hpp"
@@ -43,13 +43,13 @@ TEST(EndlessRun, RareCallsGoToTheirCallersAndTheUsualKeepTheirTime) {
   EXPECT_EQ(times["train"], (kTurns + 60) * kSecond);
   EXPECT_GT(times["main"], 0);
 
-  const findings::Activity& activity = fold.history().activity();
+  const findings::ProgressTracker& progress = fold.history().progress();
   for (const StackTable* table :
-       {&profile.table(), &activity.table(), &fold.history().idleness().profile().table()}) {
+       {&profile.table(), &progress.table(), &fold.history().idleness().profile().table()}) {
     EXPECT_FALSE(is_overgrown(*table));
   }
-  const StackId waiting = activity.last_stacks().rbegin()->second;
-  EXPECT_EQ(activity.table().function(activity.table().frame(waiting).function).name, "wait");
+  const StackId waiting = progress.last_stacks().rbegin()->second;
+  EXPECT_EQ(progress.table().function(progress.table().frame(waiting).function).name, "wait");
 }
 
 TEST(EndlessRun, OfManyProcessesThatMadeStepsTheLongestIsKept) {

@@ -1,4 +1,4 @@
-#include "analysis/history/history.hpp"
+#include "analysis/history/resampled_run.hpp"
 
 #include <gtest/gtest.h>
 
@@ -12,18 +12,18 @@ using enum Metric;
 using test::MadeRun;
 using test::readings_of;
 
-History history_of(const RunQuery& query, const Source& source) {
+ResampledRun history_of(const RunQuery& query, const Source& source) {
   const Run run = open_run(query);
-  return read_history(run, summarize(run), {{source}});
+  return resample_run(run, summarize(run), {{source}});
 }
 
-const Series::Slot& slot_at(const History& history, double seconds) {
+Series::Point slot_at(const ResampledRun& history, double seconds) {
   const auto time = static_cast<Nanos>(seconds * kSecond) - history.grid.begin;
-  return history.series[0].slots().at(time / history.grid.width);
+  return history.series[0].series().points().at(time / history.grid.width);
 }
 
 // Three hours are replayed, and ten are read from rollups.
-TEST(History, KeepsPeaksDipsAndGaps) {
+TEST(ResampledRun, KeepsPeaksDipsAndGaps) {
   for (const int hours : {3, 10}) {
     const test::ScratchFolder folder;
     MadeRun run(folder.path());
@@ -33,27 +33,27 @@ TEST(History, KeepsPeaksDipsAndGaps) {
       run.tick(is_known ? readings_of({{MemoryBytes, memory}}) : Readings());
     }
     ASSERT_TRUE(run.finish());
-    const History history = history_of({folder.path()}, {MemoryBytes, {{0, kJobSubject}}});
+    const ResampledRun history = history_of({folder.path()}, {MemoryBytes, {{0, kJobSubject}}});
     EXPECT_EQ(history.grid.width, (hours == 3 ? 2 : 60) * kSecond);
     EXPECT_EQ(slot_at(history, 999.5).max, 900);
     EXPECT_EQ(slot_at(history, 1999.5).min, 5);
     EXPECT_EQ(slot_at(history, 1100).max, 100);
-    EXPECT_EQ(slot_at(history, 2999).mean(), 100);
-    EXPECT_EQ(slot_at(history, 3001).mean(), std::nullopt);
-    EXPECT_EQ(slot_at(history, 3599).mean(), std::nullopt);
-    EXPECT_EQ(slot_at(history, 3601).mean(), 100);
+    EXPECT_EQ(slot_at(history, 2999).mean_in_range(), 100);
+    EXPECT_EQ(slot_at(history, 3001).mean_in_range(), std::nullopt);
+    EXPECT_EQ(slot_at(history, 3599).mean_in_range(), std::nullopt);
+    EXPECT_EQ(slot_at(history, 3601).mean_in_range(), 100);
   }
 }
 
-TEST(History, TheTimeThatARecorderWasStoppedIsAGap) {
+TEST(ResampledRun, TheTimeThatARecorderWasStoppedIsAGap) {
   const test::ScratchFolder folder;
   MadeRun run(folder.path());
   for (const int seconds : {1, 1, 100, 1})
     run.tick(readings_of({{CpuCores, 2}}), seconds * kSecond);
   ASSERT_TRUE(run.finish());
-  const History history = history_of({folder.path()}, {CpuCores, {{0, kJobSubject}}});
-  EXPECT_EQ(slot_at(history, 50).mean(), std::nullopt);
-  EXPECT_EQ(slot_at(history, 101.5).mean(), 2);
+  const ResampledRun history = history_of({folder.path()}, {CpuCores, {{0, kJobSubject}}});
+  EXPECT_EQ(slot_at(history, 50).mean_in_range(), std::nullopt);
+  EXPECT_EQ(slot_at(history, 101.5).mean_in_range(), 2);
 }
 
 // One thread, which is in `second` from 6000 to 6600 s and otherwise in `first`.
@@ -71,40 +71,40 @@ void write_two_functions(MadeRun& run, int seconds) {
   }
 }
 
-TEST(History, StacksStayInTheirOwnTime) {
+TEST(ResampledRun, StacksStayInTheirOwnTime) {
   const test::ScratchFolder folder;
   MadeRun run(folder.path());
   write_two_functions(run, 36'000);
   ASSERT_TRUE(run.finish());
   for (const auto& [since, until] : {std::pair{0, 36'000}, {5890, 7010}}) {
-    const History history =
+    const ResampledRun history =
         history_of({.run = folder.path(), .since = since * kSecond, .until = until * kSecond}, {});
     const StackTable& table = history.stacks.table;
     Nanos start = history.grid.begin;
-    for (const auto& stays : history.stacks.slots()) {
-      ASSERT_EQ(stays.size(), 1U) << start;
+    for (const auto& entries : history.stacks.slots()) {
+      ASSERT_EQ(entries.size(), 1U) << start;
       const bool is_second = start >= 6000 * kSecond && start < 6600 * kSecond;
-      EXPECT_EQ(table.frame(stays[0].place.stack).line, is_second ? 2 : 1) << start;
-      EXPECT_EQ(stays[0].time, history.grid.width) << start;
+      EXPECT_EQ(table.frame(entries[0].key.stack).line, is_second ? 2 : 1) << start;
+      EXPECT_EQ(entries[0].time, history.grid.width) << start;
       start += history.grid.width;
     }
   }
 }
 
-TEST(History, ThinningKeepsLongStaysAndTheSharesOfShortOnes) {
+TEST(ResampledRun, ThinningKeepsLongEntriesAndTheSharesOfShortOnes) {
   constexpr std::size_t kSlots = 1000;
   constexpr std::size_t kMostInSlot = 16;
   StackHistory history({0, kSlots * kSecond, kSecond}, kSlots * kMostInSlot);
-  std::vector<StackStay> stays{{{0, true, RunState::Running, 1}, 500 * kMillisecond}};
+  std::vector<StackEntry> entries{{{0, true, RunState::Running, 1}, 500 * kMillisecond}};
   for (StackId stack = 2; stack < 52; ++stack) {
-    stays.push_back({{0, true, RunState::Running, stack}, (stack % 2 ? 15 : 5) * kMillisecond});
-    stays.push_back({{0, false, RunState::Sleeping, 100 + stack}, kSecond});
+    entries.push_back({{0, true, RunState::Running, stack}, (stack % 2 ? 15 : 5) * kMillisecond});
+    entries.push_back({{0, false, RunState::Sleeping, 100 + stack}, kSecond});
   }
   std::map<StackId, Nanos> sums;
   for (std::size_t slot = 0; slot < kSlots; ++slot) {
-    history.add(slot, stays);
+    history.add(slot, entries);
     EXPECT_LE(history.slots()[slot].size(), kMostInSlot);
-    for (const auto& [place, time] : history.slots()[slot]) sums[place.stack] += time;
+    for (const auto& [key, time] : history.slots()[slot]) sums[key.stack] += time;
   }
   EXPECT_TRUE(history.is_thinned());
   EXPECT_EQ(sums[1], 500 * kSecond);
@@ -112,7 +112,7 @@ TEST(History, ThinningKeepsLongStaysAndTheSharesOfShortOnes) {
     EXPECT_NEAR(to_seconds(sums[stack]), stack % 2 ? 15 : 5, 2) << stack;
 }
 
-TEST(History, PhasesAndStepsAreDrawnWhereTheyHappened) {
+TEST(ResampledRun, PhasesAndStepsAreDrawnWhereTheyHappened) {
   for (const int hours : {1, 9}) {
     const test::ScratchFolder folder;
     MadeRun run(folder.path());
@@ -131,13 +131,13 @@ TEST(History, PhasesAndStepsAreDrawnWhereTheyHappened) {
       });
     }
     ASSERT_TRUE(run.finish());
-    const History phase = history_of({folder.path()}, {.metric = PhaseTime, .phase = "eval"});
+    const ResampledRun phase = history_of({folder.path()}, {.metric = PhaseTime, .phase = "eval"});
     EXPECT_NEAR(slot_at(phase, 900).weight, to_seconds(phase.grid.width) / 4, 1e-6);
     EXPECT_EQ(slot_at(phase, 1300).weight, 0);
-    const History steps = history_of({folder.path()}, {StepTime});
-    EXPECT_EQ(slot_at(steps, 300).mean(), 1);
+    const ResampledRun steps = history_of({folder.path()}, {StepTime});
+    EXPECT_EQ(slot_at(steps, 300).mean_in_range(), 1);
     EXPECT_EQ(slot_at(steps, 900).max, 601);
-    EXPECT_EQ(slot_at(steps, 2000).mean(), std::nullopt);
+    EXPECT_EQ(slot_at(steps, 2000).mean_in_range(), std::nullopt);
   }
 }
 

@@ -1,8 +1,9 @@
-#include "analysis/live/live_run.hpp"
+#include "analysis/pipeline/live_run.hpp"
 
 #include <gtest/gtest.h>
 
-#include "analysis/subject_fold.hpp"
+#include "analysis/read/sinks.hpp"
+#include "analysis/series/resampler.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -13,16 +14,29 @@ using enum Metric;
 using test::MadeRun;
 using test::readings_of;
 
-TEST(Trail, StaysSmallOverADayAndKeepsAnOldPeakAndRecentDetail) {
-  constexpr int kSeconds = 86'400;
-  Trail trail(/*keeps_peaks=*/true);
-  for (int second = 1; second <= kSeconds; ++second)
-    trail.add(second * kSecond, kSecond, second == 1000 ? 99 : second % 7);
-  EXPECT_LT(trail.size(), 2000U);
-  const auto whole = trail.slots({0, kSeconds * kSecond}, 4);
-  EXPECT_EQ(whole, (std::vector<std::optional<double>>{99, 6, 6, 6}));
-  const auto recent = trail.slots({(kSeconds - 2) * kSecond, (kSeconds + 1) * kSecond}, 3);
-  EXPECT_EQ(recent, (std::vector<std::optional<double>>{5, 6, std::nullopt}));
+Series resampled(const Series& series, Window stretch, Nanos slots) {
+  Resampler resampler({stretch.begin, stretch.end, (stretch.end - stretch.begin) / slots});
+  for (const Series::Point& point : series.points()) resampler.add(point);
+  return resampler.series();
+}
+
+TEST(Series, StaysSmallOverADayAndKeepsAnOldPeakAndRecentDetail) {
+  constexpr Nanos kDay = 86'400 * kSecond;
+  Series series;
+  for (Nanos second = 1; second * kSecond <= kDay; ++second) {
+    const double value = second == 1000 ? 99 : second % 7;
+    series.append_and_thin({{value, 1}, (second - 1) * kSecond, second * kSecond}, 512, kRecent);
+  }
+  EXPECT_LT(series.points().size(), 2000U);
+  const Series halves = resampled(series, {0, kDay}, 2);
+  EXPECT_EQ(halves.points()[0].max, 99);
+  EXPECT_EQ(halves.points()[1].max, 6);
+  EXPECT_EQ(halves.points()[1].min, 0);
+  EXPECT_NEAR(halves.points()[1].mean, 3, 0.01);
+  const Series recent = resampled(series, {kDay - 2 * kSecond, kDay + kSecond}, 3);
+  EXPECT_EQ(recent.points()[0].mean_in_range(), 5);
+  EXPECT_EQ(recent.points()[1].mean_in_range(), 6);
+  EXPECT_EQ(recent.points()[2].mean_in_range(), std::nullopt);
 }
 
 // Memory is the number of seconds that have passed, and there are two steps in each.
@@ -34,20 +48,21 @@ void write_ramp(const std::string& directory, int seconds) {
   ASSERT_TRUE(run.finish());
 }
 
-TEST(Present, DrawsTheMiddleOfALongRunFromRollups) {
+TEST(LiveState, DrawsTheMiddleOfALongRunFromRollups) {
   const test::ScratchFolder folder;
   write_ramp(folder.path(), 3600);
   SubjectFold fold;
-  Present present(kForever, fold);
-  read_recording(open_run({.run = folder.path()}).recordings.front(), present);
+  LiveState state(kForever, fold);
+  read_recording(open_run({.run = folder.path()}).recordings.front(), state);
   const Window whole{MadeRun::kBegan, MadeRun::kBegan + 3600 * kSecond};
-  const Trail& memory = *present.trail(kJobSubject, MemoryBytes);
-  EXPECT_LT(memory.size(), 1000U);
+  const Series& memory = *state.series(kJobSubject, MemoryBytes);
+  EXPECT_LT(memory.points().size(), 1000U);
   // A point that straddles the middle belongs to both halves.
-  EXPECT_NEAR(memory.slots(whole, 2).front().value(), 1800, 10);
-  EXPECT_EQ(memory.slots(whole, 2).back(), 3600);
-  for (const auto& rate : present.trail(kJobSubject, Steps)->slots(whole, 6))
-    EXPECT_NEAR(rate.value(), 2, 1e-9);
+  const Series halves = resampled(memory, whole, 2);
+  EXPECT_NEAR(halves.points().front().max, 1800, 10);
+  EXPECT_EQ(halves.points().back().max, 3600);
+  const Series rates = resampled(*state.series(kJobSubject, Steps), whole, 6);
+  for (const Series::Point& rate : rates.points()) EXPECT_NEAR(rate.mean, 2, 1e-9);
 }
 
 TEST(LiveRun, ShowsAnEarlierMomentInDetail) {
@@ -56,10 +71,10 @@ TEST(LiveRun, ShowsAnEarlierMomentInDetail) {
   const LiveRun run({.run = folder.path(), .until = 1510 * kSecond});
   const LiveRecording& host = run.tasks().front();
   EXPECT_FALSE(host.is_over());
-  EXPECT_EQ(host.present().latest(kJobSubject, MemoryBytes), 1510);
+  EXPECT_EQ(host.state().latest(kJobSubject, MemoryBytes), 1510);
   const Nanos end = host.covered().end;
-  const Trail& memory = *host.present().trail(kJobSubject, MemoryBytes);
-  EXPECT_EQ(memory.slots({end - 100 * kSecond, end}, 100).front(), 1411);
+  const Series& memory = *host.state().series(kJobSubject, MemoryBytes);
+  EXPECT_EQ(resampled(memory, {end - 100 * kSecond, end}, 100).points().front().max, 1411);
 }
 
 TEST(LiveRun, MovesOnToANewAttemptUnlessOneWasAskedFor) {

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "analysis/recording_fold.hpp"
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/recording_fold.hpp"
+#include "analysis/pipeline/summary.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
 

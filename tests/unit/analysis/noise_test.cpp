@@ -4,29 +4,30 @@
 
 #include <cmath>
 #include <random>
-#include <vector>
 
 namespace rv {
 namespace {
 
-std::vector<BatchMean> batches_of(std::initializer_list<double> values) {
-  std::vector<BatchMean> batches;
-  for (const double value : values) batches.push_back({value, 1});
+Series batches_of(std::initializer_list<double> values) {
+  Series batches;
+  for (const double value : values) batches.append({{value, 1}});
   return batches;
 }
 
 // Samples around 0 that each keep 90% of the last. Taken as independent, they would give an
 // interval that misses 0 in more than half of all runs.
-std::vector<BatchMean> correlated_batches(std::mt19937& random) {
+Series correlated_batches(std::mt19937& random) {
   constexpr int kSamplesInBatch = 60;
   std::normal_distribution<double> shock;
-  std::vector<BatchMean> batches(kMostBatches, {0, 1});
+  Series batches;
   double level = shock(random) / std::sqrt(1 - 0.9 * 0.9);
-  for (BatchMean& batch : batches) {
+  while (batches.points().size() < kMostBatches) {
+    double mean = 0;
     for (int i = 0; i < kSamplesInBatch; ++i) {
       level = 0.9 * level + shock(random);
-      batch.value += level / kSamplesInBatch;
+      mean += level / kSamplesInBatch;
     }
+    batches.append({{mean, 1}});
   }
   return batches;
 }

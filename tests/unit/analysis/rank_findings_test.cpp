@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
 

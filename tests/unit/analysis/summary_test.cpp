@@ -1,4 +1,4 @@
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 
 #include <gtest/gtest.h>
 

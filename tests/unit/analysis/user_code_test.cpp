@@ -1,4 +1,4 @@
-#include "analysis/user_code.hpp"
+#include "analysis/stacks/user_code.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "outputs/fleet/otlp_settings.hpp"
+#include "outputs/monitoring/otlp/settings.hpp"
 
 #include <gtest/gtest.h>
 
-#include "outputs/fleet/options.hpp"
+#include "outputs/monitoring/options.hpp"
 
-namespace rv::fleet {
+namespace rv::monitoring {
 namespace {
 
 OtlpSettings settings_from(const std::map<std::string, std::string>& variables,
@@ -48,4 +48,4 @@ TEST(OtlpSettings, ACommandOrAProcessIdIsNotTakenForTheUrl) {
 }
 
 }  // namespace
-}  // namespace rv::fleet
+}  // namespace rv::monitoring

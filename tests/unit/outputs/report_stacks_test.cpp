@@ -12,20 +12,20 @@ TEST(ReportStacks, TheRarestFramesGiveTheirTimeToTheirCallers) {
   StackHistory history(grid, 2 * kFunctions);
   StackTable& table = history.table;
   const StackId main = table.push(kEmptyStack, table.intern({"main", "a.py"}), 1);
-  std::vector<StackStay> stays;
-  const auto stay_in = [&](const std::string& name, Nanos time) {
+  std::vector<StackEntry> entries;
+  const auto add_entry = [&](const std::string& name, Nanos time) {
     const StackId stack = table.push(main, table.intern({name, "a.py"}), 2);
-    stays.push_back({{0, true, RunState::Running, stack}, time});
+    entries.push_back({{0, true, RunState::Running, stack}, time});
   };
   for (int i = 0; i < kFunctions; ++i)
-    stay_in(std::string(190, 'x') + std::to_string(i), 100 * kMicrosecond);
-  stay_in("hot", 100 * kMillisecond);
-  history.add(0, stays);
+    add_entry(std::string(190, 'x') + std::to_string(i), 100 * kMicrosecond);
+  add_entry("hot", 100 * kMillisecond);
+  history.add(0, entries);
 
   const StackText text = stacks_as_text(history, grid);
   EXPECT_TRUE(text.is_cut);
   EXPECT_LT(text.functions.size(), kFunctions);
-  EXPECT_EQ(text.functions.at(1).name, "hot");
+  EXPECT_EQ(text.functions.at(1).first, "hot");
   int parts = 0;
   const auto numbers = split(text.slots, ' ');
   for (std::size_t i = 2; i < numbers.size(); i += 3) parts += *parse_integer<int>(numbers[i]);

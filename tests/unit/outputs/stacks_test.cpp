@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "analysis/summary.hpp"
+#include "analysis/pipeline/summary.hpp"
 #include "model/error.hpp"
-#include "outputs/text_stacks.hpp"
-#include "outputs/trace.hpp"
+#include "outputs/profiles/formats.hpp"
+#include "outputs/text/pages.hpp"
 #include "support/made_stacks.hpp"
 #include "support/scratch_folder.hpp"
 

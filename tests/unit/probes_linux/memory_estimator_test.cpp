@@ -31,7 +31,7 @@ class MemoryEstimates : public testing::Test {
     return highest;
   }
 
-  // The figure may lag, but an overshoot would stand as the run's peak.
+  // The figure may lag, but must never be too high, or it would become the run's peak.
   testing::AssertionResult is_true() {
     const double truth = job.true_bytes();
     true_peak = std::max(true_peak, truth);

@@ -145,13 +145,14 @@ TEST(AnonymousLayout, FindsAnIslandInAVastMapping) {
   const bool can_scan = page_map.first_resident({base, base + 1}).has_value();
   const auto layout =
       find_anonymous_layout(maps_line({base, base + kPages}), page_map, kIsland.size());
-  const auto islands = page_map.find_islands(std::vector<PageRange>{{base, base + kPages}});
+  const auto regions =
+      page_map.probe_resident_regions(std::vector<PageRange>{{base, base + kPages}});
   munmap(memory, size);
 
-  ASSERT_EQ(islands.size(), 1U);
-  EXPECT_LE(islands[0].begin, base + kIsland.begin);
-  EXPECT_GE(islands[0].end, base + kIsland.end);
-  EXPECT_LT(islands[0].size(), 3 * kIsland.size());
+  ASSERT_EQ(regions.size(), 1U);
+  EXPECT_LE(regions[0].begin, base + kIsland.begin);
+  EXPECT_GE(regions[0].end, base + kIsland.end);
+  EXPECT_LT(regions[0].size(), 3 * kIsland.size());
   if (!can_scan) GTEST_SKIP() << "PAGEMAP_SCAN needs Linux 6.7";
   ASSERT_FALSE(layout.likely.empty());
   EXPECT_EQ(layout.likely.front().begin, base + kIsland.begin);

@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "probes/nvidia/nvml.hpp"
+#include "probes/nvidia/reader/nvml.hpp"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 

@@ -8,7 +8,7 @@
 
 #include "model/error.hpp"
 #include "model/format.hpp"
-#include "probes/nvidia/job_gpus.hpp"
+#include "probes/nvidia/ownership/job_gpus.hpp"
 #include "support/collecting_sink.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -89,8 +89,8 @@ TEST(Selection, ASchedulersNumbersAreTheHosts) {
   EXPECT_EQ(scheduled_gpus(devices, {{"NVIDIA_VISIBLE_DEVICES", "void"}}), Positions{});
 }
 
-TEST(SteadyCounter, SurvivesARestartOfTheDriverAndAGlitch) {
-  SteadyCounter counter;
+TEST(MonotonicCounter, SurvivesARestartOfTheDriverAndAGlitch) {
+  MonotonicCounter counter;
   Nanos time = 0;
   for (const double value : {500.0, 510.0, 3.0, 8.0, 9e12, 9.0, 10.0}) {
     counter.advance(time += kSecond, value, 100);
@@ -107,13 +107,13 @@ class Job : public testing::Test {
  protected:
   enum Place { OnHost, InContainer };
 
-  void start(Place place, Environment environment = {}, const Names& names = {"A", "A"},
+  void start(Place place, Variables environment = {}, const Names& names = {"A", "A"},
              const char* driver = "580.65.06") {
     proc_.write("self/ns/unused", "");
     const char* space = place == OnHost ? "pid:[4026531836]" : "pid:[4026532999]";
     ASSERT_EQ(symlink(space, (proc_.path() + "/self/ns/pid").c_str()), 0);
     gpus_.emplace(GpuSelection{}, std::move(environment), proc_.path(), ids_);
-    gpus_->absorb(now_, {.driver_version = driver, .devices = devices_named(names)}, sink_);
+    gpus_->ingest(now_, {.driver_version = driver, .devices = devices_named(names)}, sink_);
     for (std::size_t i = 0; i < names.size(); ++i) {
       reports_.push_back({.slot = {static_cast<std::int16_t>(i)}, .clients_are_fresh = true});
       reports_.back().clients.emplace();
@@ -123,7 +123,7 @@ class Job : public testing::Test {
   void run(int seconds, bool last = false) {
     for (int tick = 0; tick < seconds; ++tick) {
       gpus_->follow(now_ += kSecond, processes_);
-      gpus_->absorb(now_, Round{.time = now_, .reports = reports_});
+      gpus_->ingest(now_, Round{.time = now_, .reports = reports_});
       gpus_->record(now_, now_ - kSecond, last, sink_);
     }
   }
@@ -153,7 +153,7 @@ class Job : public testing::Test {
   test::ScratchFolder proc_;
   SubjectIds ids_;
   std::vector<JobProcess> processes_{{.subject = ids_.next(), .pid = kWorkerPid}};
-  std::vector<Report> reports_;
+  std::vector<DeviceReport> reports_;
   std::optional<JobGpus> gpus_;
   test::CollectingSink sink_;
   Nanos now_ = 0;
@@ -189,11 +189,11 @@ TEST_F(Job, AWorkerIsNoNeighbourBeforeTheTreeShowsItOrAfterItEnds) {
 
 TEST_F(Job, ANeighbourThatEndsWhileListedDoesNotMakeItsGpuTheJobs) {
   start(OnHost);
-  const int neighbour = fork();
-  if (neighbour == 0) _exit(0);
-  reports_[0].clients = {computing(neighbour)};
+  const int outsider = fork();
+  if (outsider == 0) _exit(0);
+  reports_[0].clients = {computing(outsider)};
   run(2);
-  ASSERT_EQ(waitpid(neighbour, nullptr, 0), neighbour);
+  ASSERT_EQ(waitpid(outsider, nullptr, 0), outsider);
   run(1, true);
   EXPECT_EQ(owned(), Owned{});
   EXPECT_EQ(sink_.notices(), "");
@@ -292,7 +292,7 @@ TEST_F(Job, EachXidAndNewEccErrorIsOneTimedEvent) {
   reports_[0].readings.set(GpuEccUncorrectedErrors, 7);
   for (const int pause : {1, 2}) {
     run(pause);
-    gpus_->absorb(now_,
+    gpus_->ingest(now_,
                   Round{.xids = {{.board = {0}, .number = 31}, {.board = {1}, .number = 79}}});
     run(1);
   }

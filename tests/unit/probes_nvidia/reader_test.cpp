@@ -9,9 +9,9 @@
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "probes/nvidia/client_lists.hpp"
 #include "probes/nvidia/gpu_probe.hpp"
-#include "probes/nvidia/pace.hpp"
+#include "probes/nvidia/reader/call_schedule.hpp"
+#include "probes/nvidia/reader/client_lists.hpp"
 #include "support/collecting_sink.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -46,19 +46,19 @@ TEST(ClientLists, GarbageIsRefused) {
   EXPECT_FALSE(parse_clients(std::vector(1024, std::byte{0xab}), 3, nvml::kProcessSizeV2));
 }
 
-TEST(Pace, ACallThatStaysSlowIsMadeMoreRarely) {
-  Pace pace;
-  EXPECT_TRUE(pace.due(0, kSecond, 200));
-  pace.made(0, 20 * kMillisecond);
-  EXPECT_FALSE(pace.due(kSecond - 1, kSecond, 200));
-  EXPECT_TRUE(pace.due(kSecond, kSecond, 200));
-  pace.made(kSecond, 20 * kMillisecond);
-  EXPECT_FALSE(pace.due(5 * kSecond - 1, kSecond, 200));
-  EXPECT_TRUE(pace.due(5 * kSecond, kSecond, 200));
+TEST(CallSchedule, ACallThatStaysSlowIsMadeMoreRarely) {
+  CallSchedule schedule;
+  EXPECT_TRUE(schedule.due(0, kSecond, 200));
+  schedule.made(0, 20 * kMillisecond);
+  EXPECT_FALSE(schedule.due(kSecond - 1, kSecond, 200));
+  EXPECT_TRUE(schedule.due(kSecond, kSecond, 200));
+  schedule.made(kSecond, 20 * kMillisecond);
+  EXPECT_FALSE(schedule.due(5 * kSecond - 1, kSecond, 200));
+  EXPECT_TRUE(schedule.due(5 * kSecond, kSecond, 200));
 }
 
 TEST(Protocol, ARoundIsTakenOnlyOnceAllOfItHasArrived) {
-  Report report{.slot = {3, 1}, .clients = {{{.pid = 42, .memory_bytes = 7}}}};
+  DeviceReport report{.slot = {3, 1}, .clients = {{{.pid = 42, .memory_bytes = 7}}}};
   report.readings.set(GpuPower, 250.5);
   const std::string frame = encode(Round{.time = 9, .reports = {report}});
   std::string bytes;
@@ -66,7 +66,7 @@ TEST(Protocol, ARoundIsTakenOnlyOnceAllOfItHasArrived) {
     EXPECT_FALSE(take_message<Round>(bytes));
     bytes += byte;
   }
-  const Report taken = take_message<Round>(bytes).value().reports.at(0);
+  const DeviceReport taken = take_message<Round>(bytes).value().reports.at(0);
   EXPECT_TRUE(bytes.empty());
   EXPECT_EQ(taken.slot, report.slot);
   EXPECT_EQ(taken.readings, report.readings);
@@ -77,7 +77,7 @@ TEST(Protocol, ARoundIsTakenOnlyOnceAllOfItHasArrived) {
   EXPECT_THROW(take_message<Round>(bytes), Error);
 }
 
-// Runs the probe on a clock of the test's own, so that limits of many seconds pass at once.
+// Runs the probe on a simulated clock, so that limits of many seconds pass at once.
 class SimulatedDriver : public testing::Test {
  protected:
   SimulatedDriver() {

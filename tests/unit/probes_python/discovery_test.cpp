@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "probes/python/loaded_module.hpp"
-#include "probes/python/runtime.hpp"
+#include "probes/python/interpreter/loaded_module.hpp"
+#include "probes/python/interpreter/runtime.hpp"
 #include "probes/python/stack_dump.hpp"
 #include "probes/python/stack_probe.hpp"
 #include "support/collecting_sink.hpp"
@@ -28,16 +28,16 @@ TEST(RemoteMemory, RangesAfterAnUnreadableOneAreStillRead) {
   ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
   const auto start = reinterpret_cast<Address>(pages);
 
-  Excerpt excerpt;
-  excerpt.add(0, 4);
-  excerpt.add(start + page - 2, 4);
-  excerpt.add(start + 2 * page, 4);
+  MemoryCopy memory_copy;
+  memory_copy.add(0, 4);
+  memory_copy.add(start + page - 2, 4);
+  memory_copy.add(start + 2 * page, 4);
   const RemoteMemory memory(getpid());
-  memory.fill({&excerpt});
-  EXPECT_EQ(excerpt.find(0, 4), "");
-  EXPECT_EQ(excerpt.find(start + page - 2, 2), "aa");
-  EXPECT_EQ(excerpt.find(start + page - 2, 4), "");
-  EXPECT_EQ(excerpt.find(start + 2 * page, 4), "cccc");
+  memory.fill({&memory_copy});
+  EXPECT_EQ(memory_copy.find(0, 4), "");
+  EXPECT_EQ(memory_copy.find(start + page - 2, 2), "aa");
+  EXPECT_EQ(memory_copy.find(start + page - 2, 4), "");
+  EXPECT_EQ(memory_copy.find(start + 2 * page, 4), "cccc");
   EXPECT_EQ(memory.bytes(start + page - 2, 4), "");
   munmap(pages, 3 * page);
 }

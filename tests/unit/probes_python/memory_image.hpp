@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "probes/python/thread_list.hpp"
+#include "probes/python/threads/thread_list.hpp"
 
 namespace rv::python {
 
 // The memory of an interpreter with one thread, laid out in this process so that a test can damage
-// any word of it. The thread bears the caller's id, and holds the GIL.
+// any word of it. The thread has the caller's id, and holds the GIL.
 class MemoryImage {
  public:
   MemoryImage(Layout layout, const std::vector<std::string_view>& calls) : layout_(layout) {

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "os/clock.hpp"
-#include "probes/python/pacer.hpp"
-#include "probes/python/task_watch.hpp"
+#include "probes/python/round_schedule.hpp"
+#include "probes/python/threads/sched_state_poller.hpp"
 
 namespace rv::python {
 namespace {
@@ -25,45 +25,53 @@ struct Outcome {
 };
 
 Outcome simulate(std::optional<double> rate_hz, Nanos cost, Nanos length) {
-  Pacer pacer(rate_hz, 1);
+  RoundSchedule schedule(rate_hz, 1);
   double rounds = 0;
-  for (Nanos age = 0; age < length; age += pacer.next_interval(age)) {
-    if (pacer.wants_cost()) pacer.add_cost(cost);
+  for (Nanos age = 0; age < length; age += schedule.next_interval(age)) {
+    if (schedule.wants_cost()) schedule.add_cost(cost);
     ++rounds;
   }
   return {rounds, rounds * cost / length};
 }
 
-TEST(Pacer, ByDefaultFiveSecondsGiveHundredsOfRounds) {
+TEST(RoundSchedule, ByDefaultFiveSecondsGiveHundredsOfRounds) {
   EXPECT_NEAR(simulate({}, kOneThread, 5 * kSecond).rounds, 500, 25);
 }
 
-TEST(Pacer, ByDefaultAWeekIsCheapAndStillSampledEverySecond) {
+TEST(RoundSchedule, ByDefaultAWeekIsCheapAndStillSampledEverySecond) {
   const Outcome week = simulate({}, kOneThread, kWeek);
   EXPECT_LT(week.share_of_a_core, 0.0002);
   EXPECT_GT(week.rounds, to_seconds(kWeek));
 }
 
-TEST(Pacer, CostlyRoundsLowerTheDefaultRate) {
+TEST(RoundSchedule, CostlyRoundsLowerTheDefaultRate) {
   for (const Nanos cost : {kMillisecond, 5 * kMillisecond}) {
     EXPECT_LT(simulate({}, cost, 5 * kSecond).share_of_a_core, 0.04) << cost;
     EXPECT_LT(simulate({}, cost, 3600 * kSecond).share_of_a_core, 0.0025) << cost;
   }
 }
 
-TEST(Pacer, AFixedRateHoldsAtAnyAgeUntilItWouldTakeAQuarterOfACore) {
+TEST(RoundSchedule, TheDefaultRateDropsNoFurtherThanTheBudgetNeeds) {
+  // A round of 200 deep threads costs about a millisecond.
+  RoundSchedule schedule({}, 1);
+  for (int round = 0; round < 1000; ++round) schedule.add_cost(kMillisecond);
+  EXPECT_NEAR(to_seconds(schedule.mean_interval(6 * kSecond)), 0.206, 0.001);
+  EXPECT_NEAR(to_seconds(schedule.mean_interval(60 * kSecond)), 0.515, 0.001);
+}
+
+TEST(RoundSchedule, AFixedRateHoldsAtAnyAgeUntilItWouldTakeAQuarterOfACore) {
   EXPECT_NEAR(simulate(1000, kOneThread, 600 * kSecond).rounds, 600'000, 3'000);
   EXPECT_NEAR(simulate(0.5, kOneThread, 3600 * kSecond).rounds, 1800, 50);
   EXPECT_NEAR(simulate(1000, 5 * kMillisecond, 600 * kSecond).share_of_a_core, 0.25, 0.01);
 }
 
-TEST(Pacer, RoundsFallEvenlyOnEveryPartOfAPeriodicJob) {
+TEST(RoundSchedule, RoundsFallEvenlyOnEveryPartOfAPeriodicJob) {
   for (const Nanos period : {5 * kMillisecond, 10 * kMillisecond, 20 * kMillisecond}) {
-    Pacer pacer(100, 1);
+    RoundSchedule schedule(100, 1);
     std::array<int, 10> tenths{};
     Nanos now = 0;
     for (int round = 0; round < 20'000; ++round) {
-      now += pacer.next_interval(now);
+      now += schedule.next_interval(now);
       ++tenths[now % period * 10 / period];
     }
     EXPECT_GT(std::ranges::min(tenths), 1800) << period;
@@ -71,30 +79,30 @@ TEST(Pacer, RoundsFallEvenlyOnEveryPartOfAPeriodicJob) {
   }
 }
 
-TEST(WaitLedger, SamplesLabelledAsWaitingAddUpToTheKernelsCount) {
+TEST(CpuWaitLabeller, SamplesLabelledAsWaitingAddUpToTheKernelsCount) {
   constexpr Nanos kSpan = 10 * kMillisecond;
   for (const int percent : {0, 10, 50, 90}) {
-    WaitLedger ledger;
+    CpuWaitLabeller labeller;
     int waiting = 0;
     for (int round = 0; round < 100; ++round) {
-      ledger.add_wait(kSpan * percent / 100);
-      waiting += ledger.label_runnable(kSpan, false) == RunState::WaitingForCpu ? 1 : 0;
+      labeller.add_wait(kSpan * percent / 100);
+      waiting += labeller.label_runnable(kSpan, false) == RunState::WaitingForCpu ? 1 : 0;
     }
     EXPECT_NEAR(waiting, percent, 1);
   }
 }
 
-TEST(WaitLedger, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReportsIt) {
+TEST(CpuWaitLabeller, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReportsIt) {
   constexpr Nanos kSpan = 10 * kMillisecond;
-  WaitLedger ledger;
+  CpuWaitLabeller labeller;
   for (int round = 0; round < 5; ++round) {
-    EXPECT_EQ(ledger.label_runnable(kSpan, true), RunState::WaitingForCpu);
+    EXPECT_EQ(labeller.label_runnable(kSpan, true), RunState::WaitingForCpu);
   }
-  ledger.add_wait(5 * kSpan);
-  EXPECT_EQ(ledger.label_runnable(kSpan, false), RunState::Running);
+  labeller.add_wait(5 * kSpan);
+  EXPECT_EQ(labeller.label_runnable(kSpan, false), RunState::Running);
 }
 
-TEST(TaskWatch, ABusyThreadThatBlocksWithTheGilIsSeenWithin80Milliseconds) {
+TEST(SchedStatePoller, ABusyThreadThatBlocksWithTheGilIsSeenWithin80Milliseconds) {
   std::promise<int> tid;
   std::promise<void> release;
   std::atomic<bool> spins = true;
@@ -105,9 +113,10 @@ TEST(TaskWatch, ABusyThreadThatBlocksWithTheGilIsSeenWithin80Milliseconds) {
     release.get_future().wait();
   });
   const int id = tid.get_future().get();
-  TaskWatch with_gil(getpid(), id);
-  TaskWatch without_gil(getpid(), id);
-  // A slow clock, so that time stolen from a virtual machine does not make the thread look idle.
+  SchedStatePoller with_gil(getpid(), id);
+  SchedStatePoller without_gil(getpid(), id);
+  // The clock is slow, so that time stolen from a virtual machine does not make the thread look
+  // idle.
   Nanos now = 0;
   while (!with_gil.is_busy() || !without_gil.is_busy()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

@@ -1,4 +1,4 @@
-// How much the probe reads, of sound memory and of damaged memory.
+// How much the probe reads, of intact memory and of damaged memory.
 
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
@@ -10,7 +10,7 @@
 
 #include "memory_image.hpp"
 #include "model/format.hpp"
-#include "probes/python/python_process.hpp"
+#include "probes/python/threads/python_process.hpp"
 
 namespace {
 
@@ -36,7 +36,7 @@ namespace {
 const std::vector<std::string_view> kCalls{"main", "train", "step", "forward"};
 constexpr std::string_view kStack = "main:8 train:8 step:8 forward:8 ";
 
-// Samples an image on a clock of its own.
+// Samples a memory image, using a simulated clock.
 class Sampled {
  public:
   explicit Sampled(const MemoryImage& image) : process_(image.runtime()) {}

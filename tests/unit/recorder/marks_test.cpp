@@ -6,15 +6,15 @@
 
 #include "model/rollup.hpp"
 #include "os/clock.hpp"
-#include "recorder/marks/inbox.hpp"
+#include "recorder/marks/library_server.hpp"
 #include "recorder/marks/step_times.hpp"
 #include "support/collecting_sink.hpp"
 
 namespace rv {
 namespace {
 
-using channel::Board;
 using channel::PhaseClock;
+using channel::SharedMarks;
 
 TEST(PhaseClock, SumsOverlappingPhasesWhereverTheClockStands) {
   for (const Nanos start : {kSecond, (Nanos{1} << 48) - 50, 400 * 86400 * kSecond}) {
@@ -58,13 +58,13 @@ class Marks : public testing::Test {
     std::array<int, 2> ends{};
     socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data());
     library = Fd(ends[0]);
-    inbox.emplace(-1, getpid(), ends[1], probe);
+    server.emplace(-1, getpid(), ends[1], probe);
     probe.describe({.id = kJobSubject, .info = JobInfo{}});
   }
 
   void tick() {
     const Nanos now = monotonic_now();
-    inbox->attend(now);
+    server->handle_events(now);
     probe.read(now, /*everything=*/true, {}, {});
     probe.sample({kJobSubject, now, kSecond});
   }
@@ -72,15 +72,15 @@ class Marks : public testing::Test {
   test::CollectingSink sink;
   SubjectIds ids;
   MarksProbe probe{ids, sink};
-  std::optional<Inbox> inbox;
+  std::optional<LibraryServer> server;
   Fd library;
-  Fd memory = channel::create_memory("test", sizeof(Board));
-  channel::Mapping<Board> board = channel::map_as<Board>(memory.get());
+  Fd memory = channel::create_memory("test", sizeof(SharedMarks));
+  channel::MappedMemory<SharedMarks> shared_marks = channel::map_as<SharedMarks>(memory.get());
 };
 
 TEST_F(Marks, AnotherVersionIsANotice) {
-  board->steps = 5;
-  channel::send_packet(library.get(), {2, channel::Kind::Marks}, "new layout", memory.get());
+  shared_marks->steps = 5;
+  channel::send_packet(library.get(), {2, channel::MessageKind::Marks}, "new layout", memory.get());
   tick();
   EXPECT_NE(sink.notices().find("install the same version"), std::string::npos);
   EXPECT_FALSE(sink.latest(kJobSubject).get(Metric::Steps));
@@ -88,18 +88,19 @@ TEST_F(Marks, AnotherVersionIsANotice) {
 
 TEST_F(Marks, MemoryThatCouldShrinkIsRefused) {
   const Fd unsealed(memfd_create("test", 0));
-  ASSERT_EQ(ftruncate(unsealed.get(), sizeof(Board)), 0);
+  ASSERT_EQ(ftruncate(unsealed.get(), sizeof(SharedMarks)), 0);
   channel::send(library.get(), channel::Marks{}, unsealed.get());
   tick();
   EXPECT_NE(sink.notices().find("could not be read"), std::string::npos);
   EXPECT_NE(ftruncate(memory.get(), 0), 0);
 }
 
-TEST_F(Marks, AScribbledBoardGivesBoundedRecords) {
+TEST_F(Marks, CorruptSharedMarksGiveBoundedRecords) {
   channel::send(library.get(), channel::Marks{}, memory.get());
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 6; ++round) {
-    for (auto& word : std::span(reinterpret_cast<std::uint32_t*>(board.get()), sizeof(Board) / 4)) {
+    for (auto& word :
+         std::span(reinterpret_cast<std::uint32_t*>(shared_marks.get()), sizeof(SharedMarks) / 4)) {
       word = random();
     }
     tick();

@@ -12,7 +12,7 @@ struct BudgetedRun {
   Nanos interval = kUsual;
   SampleBudget budget{kUsual, now};
 
-  // Returns the share of a core that it took.
+  // Returns the share of a core that sampling took.
   double go_on(Nanos length, Nanos cost_of_sample) {
     Nanos spent = 0;
     for (const Nanos end = now + length; now < end; now += interval) {

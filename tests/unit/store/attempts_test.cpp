@@ -29,7 +29,7 @@ class Attempts : public testing::Test {
     for (const Attempt& attempt : list_attempts(folder.path())) {
       parts.push_back(format("{}:", attempt.number));
       for (const RecordingPath& path : attempt.recordings)
-        parts.back() += ' ' + Seat::of(path).host;
+        parts.back() += ' ' + WriterName::of(path).host;
     }
     return join(parts, "; ");
   }
@@ -72,10 +72,10 @@ TEST_F(Attempts, ANodeThatReplacedAnotherJoinsTheLaterAttempt) {
   EXPECT_EQ(hosts(), "1: a b; 2: a c");
 }
 
-TEST_F(Attempts, AHostsOwnUnderscoresAreNoSeat) {
+TEST_F(Attempts, UnderscoresInAHostNameAreNotParsedAsATask) {
   for (const char* host : {"gpu_node_1", "a_12345678_b", "_", "x_12345678_1of"}) {
-    EXPECT_EQ(Seat::of({"", 1, host}).host, host);
-    EXPECT_EQ(Seat::of(begin(host, task(1))).host, host);
+    EXPECT_EQ(WriterName::of({"", 1, host}).host, host);
+    EXPECT_EQ(WriterName::of(begin(host, task(1))).host, host);
   }
 }
 
@@ -83,9 +83,9 @@ TEST_F(Attempts, OneFollowerWinsEachClaim) {
   const Claims first(begin("a", task(0, 3)));
   const Claims second(begin("a", task(1, 3)));
   const Claims third(begin("b", task(2, 3)));
-  EXPECT_TRUE(second.claim_for_host("port"));
-  EXPECT_FALSE(first.claim_for_host("port"));
-  EXPECT_TRUE(third.claim_for_host("port"));
+  EXPECT_TRUE(second.claim("port", "second"));
+  EXPECT_FALSE(first.claim("port", "first"));
+  EXPECT_EQ(third.text_of("port"), "second");
   EXPECT_TRUE(first.claim_anew("hang", 3600 * kSecond));
   EXPECT_FALSE(second.claim_anew("hang", 3600 * kSecond));
   EXPECT_TRUE(second.claim_anew("hang", -kSecond));

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "model/error.hpp"
-#include "store/compression.hpp"
-#include "store/frames.hpp"
-#include "store/messages.hpp"
+#include "store/encoding/compression.hpp"
+#include "store/encoding/frames.hpp"
+#include "store/encoding/messages.hpp"
 #include "store/recording_reader.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"

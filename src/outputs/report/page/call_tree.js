@@ -1,13 +1,15 @@
 "use strict";
-// The flame graph's nodes as rows that fold. At first the longest paths, or the matches, are open.
+// The flame graph's nodes as collapsible rows. At first, the paths with the most time are open, or
+// during a search the paths to the matches.
 
+// A row with a function's share of the time, its name and its location.
 function shareRow(tag, attributes, node, ...lead) {
   return make(tag, attributes,
     make("span", { class: "share" }, showShare(node.share)),
     make("span", { class: "meter", style: `--share: ${100 * node.share}%` }),
     lead,
     make("code", {}, node.code.name),
-    make("span", { class: "place" }, node.shortPlace));
+    make("span", { class: "location" }, node.shortLocation));
 }
 
 class CallTree {
@@ -19,18 +21,13 @@ class CallTree {
     const nodeOf = (event) => this.nodes.get(event.target.closest(".row"));
     const go = (row) => moveTabStop(element, row, { focus: true });
     const toggle = (event) => nodeOf(event) && this.toggle(nodeOf(event));
-    element.addEventListener("click", toggle);
-    element.addEventListener("pointerover", (event) => describe(nodeOf(event)));
-    element.addEventListener("focusin", (event) => describe(nodeOf(event)));
-    onKeys(element, {
+    onNodeEvents(element, toggle, (event) => describe(nodeOf(event)), {
       ArrowUp: ({ target }) => go(target.previousElementSibling),
       ArrowDown: ({ target }) => go(target.nextElementSibling),
       ArrowRight: (event) => (this.isOpen(nodeOf(event)) ? go(event.target.nextElementSibling) : toggle(event)),
       ArrowLeft: (event) => (this.isOpen(nodeOf(event)) ? toggle(event) : go(this.rows.get(nodeOf(event).parent))),
       Home: () => go(element.firstElementChild),
       End: () => go(element.lastElementChild),
-      Enter: toggle,
-      " ": toggle,
     });
   }
 
@@ -58,7 +55,7 @@ class CallTree {
         "aria-expanded": node.children.size > 0 ? this.isOpen(node) : null,
         class: classes({ row: true, own: node.own, match: node.isMatch }),
         style: `--depth: ${node.depth}`,
-      }, node, make("span", { class: "twist" }));
+      }, node, make("span", { class: "expander" }));
       this.rows.set(node, row);
       this.nodes.set(row, node);
       if (this.isOpen(node)) pending.push(...node.sortedChildren().reverse());

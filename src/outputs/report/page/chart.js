@@ -1,10 +1,11 @@
 "use strict";
-// One track as a dygraph. A line is its mean, in a band from the least to the greatest value.
+// Draws one track with dygraphs. A line shows the mean, in a band from the minimum to the maximum.
 
-const GUTTER = 84; // As in timelines.css.
+// The margins left and right of a plot, in pixels. They must match timelines.css.
+const GUTTER = 84;
 const EDGE = 16;
 
-// The slots in view, in runs that are at least `pixels` wide. They stay put as the view moves.
+// Groups the slots in view into bins at least `pixels` wide. The bins do not shift when panning.
 function binsInView(width, pixels) {
   const [first, end] = slotsOf(timeRange.view);
   const size = Math.max(Math.ceil(((end - first) * pixels) / width), 1);
@@ -15,7 +16,7 @@ function binsInView(width, pixels) {
   return bins;
 }
 
-// The slots that a legend describes: the one at the cursor, or else those chosen.
+// The slots that a legend describes: the one at the cursor, or else the chosen range's.
 function slotsForLegend() {
   const slot = timeRange.cursor === null ? null : slotAt(timeRange.cursor);
   return slot === null ? slotsOf(timeRange.chosen) : [slot, slot + 1];
@@ -70,7 +71,7 @@ class Chart {
     });
   }
 
-  // A limit far above the figures would flatten them, so it is left to the legend.
+  // The top of the y axis. A limit far above the values would flatten them, so it may be off scale.
   top() {
     if (this.unit === "percent") return 106;
     const slots = slotsOf(timeRange.view);
@@ -97,7 +98,7 @@ class Chart {
     }));
   }
 
-  // Under the lines: a wash below the first, and the events.
+  // Draws behind the lines: a light fill below the first line, and a marker for each event.
   underlay(context, area, graph) {
     context.save();
     if (this.drawn[0].style === "line") {
@@ -121,7 +122,7 @@ class Chart {
   draw() {
     const width = this.element.clientWidth;
     const bins = binsInView(width - GUTTER - EDGE, 2);
-    // Two rows a bin make it level, and end a line exactly where a gap begins.
+    // Each bin gets two rows, so that it is drawn flat and a line ends exactly where a gap begins.
     const inset = bins.length > width / 6 ? 0.3 : 0.001;
     this.rows = bins.flatMap((bin) => {
       const [from, to] = bin.map(slotStart);

@@ -1,5 +1,5 @@
 "use strict";
-// What the job's code did in the chosen time: the hot functions, then the flame graph or call tree.
+// Shows what the job's code did in the chosen range: hot functions, and a flame graph or call tree.
 
 const ROLE_TITLES = {
   trainer: "Trainers",
@@ -43,8 +43,8 @@ class CodePanel {
   }
 
   chooseProcess({ host, pid }) {
-    const isIt = (group) => pid && group.pid === pid && (!host || group.host === host);
-    const index = this.choices.findIndex(({ members }) => members.length === 1 && isIt(members[0]));
+    const isWanted = (group) => pid && group.pid === pid && (!host || group.host === host);
+    const index = this.choices.findIndex(({ members }) => members.length === 1 && isWanted(members[0]));
     byId("processes").selectedIndex = Math.max(index, 0);
   }
 
@@ -54,14 +54,14 @@ class CodePanel {
   }
 
   sum({ members }) {
-    const taken = new Set(members);
-    return this.profile.sum(timeRange.chosen, (group) => taken.has(group), byId("threads").value);
+    const selected = new Set(members);
+    return this.profile.sum(timeRange.chosen, (group) => selected.has(group), byId("threads").value);
   }
 
   update() {
     const isPart = timeRange.selection !== null || timeRange.isZoomed;
     const isWhole = !isPart && grid.begin === 0;
-    byId("range").textContent = isWhole ? "in the whole run" : `from ${showStretch(timeRange.chosen)}`;
+    byId("range").textContent = isWhole ? "in the whole run" : `from ${showRange(timeRange.chosen)}`;
     byId("range").classList.toggle("chosen", isPart);
     const choice = this.choices[byId("processes").selectedIndex];
     this.showHot(choice);
@@ -70,26 +70,26 @@ class CodePanel {
   }
 
   showHot(choice) {
-    // A single process that was chosen stands in for the others of its role.
+    // If a single process is chosen, it is listed in place of its whole role.
     const single = !choice.role && choice.members.length === 1 ? choice : null;
     const lists = this.roles
       .filter(({ role }) => role !== "launcher" || this.roles.length === 1)
       .map((role) => (role.members.includes(single?.members[0]) ? single : role))
-      .map((who) => ({ who, hot: this.profile.hotFunctions(this.sum(who)) }))
+      .map((source) => ({ source, hot: this.profile.hotFunctions(this.sum(source)) }))
       .filter(({ hot }) => hot.length > 0 && hot[0].root.seconds > this.lengthChosen() / 100)
       .slice(0, 3);
-    byId("hot").replaceChildren(...lists.flatMap(({ who, hot }, index) => [
-      make("h3", {}, who.label),
+    byId("hot").replaceChildren(...lists.flatMap(({ source, hot }, index) => [
+      make("h3", {}, source.label),
       ...hot.slice(0, index === 0 ? 4 : 2).filter(({ share }) => share >= 0.005).map((node) =>
         shareRow("button", {
           class: classes({ plain: true, row: true, own: node.own }),
-          onclick: () => this.find(who, node),
+          onclick: () => this.searchFor(source, node),
         }, node)),
     ]));
     if (lists.length === 0) byId("hot").append(make("p", { class: "quiet" }, "No such stacks in this time."));
     const top = lists[0]?.hot[0];
-    byId("culprit").replaceChildren(...(top
-      ? [`${lists[0].who.label}: ${showShare(top.share)} in `, make("code", {}, top.code.name), `, ${top.shortPlace}`]
+    byId("hottest").replaceChildren(...(top
+      ? [`${lists[0].source.label}: ${showShare(top.share)} in `, make("code", {}, top.code.name), `, ${top.shortLocation}`]
       : []));
   }
 
@@ -97,8 +97,8 @@ class CodePanel {
     return timeRange.chosen.to - timeRange.chosen.from;
   }
 
-  find(who, node) {
-    byId("processes").selectedIndex = this.choices.indexOf(who);
+  searchFor(source, node) {
+    byId("processes").selectedIndex = this.choices.indexOf(source);
     byId("search").value = node.code.name;
     this.flame.path = [];
     this.update();
@@ -108,8 +108,8 @@ class CodePanel {
   showStacks() {
     const text = byId("search").value.trim().toLowerCase();
     const matched = this.root.search(text);
-    const verdict = matched > 0 ? `${showShare(matched / this.root.seconds)} of the time` : "no match";
-    byId("matches").textContent = text ? verdict : "";
+    const result = matched > 0 ? `${showShare(matched / this.root.seconds)} of the time` : "no match";
+    byId("matches").textContent = text ? result : "";
     (byId("flame").hidden ? this.tree : this.flame).show(this.root);
     this.describe(null);
   }
@@ -129,6 +129,6 @@ class CodePanel {
     }
     const figures = `${showShare(node.share)} · ${showSeconds(node.seconds)} of thread time, ` +
       `${showShare(node.onCpu / node.seconds)} of it on a CPU`;
-    byId("frame").replaceChildren(figures, make("br"), make("code", {}, node.code.name), ` ${node.place}`);
+    byId("frame").replaceChildren(figures, make("br"), make("code", {}, node.code.name), ` ${node.location}`);
   }
 }

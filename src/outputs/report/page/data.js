@@ -1,5 +1,5 @@
 "use strict";
-// The run, as report.cpp wrote it.
+// The run's data, as report.cpp wrote it. Time is divided into `grid.size` slots of equal width.
 
 const data = JSON.parse(byId("data").textContent);
 const grid = data.grid;
@@ -7,7 +7,7 @@ const grid = data.grid;
 const slotAt = (time) => clamp(Math.floor((time - grid.begin) / grid.width + 1e-6), 0, grid.size - 1);
 const slotStart = (slot) => Math.min(grid.begin + slot * grid.width, grid.end);
 
-// The first slot that a stretch touches, and the one after its last.
+// The first slot that a time range touches, and the one after its last.
 function slotsOf({ from, to }) {
   const first = slotAt(from);
   return [first, clamp(Math.ceil((to - grid.begin) / grid.width - 1e-6), first + 1, grid.size)];
@@ -31,7 +31,7 @@ class Series {
     });
   }
 
-  // Over the slots from `first` up to `end`.
+  // The statistics of the slots from `first` up to, but not including, `end`.
   over(first, end) {
     let min = Infinity, max = -Infinity, sum = 0, count = 0;
     for (let slot = first; slot < end; ++slot) {

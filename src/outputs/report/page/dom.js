@@ -29,7 +29,15 @@ function onKeys(element, actions) {
   });
 }
 
-// Makes `item` the one stop that the Tab key has in its tree.
+// For a tree of calls. A click, Enter or Space calls `activate`, and hovering or focus `describe`.
+function onNodeEvents(tree, activate, describe, otherKeys) {
+  tree.addEventListener("click", activate);
+  tree.addEventListener("pointerover", describe);
+  tree.addEventListener("focusin", describe);
+  onKeys(tree, { Enter: activate, " ": activate, ...otherKeys });
+}
+
+// Makes `item` the only element of its tree that the Tab key stops at.
 function moveTabStop(tree, item, { focus }) {
   if (!item) return;
   tree.querySelector("[tabindex='0']")?.setAttribute("tabindex", -1);

@@ -1,5 +1,5 @@
 "use strict";
-// Callers above their callees, each as wide as its time. Choosing one spreads it over the width.
+// Draws callers above their callees, each as wide as its time. A click zooms in on a function.
 
 class FlameGraph {
   static ROW = 20;
@@ -14,22 +14,17 @@ class FlameGraph {
       const row = [...this.boxes.keys()].filter(({ depth }) => depth === node.depth);
       return row[row.indexOf(node) + offset];
     });
-    const choose = (event) => nodeOf(event) && this.spread(nodeOf(event));
-    element.addEventListener("click", choose);
-    element.addEventListener("pointerover", (event) => describe(nodeOf(event)));
-    element.addEventListener("focusin", (event) => describe(nodeOf(event)));
-    onKeys(element, {
+    const choose = (event) => nodeOf(event) && this.zoomTo(nodeOf(event));
+    onNodeEvents(element, choose, (event) => describe(nodeOf(event)), {
       ArrowUp: go((node) => node.parent),
       ArrowDown: go((node) => node.sortedChildren().find((child) => this.boxes.has(child))),
       ArrowLeft: beside(-1),
       ArrowRight: beside(1),
-      Enter: choose,
-      " ": choose,
-      Escape: () => this.spread(this.root),
+      Escape: () => this.zoomTo(this.root),
     });
   }
 
-  spread(node) {
+  zoomTo(node) {
     this.path = node.path;
     this.show(this.root);
     moveTabStop(this.element, this.boxes.get(node), { focus: true });
@@ -39,7 +34,7 @@ class FlameGraph {
     this.root = root;
     this.boxes = new Map();
     this.nodes = new Map();
-    const widest = root.follow(this.path);
+    const widest = root.nodeAt(this.path);
     const pixels = this.element.clientWidth;
     for (let node = widest.parent; node; node = node.parent) this.addBox(node, 0, 1, pixels, { above: true });
     const placed = root.seconds > 0 ? [[widest, 0]] : [];
@@ -64,7 +59,7 @@ class FlameGraph {
   }
 
   addBox(node, left, width, pixels, flags) {
-    // A library's frames share a tint, between green and violet.
+    // A library's frames share one colour, between green and violet.
     const library = node.code.file.split("/")[0];
     const hue = 170 + ([...library].reduce((sum, letter) => sum + letter.codePointAt(0), 45) % 90);
     const box = make("div", {

@@ -1,19 +1,19 @@
 "use strict";
-// One figure of every rank over time. Where a band of pixels stands for several ranks, it shows the
-// one that is farthest from the median, so that one odd rank among a thousand is not averaged away.
+// Draws one metric of every rank over time. Where a band of pixels covers several ranks, it shows
+// the one farthest from the median, so that one outlier among a thousand is not averaged away.
 
 const MOST_BANDS = 64;
-const MOST_ODD_LANES = 8;
-// Viridis: it rises evenly in lightness, also for the colour-blind.
-const HEAT = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const MOST_OUTLIER_LANES = 8;
+// The Viridis colour map. Its lightness rises evenly, also for colour-blind readers.
+const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 
 function heatColor(share) {
-  const place = clamp(share, 0, 1) * (HEAT.length - 1);
-  const low = Math.min(Math.floor(place), HEAT.length - 2);
-  return `rgb(${HEAT[low].map((part, i) => Math.round(part + (place - low) * (HEAT[low + 1][i] - part)))})`;
+  const position = clamp(share, 0, 1) * (VIRIDIS.length - 1);
+  const low = Math.min(Math.floor(position), VIRIDIS.length - 2);
+  return `rgb(${VIRIDIS[low].map((part, i) => Math.round(part + (position - low) * (VIRIDIS[low + 1][i] - part)))})`;
 }
 
-// heat_map.hpp describes `cells`. A gap is NaN.
+// series_text.hpp describes `cells`. A gap is NaN.
 class RankFigure {
   constructor({ name, unit, most, cells }, rows, slots) {
     Object.assign(this, { name, unit, most });
@@ -27,13 +27,13 @@ class RankFigure {
     });
   }
 
-  // Of the rows from `first` up to `end`. One that has gone silent is the oddest of all.
-  oddest([first, end], slot) {
+  // Chooses among the rows from `first` up to `end`. A rank whose data has a gap here wins.
+  farthestFromMedian([first, end], slot) {
     let best = first, farthest = -1;
     for (let row = first; row < end; ++row) {
       const distance = Math.abs(this.rows[row][slot] - this.median[slot]);
-      const oddness = !this.isMeasured[row] ? -1 : Number.isNaN(distance) ? Infinity : distance;
-      if (oddness > farthest) [best, farthest] = [row, oddness];
+      const score = !this.isMeasured[row] ? -1 : Number.isNaN(distance) ? Infinity : distance;
+      if (score > farthest) [best, farthest] = [row, score];
     }
     return best;
   }
@@ -66,7 +66,7 @@ class HeatMap {
     };
     this.strips = [
       this.strip([null], laneName("median"), "median"),
-      ...(isFew ? rows.map((_, row) => row) : odd.slice(0, MOST_ODD_LANES)).map(single),
+      ...(isFew ? rows.map((_, row) => row) : odd.slice(0, MOST_OUTLIER_LANES)).map(single),
       ...(isFew ? [] : [this.strip(all, this.axis(all), "all ranks")]),
     ];
     this.element = make("div", { id: "heat-map", class: "track" },
@@ -74,7 +74,7 @@ class HeatMap {
       make("div", { class: "legend" }, this.readout),
       this.strips.map(({ element }) => element));
     this.choose(0);
-    // A drag captures the pointer for the timelines, so the map itself would not hear of it.
+    // A drag captures the pointer for the timelines, so the map itself would get no events.
     byId("tracks").addEventListener("pointermove", (event) => (this.pointer = event.clientY));
     byId("tracks").addEventListener("pointerleave", () => (this.pointer = null));
   }
@@ -101,13 +101,13 @@ class HeatMap {
   choose(index) {
     this.figure = new RankFigure(this.maps[index], this.ranks.length, this.grid.size);
     this.buttons.forEach((button, one) => button.setAttribute("aria-pressed", one === index));
-    const ramp = `background: linear-gradient(to right, ${HEAT.map((color) => `rgb(${color})`)})`;
+    const ramp = `background: linear-gradient(to right, ${VIRIDIS.map((color) => `rgb(${color})`)})`;
     this.scale.replaceChildren("0", make("i", { style: ramp }), showQuantity(this.figure.most, this.figure.unit));
   }
 
   show(index) {
     this.choose(index);
-    timeRange.announce("view");
+    timeRange.notify("view");
   }
 
   slotAt(time) {
@@ -132,12 +132,12 @@ class HeatMap {
       const known = values.subarray(this.slotAt(first), this.slotAt(last) + 1).filter((value) => value >= 0);
       return known.reduce((sum, value) => sum + value, 0) / known.length;
     };
-    const usual = meanOf(median);
-    const distanceOf = (row) => (isMeasured[row] && Math.abs(meanOf(rows[row]) - usual)) || 0;
+    const medianValue = meanOf(median);
+    const distanceOf = (row) => (isMeasured[row] && Math.abs(meanOf(rows[row]) - medianValue)) || 0;
     const row = cursor === null
       ? rows.map((_, one) => [distanceOf(one), one]).reduce((best, one) => (one[0] > best[0] ? one : best))[1]
-      : this.figure.oddest(this.bandPointedAt(), this.slotAt(cursor));
-    this.readout.replaceChildren("median ", make("b", {}, showQuantity(usual, unit)),
+      : this.figure.farthestFromMedian(this.bandPointedAt(), this.slotAt(cursor));
+    this.readout.replaceChildren("median ", make("b", {}, showQuantity(medianValue, unit)),
       `${this.nameOf(row)} `, make("b", {}, showQuantity(meanOf(rows[row]), unit)), this.ranks[row].oddities);
   }
 
@@ -145,12 +145,11 @@ class HeatMap {
     const { begin, end, width } = this.grid;
     const { rows, median, most } = this.figure;
     for (const { bands, canvas } of this.strips) {
-      canvas.width = canvas.clientWidth * devicePixelRatio;
-      const context = canvas.getContext("2d");
-      const pixelOf = (slot) => Math.round(timeRange.place(Math.min(begin + slot * width, end)) * canvas.width);
+      const context = clearedContext(canvas);
+      const pixelOf = (slot) => Math.round(timeRange.positionOf(Math.min(begin + slot * width, end)) * canvas.width);
       for (let slot = this.slotAt(timeRange.view.from); slot <= this.slotAt(timeRange.view.to); ++slot) {
         bands.forEach((band, y) => {
-          const value = band ? rows[this.figure.oddest(band, slot)][slot] : median[slot];
+          const value = band ? rows[this.figure.farthestFromMedian(band, slot)][slot] : median[slot];
           if (Number.isNaN(value)) return;
           context.fillStyle = heatColor(value / most);
           context.fillRect(pixelOf(slot), y, pixelOf(slot + 1) - pixelOf(slot), 1);

@@ -1,7 +1,13 @@
 "use strict";
-// Strips on the time axis: one for each phase, and one for each of the worst findings.
+// Draws strips along the time axis: one for each phase, and one for each of the worst findings.
 
 const laneName = (name) => make("span", { class: "lane-name", title: name }, name);
+
+// Clears a lane's canvas, and gives it one pixel for each of the screen's.
+function clearedContext(canvas) {
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  return canvas.getContext("2d");
+}
 
 // The stronger a lane's colour, the more of that time was spent in its phase.
 class PhaseLanes {
@@ -27,9 +33,8 @@ class PhaseLanes {
 
   draw() {
     this.lanes.forEach(({ series, canvas }, number) => {
-      canvas.width = canvas.clientWidth * devicePixelRatio;
-      const context = canvas.getContext("2d");
-      const pixelOf = (slot) => Math.round(timeRange.place(slotStart(slot)) * canvas.width);
+      const context = clearedContext(canvas);
+      const pixelOf = (slot) => Math.round(timeRange.positionOf(slotStart(slot)) * canvas.width);
       context.fillStyle = seriesColor(number);
       for (const [first, end] of binsInView(canvas.clientWidth, 1)) {
         const share = series.over(first, end).mean / 100;
@@ -40,10 +45,11 @@ class PhaseLanes {
   }
 }
 
+// Marks the findings, the events and the recordings that stopped early.
 class MarkLanes {
   constructor() {
-    const mark = (from, to, tone, text, title) =>
-      ({ from, to, element: make("span", { class: `mark ${tone}`, title }, text) });
+    const mark = (from, to, severity, text, title) =>
+      ({ from, to, element: make("span", { class: `mark ${severity}`, title }, text) });
     const findings = data.findings.slice(0, 4).map(({ from, to, severity, id, message }) => (
       [id, [mark(from, to, severity, "", message)]]
     ));
@@ -61,7 +67,7 @@ class MarkLanes {
 
   draw() {
     for (const { from, to, element } of this.marks) {
-      const [left, right] = [from, to].map((time) => timeRange.place(clamp(time, grid.begin, grid.end)));
+      const [left, right] = [from, to].map((time) => timeRange.positionOf(clamp(time, grid.begin, grid.end)));
       element.hidden = right < -1e-6 || left > 1 + 1e-6;
       element.style.left = `min(${100 * Math.max(left, 0)}%, 100% - 4px)`;
       element.style.width = `${100 * (Math.min(right, 1) - Math.max(left, 0))}%`;

@@ -6,11 +6,11 @@ function main() {
   byId("code").hidden = !hasCode;
   byId("explorer").classList.toggle("without-code", !hasCode);
 
-  // A moment is {from, to}. A finding's also names a section of the timelines, and a process.
-  const visit = (moment) => {
-    timelines.open(moment.section);
-    code?.chooseProcess(moment);
-    timeRange.visit(moment.from, moment.to);
+  // `target` has `from` and `to`. A finding's also names a section of the timelines and a process.
+  const jumpTo = (target) => {
+    timelines.open(target.section);
+    code?.chooseProcess(target);
+    timeRange.jumpTo(target.from, target.to);
     byId("tracks").focus({ preventScroll: true });
     // Unlike scrollIntoView(), this leaves a notebook around the report where it is.
     scrollBy(0, byId("explorer").getBoundingClientRect().top - 12);
@@ -18,12 +18,12 @@ function main() {
 
   setUpTheme();
   showHeading();
-  showFindings(visit);
+  showFindings(jumpTo);
   showTiles();
-  showTables(visit);
+  showTables(jumpTo);
   const timelines = new Timelines((rank) => code?.showProcess(rank));
   const code = hasCode ? new CodePanel() : null;
-  setUpSteering();
+  setUpTimeControls();
 }
 
 main();

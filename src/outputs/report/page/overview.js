@@ -11,7 +11,7 @@ function showHeading() {
   byId("origin").textContent = `Made by runvitals ${version} from ${directory}`;
 }
 
-// Names from the job stand between backquotes.
+// Shows text between backquotes as code. Messages quote the job's names in that way.
 const withCode = (text) =>
   text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? make("code", {}, part) : part));
 
@@ -23,22 +23,22 @@ function stackDetails(stack) {
     make("ol", {}, stack.map(item).reverse()));
 }
 
-function findingCard(finding, visit) {
+function findingCard(finding, jumpTo) {
   return make("article", { class: `card finding ${finding.severity}` },
     make("div", { class: "bar" },
       make("span", { class: "severity" }, finding.severity),
       make("h2", {}, finding.id),
       !finding.active && make("span", { class: "quiet" }, "has passed"),
-      linkButton(`Show ${showStretch(finding)}`, () => visit(finding))),
+      linkButton(`Show ${showRange(finding)}`, () => jumpTo(finding))),
     make("p", {}, withCode(finding.message)),
     finding.advice && make("p", { class: "advice" }, make("b", {}, "What to do: "), withCode(finding.advice)),
     finding.stack.length > 0 && stackDetails(finding.stack));
 }
 
-function showFindings(visit) {
+function showFindings(jumpTo) {
   const atFirst = 4;
   const list = byId("findings");
-  const cards = data.findings.map((finding) => findingCard(finding, visit));
+  const cards = data.findings.map((finding) => findingCard(finding, jumpTo));
   if (cards.length === 0) {
     list.append(make("p", { class: "card finding finished" }, "No findings in what was measured."));
   }

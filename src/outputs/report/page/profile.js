@@ -1,12 +1,13 @@
 "use strict";
-// Sums the stacks of a stretch of time. stack_text.hpp describes what it reads.
+// Sums the stacks of a time range. stack_text.hpp describes what it reads.
 
-const RUNNING = 1; // As RunState numbers them.
+// The values of RunState in model/records.hpp.
+const RUNNING = 1;
 const SLEEPING = 4;
 const UNKNOWN = 0;
 
-// The whole numbers in a field. A week has close to a million, which split() is too slow for.
-function numbers(field) {
+// Parses the integers in a field. A week's run has close to a million, too many for split().
+function parseIntegers(field) {
   const all = new Int32Array((field.length + 1) >> 1);
   let count = 0;
   for (let at = 0; at < field.length; ++at) {
@@ -26,7 +27,7 @@ class Profile {
     this.functions = functions.map(([name, file]) => ({ name, file: files[file] }));
     this.frames = [{ own: false, hasOwn: false }];
     for (const field of frames ? frames.split(",") : []) {
-      const [caller, code, line, depth, own] = numbers(field);
+      const [caller, code, line, depth, own] = parseIntegers(field);
       const frame = { caller, code: this.functions[code], line, own: own === 1 };
       frame.hasOwn = frame.own || this.frames[caller].hasOwn;
       frame.responsible = frame;
@@ -35,7 +36,7 @@ class Profile {
       }
       this.frames.push(frame);
     }
-    this.slots = slots.split(",").map(numbers);
+    this.slots = slots.split(",").map(parseIntegers);
   }
 
   // As in the summary, sleep counts only in a main thread that does the job's work.
@@ -44,21 +45,22 @@ class Profile {
     return isMain && (group.role !== "other" || this.frames[frame].hasOwn);
   }
 
-  // The seconds in each frame itself, and those of them on a CPU. `takes` chooses among groups.
-  sum(stretch, takes, threads) {
-    const [first, end] = slotsOf(stretch);
-    const taken = this.groups.map(takes);
+  // The seconds in each frame itself, and those of them on a CPU. `isSelected` filters groups.
+  sum(range, isSelected, threads) {
+    const [first, end] = slotsOf(range);
+    const selected = this.groups.map(isSelected);
     const seconds = new Float64Array(this.frames.length);
     const onCpu = new Float64Array(this.frames.length);
-    for (const stays of this.slots.slice(first, end)) {
-      for (let index = 0, who = 0, frame = 0; index < stays.length; index += 3) {
-        who += stays[index];
-        frame += stays[index + 1];
-        const group = who >> 4;
-        const state = who & 7;
-        if (!taken[group] || (threads === "cpu" && state !== RUNNING)) continue;
-        if (threads === "working" && !this.isWorking(this.groups[group], who & 8, state, frame)) continue;
-        const time = (stays[index + 2] * grid.width) / 1e4;
+    for (const entries of this.slots.slice(first, end)) {
+      for (let index = 0, key = 0, frame = 0; index < entries.length; index += 3) {
+        // `key` packs the group, a bit for the main thread and the run state.
+        key += entries[index];
+        frame += entries[index + 1];
+        const group = key >> 4;
+        const state = key & 7;
+        if (!selected[group] || (threads === "cpu" && state !== RUNNING)) continue;
+        if (threads === "working" && !this.isWorking(this.groups[group], key & 8, state, frame)) continue;
+        const time = (entries[index + 2] * grid.width) / 1e4;
         seconds[frame] += time;
         if (state === RUNNING) onCpu[frame] += time;
       }
@@ -66,7 +68,7 @@ class Profile {
     return { seconds, onCpu };
   }
 
-  // The functions that answer for the time, longest first.
+  // The functions that the time is attributed to, longest first.
   hotFunctions({ seconds }) {
     const root = new CallNode(null, null);
     seconds.forEach((time, number) => {
@@ -78,7 +80,7 @@ class Profile {
     return root.sortedChildren();
   }
 
-  // With `foldsLibraries`, only the outermost of a library's frames in a row is kept.
+  // With `foldsLibraries`, consecutive library frames are merged into the outermost one.
   callTree(sums, foldsLibraries) {
     const [seconds, onCpu] = [sums.seconds.slice(), sums.onCpu.slice()];
     for (let number = this.frames.length - 1; number > 0; --number) {
@@ -135,23 +137,23 @@ class CallNode {
     return [...this.lines].reduce((best, one) => (one[1] > best[1] ? one : best))[0];
   }
 
-  get place() {
+  get location() {
     return this.code.file + (this.line ? `:${this.line}` : "");
   }
 
-  get shortPlace() {
-    return this.own ? this.place.slice(this.place.lastIndexOf("/") + 1) : this.place;
+  get shortLocation() {
+    return this.own ? this.location.slice(this.location.lastIndexOf("/") + 1) : this.location;
   }
 
-  // The functions that lead here. It names a node across trees.
+  // The functions from the root to here. It finds the same node again in a rebuilt tree.
   get path() {
     const path = [];
     for (let node = this; node.parent; node = node.parent) path.push(node.code);
     return path.reverse();
   }
 
-  // The node at `path`, or the last that there is on the way.
-  follow(path) {
+  // The node at `path`, or the deepest one along it that exists.
+  nodeAt(path) {
     let node = this;
     for (const code of path) {
       if (!node.children.has(code)) break;

@@ -1,5 +1,5 @@
 "use strict";
-// Figures for people, in the style of the text summary.
+// Formats values for people, in the style of the text summary.
 
 const threeDigits = (value) => value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
 
@@ -14,14 +14,14 @@ function showSeconds(seconds) {
   if (seconds < 0.9995e-3) return `${Math.round(seconds * 1e6)} µs`;
   if (seconds < 0.9995) return `${(seconds * 1e3).toFixed(seconds < 9.95e-3 ? 1 : 0)} ms`;
   if (seconds < 119.5) return `${threeDigits(seconds)} s`;
-  return showMoment(seconds, seconds < 3600 ? 1 : seconds < 48 * 3600 ? 60 : 3600);
+  return showElapsed(seconds, seconds < 3600 ? 1 : seconds < 48 * 3600 ? 60 : 3600);
 }
 
-// A time into the run, fine enough to tell apart moments that are `step` seconds from each other.
-function showMoment(seconds, step) {
+// A time into the run, precise enough to tell apart times that are `step` seconds apart.
+function showElapsed(seconds, step) {
   const decimals = clamp(Math.ceil(-Math.log10(step) - 1e-9), 0, 3);
-  const grain = step >= 3600 ? 3600 : step >= 60 ? 60 : 10 ** -decimals;
-  let rest = Math.round(Math.max(seconds, 0) / grain) * grain;
+  const precision = step >= 3600 ? 3600 : step >= 60 ? 60 : 10 ** -decimals;
+  let rest = Math.round(Math.max(seconds, 0) / precision) * precision;
   if (rest < 60) return `${rest.toFixed(decimals)} s`;
   const parts = [];
   for (const [letter, size] of [["d", 86400], ["h", 3600], ["m", 60]]) {
@@ -29,7 +29,7 @@ function showMoment(seconds, step) {
     if (count > 0) parts.push(count + letter);
     rest -= count * size;
   }
-  if (rest > grain / 2) parts.push(`${rest.toFixed(decimals)}s`);
+  if (rest > precision / 2) parts.push(`${rest.toFixed(decimals)}s`);
   return parts.join(" ");
 }
 

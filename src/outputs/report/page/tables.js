@@ -1,28 +1,28 @@
 "use strict";
-// Sortable tables, and the recorder's notes. A cell is text, or [text, value, moment].
+// Sortable tables, and the recorder's notes. A cell is text, or [text, value, time range].
 
-function tableCard({ title, note, columns, rows }, visit) {
+function tableCard({ title, note, columns, rows }, jumpTo) {
   const isNumber = columns.map((_, column) => rows.some((row) => Array.isArray(row[column])));
   const body = make("tbody");
   let shown = rows.length > 15 ? 10 : rows.length;
 
   const cell = (content, column) => {
-    const [text, , moment] = Array.isArray(content) ? content : [content];
+    const [text, , range] = Array.isArray(content) ? content : [content];
     return make("td", { class: classes({ number: isNumber[column] }) },
-      moment ? linkButton(text, () => visit({ from: moment[0], to: moment[1] })) : text || "–");
+      range ? linkButton(text, () => jumpTo({ from: range[0], to: range[1] })) : text || "–");
   };
   const fill = () =>
     body.replaceChildren(...rows.slice(0, shown).map((row) => make("tr", {}, row.map(cell))));
 
   const sortBy = (column) => {
     const order = headings[column].getAttribute("aria-sort");
-    const rises = order ? order === "descending" : !isNumber[column];
+    const isAscending = order ? order === "descending" : !isNumber[column];
     const compare = isNumber[column]
       ? (one, other) => (one[1] ?? -1) - (other[1] ?? -1)
       : (one, other) => one.localeCompare(other, "en", { numeric: true });
-    rows.sort((one, other) => (rises ? 1 : -1) * compare(one[column], other[column]));
+    rows.sort((one, other) => (isAscending ? 1 : -1) * compare(one[column], other[column]));
     for (const heading of headings) heading.removeAttribute("aria-sort");
-    headings[column].setAttribute("aria-sort", rises ? "ascending" : "descending");
+    headings[column].setAttribute("aria-sort", isAscending ? "ascending" : "descending");
     fill();
   };
   const headings = columns.map((name, column) =>
@@ -37,13 +37,13 @@ function tableCard({ title, note, columns, rows }, visit) {
   fill();
   return make("section", { class: "card", id: `${title.toLowerCase()}-table` },
     make("div", { class: "bar" }, make("h2", {}, title), make("span", { class: "quiet" }, note)),
-    make("div", { class: "scroller" },
+    make("div", { class: "table-scroll" },
       make("table", { "aria-label": title }, make("thead", {}, make("tr", {}, headings)), body)),
     shown < rows.length && make("button", { class: "more", onclick: toggle }, `Show all ${rows.length}`));
 }
 
-function showTables(visit) {
-  byId("tables").append(...data.tables.map((table) => tableCard(table, visit)));
+function showTables(jumpTo) {
+  byId("tables").append(...data.tables.map((table) => tableCard(table, jumpTo)));
   const notes = [...data.run.notices];
   if (data.stacks.frames === "") notes.push("No Python stacks were recorded, so no code is shown.");
   if (data.stacks.thinned) {

@@ -17,7 +17,7 @@ function setUpTheme() {
   };
   const change = (isDark) => {
     apply(isDark);
-    timeRange.announce("view");
+    timeRange.notify("view");
   };
   system.addEventListener("change", () => change(system.matches));
   byId("theme").addEventListener("click", () => change(root.dataset.theme !== "dark"));

@@ -1,5 +1,5 @@
 "use strict";
-// Round places on the axes, in the form that dygraphs takes: {v, label}.
+// Chooses round values for the axes' ticks, in the form that dygraphs takes: {v, label}.
 
 // The least of 1, 2, 5, 10, 20 and so on that is at least `value`.
 function roundUp(value) {
@@ -15,12 +15,12 @@ function timeTicks({ from, to }, pixels) {
     : clockSteps.find((one) => one >= least) ?? 86400 * roundUp(Math.max(least / 86400, 1));
   const ticks = [];
   for (let count = Math.ceil(from / step - 1e-9); count * step <= to; ++count) {
-    ticks.push({ v: count * step, label: showMoment(count * step, step) });
+    ticks.push({ v: count * step, label: showElapsed(count * step, step) });
   }
   return ticks;
 }
 
-// From zero up to `top`.
+// The ticks from zero up to `top`.
 function valueTicks(top, unit) {
   const least = top / 3.6;
   let step = roundUp(least);

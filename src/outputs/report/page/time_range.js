@@ -9,7 +9,7 @@ const timeRange = {
   listeners: [],
   changes: new Set(),
 
-  // What the code panel and the legends describe.
+  // The range that the code panel and the legends describe.
   get chosen() {
     return this.selection ?? this.view;
   },
@@ -24,7 +24,7 @@ const timeRange = {
     listener();
   },
 
-  announce(kind) {
+  notify(kind) {
     if (this.changes.size === 0) {
       requestAnimationFrame(() => {
         const due = this.listeners.filter(({ kinds }) => kinds.some((one) => this.changes.has(one)));
@@ -40,10 +40,10 @@ const timeRange = {
     const length = Math.min(Math.max(to - from, 5 * grid.width), whole);
     const start = clamp((from + to - length) / 2, grid.begin, grid.end - length);
     this.view = { from: start, to: start + length };
-    this.announce("view");
+    this.notify("view");
   },
 
-  // A factor below 1 zooms in. The moment `about` stays where it is.
+  // A factor below 1 zooms in. The time `about` stays where it is.
   zoom(factor, about = this.cursor ?? (this.view.from + this.view.to) / 2) {
     const { from, to } = this.view;
     const scale = Math.max(factor, (5 * grid.width) / (to - from));
@@ -61,21 +61,21 @@ const timeRange = {
     this.show(this.view.from + seconds, this.view.to + seconds);
   },
 
-  // Takes whole slots, because that is what the stacks are kept in.
+  // Rounds out to whole slots, because stacks are stored by slot.
   select(one, other) {
     const [first, end] = slotsOf({ from: Math.min(one, other), to: Math.max(one, other) });
     this.selection = { from: slotStart(first), to: slotStart(end) };
-    this.announce("selection");
+    this.notify("selection");
   },
 
   deselect() {
     this.selection = null;
-    this.announce("selection");
+    this.notify("selection");
   },
 
-  point(time) {
+  setCursor(time) {
     this.cursor = time === null ? null : clamp(time, grid.begin, grid.end);
-    this.announce("cursor");
+    this.notify("cursor");
   },
 
   reset() {
@@ -83,22 +83,22 @@ const timeRange = {
     this.show(grid.begin, grid.end);
   },
 
-  // Selects a stretch, or the second up to a moment, and shows enough around it to see what led there.
-  visit(from, to) {
+  // Selects a range, or for an instant the second before it, and shows some time around it.
+  jumpTo(from, to) {
     const start = to - from < grid.width ? to - Math.max(grid.width, 1) : from;
     this.select(start, to);
     const margin = Math.max(4 * (to - start), 100 * grid.width);
     this.show(start - margin, to + margin);
   },
 
-  // Where a moment is in the view, from 0 to 1.
-  place(time) {
+  // Where a time is in the view, from 0 to 1.
+  positionOf(time) {
     return (time - this.view.from) / (this.view.to - this.view.from);
   },
 };
 
-function showStretch({ from, to }) {
+function showRange({ from, to }) {
   const step = Math.max(grid.width, (to - from) / 100);
-  const [start, end] = [showMoment(from, step), showMoment(to, step)];
+  const [start, end] = [showElapsed(from, step), showElapsed(to, step)];
   return start === end ? start : `${start} to ${end}`;
 }

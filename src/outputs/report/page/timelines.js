@@ -15,18 +15,18 @@ class Timelines {
       title,
       tracks: tracks.map((track) => ({ track, holder: make("div"), view: null })),
       element: make("details", { open: open ? "" : null },
-        make("summary", { onclick: () => timeRange.announce("view") }, title, make("span", { class: "quiet" }, detail))),
+        make("summary", { onclick: () => timeRange.notify("view") }, title, make("span", { class: "quiet" }, detail))),
     }));
     for (const { element, tracks } of this.sections) element.append(...tracks.map(({ holder }) => holder));
     byId("tracks").append(this.marks.element, ...this.sections.map(({ element }) => element));
 
-    byId("all-figures").addEventListener("change", () => timeRange.announce("view"));
+    byId("all-figures").addEventListener("change", () => timeRange.notify("view"));
     let width = byId("axis").clientWidth;
     new ResizeObserver(() => {
-      if (width !== (width = byId("axis").clientWidth)) timeRange.announce("view");
+      if (width !== (width = byId("axis").clientWidth)) timeRange.notify("view");
     }).observe(byId("axis"));
     timeRange.listen(["view"], () => this.draw());
-    timeRange.listen(["view", "selection", "cursor"], () => this.follow());
+    timeRange.listen(["view", "selection", "cursor"], () => this.updateOverlay());
   }
 
   open(title) {
@@ -49,15 +49,15 @@ class Timelines {
       }
     }
     const width = byId("axis").clientWidth;
-    if (width === 0) return; // As in a notebook's hidden tab.
+    if (width === 0) return; // This happens in a notebook's hidden tab.
     for (const view of this.shown) view.draw();
     byId("axis").replaceChildren(...timeTicks(timeRange.view, width).map(({ v, label }) =>
-      make("span", { style: `left: ${100 * timeRange.place(v)}%` }, label)));
+      make("span", { style: `left: ${100 * timeRange.positionOf(v)}%` }, label)));
   }
 
-  follow() {
+  updateOverlay() {
     const { selection, cursor } = timeRange;
-    const percent = (time) => `${100 * timeRange.place(time)}%`;
+    const percent = (time) => `${100 * timeRange.positionOf(time)}%`;
     byId("selection").hidden = !selection;
     byId("cursor").hidden = cursor === null;
     if (selection) {
@@ -65,7 +65,7 @@ class Timelines {
       byId("selection").style.right = `calc(100% - ${percent(selection.to)})`;
     }
     if (cursor !== null) byId("cursor").style.left = `min(${percent(cursor)}, 100% - 1px)`;
-    byId("moment").textContent = cursor === null ? "" : this.describe(cursor);
+    byId("cursor-time").textContent = cursor === null ? "" : this.describe(cursor);
     byId("zoom-out").setAttribute("aria-disabled", !timeRange.isZoomed);
     byId("whole-run").setAttribute("aria-disabled", !timeRange.isZoomed && !selection);
     for (const view of this.shown) view.updateLegend();
@@ -75,7 +75,7 @@ class Timelines {
   describe(time) {
     const day = grid.end > 12 * 3600 ? { day: "numeric", month: "short" } : {};
     const wall = data.run.started ? ` · ${showWallTime(data.run.started + 1000 * time, day)}` : "";
-    return showMoment(time, grid.width) + wall;
+    return showElapsed(time, grid.width) + wall;
   }
 
   explainResolution() {
@@ -84,7 +84,7 @@ class Timelines {
     const command = `runvitals report ${data.run.arguments} --since ${Math.floor(from)} ` +
       `--until ${Math.ceil(to)} -o detail.html`;
     const isPart = timeRange.selection || timeRange.isZoomed;
-    const parts = [`A point stands for ${showMoment(grid.width, grid.width)}, and bands keep the extremes.`];
+    const parts = [`A point stands for ${showElapsed(grid.width, grid.width)}, and bands keep the extremes.`];
     if (isPart) parts.push(" For more detail of this time:", make("code", {}, command));
     // Replacing the same text would undo a reader's selection of the command.
     const fresh = make("span", {}, parts);

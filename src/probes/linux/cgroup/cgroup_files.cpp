@@ -16,7 +16,8 @@ constexpr MemoryKeys kVersion1Keys{"total_rss",         "total_cache",         "
 constexpr MemoryKeys kVersion2Keys{"anon",        "file",          "shmem",
                                    "active_file", "inactive_file", "unevictable"};
 
-// Page tables, stacks, sockets and drivers' buffers, but not the directory and inode caches.
+// Returns the kernel memory that cannot be reclaimed: page tables, stacks, sockets and drivers'
+// buffers, but not the directory and inode caches.
 double held_by_kernel(std::string_view stat) {
   const auto bytes = [stat](std::string_view key) { return keyed_count(stat, key).value_or(0); };
   const auto all = keyed_count(stat, "kernel");  // Linux 5.18 and later.
@@ -33,8 +34,8 @@ std::optional<double> scaled(std::optional<double> value, double factor) {
 
 }  // namespace
 
-// Held memory is a sum of parts, not the charge less the cache: those two come from different
-// files, and disagree by hundreds of megabytes while a job streams data.
+// Held memory is summed from its parts, not computed as total usage minus cache. Those two come
+// from different files, and disagree by hundreds of megabytes while a job streams data.
 CgroupMemoryUse parse_cgroup_memory_use(std::string_view stat, int version) {
   const MemoryKeys& keys = version == 1 ? kVersion1Keys : kVersion2Keys;
   const auto anonymous = keyed_count(stat, keys.anonymous);
@@ -44,7 +45,7 @@ CgroupMemoryUse parse_cgroup_memory_use(std::string_view stat, int version) {
   const auto active = keyed_count(stat, keys.active_file);
   const auto inactive = keyed_count(stat, keys.inactive_file);
   const double evictable = active && inactive ? std::min(*active + *inactive, *file) : *file;
-  // Shared memory counts as file memory, but is on neither of the lists that reclaim takes from.
+  // Shared memory counts as file memory, but is on neither the active nor the inactive file list.
   const double shared = keyed_count(stat, keys.shared).value_or(*file - evictable);
   const double cached = std::max(0.0, *file - shared);
   const double locked =

@@ -47,7 +47,7 @@ bool CgroupProbe::follow(Nanos now, int pid, RecordSink& sink) {
       ++entry;
       continue;
     }
-    // An OOM kill may be the very reason why the process is no longer there.
+    // Sample it once more, because an OOM kill may be the reason why the process has left.
     entry->second.sample_memory(now, sink, buffer_);
     entry->second.end(now, sink);
     entry = cgroups_.erase(entry);

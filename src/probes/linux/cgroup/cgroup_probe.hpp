@@ -13,11 +13,11 @@ namespace rv {
 // Samples the job's own cgroup and each ancestor that limits it, as one subject each.
 class CgroupProbe {
  public:
-  // `root` is put before /proc and /sys.
+  // `root` is a prefix for /proc and /sys, which tests use.
   CgroupProbe(const std::string& root, SubjectIds& ids, Nanos period = kSecond);
 
-  // Call on every tick: it reads once a period, or when forced, and memory more often while that is
-  // near a limit. `pid` is the process whose cgroups count; it may change, or be gone.
+  // Call on every tick. It reads once a period or when forced, and reads memory more often near a
+  // limit. It follows the cgroups of `pid`, which may change between calls or have exited.
   void sample(Nanos now, int pid, RecordSink& sink, bool force);
 
   // The tightest limits on that process at the last reading. Empty where there is none.
@@ -37,9 +37,9 @@ class CgroupProbe {
   CgroupPlacements placements_;
   std::map<std::string, WatchedCgroup> cgroups_;
 
-  Pacer samples_;
-  Pacer full_readings_;
-  Pacer placement_checks_;
+  PeriodTimer samples_;
+  PeriodTimer full_readings_;
+  PeriodTimer placement_checks_;
   Nanos placement_check_period_;
 
   std::optional<double> memory_limit_bytes_;

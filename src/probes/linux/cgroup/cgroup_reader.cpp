@@ -47,7 +47,7 @@ const CgroupLimits& CgroupReader::read_limits(std::string& buffer) {
   return limits_;
 }
 
-std::optional<double> CgroupReader::binding(std::optional<double> memory_limit) const {
+std::optional<double> CgroupReader::effective_limit(std::optional<double> memory_limit) const {
   return host_memory_bytes_ && memory_limit > host_memory_bytes_ ? std::nullopt : memory_limit;
 }
 
@@ -59,8 +59,8 @@ void CgroupReader::read_memory_limits(std::string& buffer) {
     const auto inherited = keyed_count(memory_stat_.read(buffer), "hierarchical_memory_limit");
     if (inherited < kNoCgroupMemoryLimit) limit = tighter(limit, inherited);
   }
-  limits_.memory_bytes = binding(limit);
-  limits_.memory_high_bytes = binding(parse_cgroup_memory_limit(memory_high_.read(buffer)));
+  limits_.memory_bytes = effective_limit(limit);
+  limits_.memory_high_bytes = effective_limit(parse_cgroup_memory_limit(memory_high_.read(buffer)));
 }
 
 void CgroupReader::read_cpu_quota(std::string& buffer) {
@@ -94,7 +94,8 @@ std::optional<double> CgroupReader::read_rates(Nanos span, Readings& readings,
   readings.set(Metric::MemoryPressurePercent, memory_pressure_.read_percent(span, buffer));
   readings.set(Metric::IoPressurePercent, io_pressure_.read_percent(span, buffer));
 
-  // With no quota of its own, a cgroup counts zero even while an ancestor holds it back.
+  // A cgroup with no quota of its own reports no throttling even while an ancestor throttles it, so
+  // its counters are left out.
   if (!limits_.cpu_cores) cpu = {};
   const auto periods = periods_.to(cpu.periods);
   const auto throttled = throttled_periods_.to(cpu.throttled_periods);

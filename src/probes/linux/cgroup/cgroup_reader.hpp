@@ -22,7 +22,7 @@ struct CgroupLimits {
 // Reads one cgroup's files, and hides the differences between the two versions.
 class CgroupReader {
  public:
-  // A memory limit above `host_memory_bytes` cannot bind, and is taken as none.
+  // A memory limit above `host_memory_bytes` can never be reached, so it counts as no limit.
   CgroupReader(const CgroupFolders& folders, std::optional<double> host_memory_bytes);
 
   // A limit whose file can no longer be read stays as it was: a scheduler may remove the cgroup
@@ -37,7 +37,7 @@ class CgroupReader {
   std::optional<double> read_rates(Nanos span, Readings& readings, std::string& buffer);
 
  private:
-  std::optional<double> binding(std::optional<double> memory_limit) const;
+  std::optional<double> effective_limit(std::optional<double> memory_limit) const;
   void read_memory_limits(std::string& buffer);
   void read_cpu_quota(std::string& buffer);
 

@@ -23,7 +23,7 @@ struct TightestLimit {
   }
 };
 
-struct Survey {
+struct CgroupOverview {
   std::string unreachable;
   bool has_cgroups = false;
   bool ancestors_are_hidden = false;
@@ -32,47 +32,49 @@ struct Survey {
   TightestLimit cpu;
 };
 
-Survey survey_cgroups(const std::string& root, std::optional<double> host_memory_bytes) {
+CgroupOverview read_cgroup_overview(const std::string& root,
+                                    std::optional<double> host_memory_bytes) {
   const std::string membership = read_file(root + "/proc/self/cgroup").value_or("");
   const CgroupLocation location = locate_cgroups(root, membership);
-  Survey survey{.unreachable = location.unreachable, .has_cgroups = !membership.empty()};
+  CgroupOverview overview{.unreachable = location.unreachable, .has_cgroups = !membership.empty()};
   std::string buffer;
   for (const auto& [path, folders] : location.cgroups) {
     CgroupReader reader(folders, host_memory_bytes);
     const CgroupLimits& limits = reader.read_limits(buffer);
-    survey.memory.consider(limits.memory_bytes, path);
-    survey.cpu.consider(limits.cpu_cores, path);
-    if (reader.read_oom_kills(buffer)) survey.counts_oom_kills = true;
-    if (folders.hides_ancestors && folders.memory_version == 2) survey.ancestors_are_hidden = true;
+    overview.memory.consider(limits.memory_bytes, path);
+    overview.cpu.consider(limits.cpu_cores, path);
+    if (reader.read_oom_kills(buffer)) overview.counts_oom_kills = true;
+    if (folders.hides_ancestors && folders.memory_version == 2)
+      overview.ancestors_are_hidden = true;
   }
-  return survey;
+  return overview;
 }
 
-Check check_cgroups(const Survey& survey) {
+Check check_cgroups(const CgroupOverview& overview) {
   const std::string topic = "Limits";
-  if (!survey.has_cgroups) return {topic, Absent, "This kernel has no cgroups."};
-  if (!survey.unreachable.empty()) {
-    return {topic, Unavailable, format("The cgroup {} is not mounted here.", survey.unreachable),
+  if (!overview.has_cgroups) return {topic, Absent, "This kernel has no cgroups."};
+  if (!overview.unreachable.empty()) {
+    return {topic, Unavailable, format("The cgroup {} is not mounted here.", overview.unreachable),
             "Mount the cgroup file system at /sys/fs/cgroup; read-only is enough."};
   }
 
-  const auto& [memory, memory_owner] = survey.memory;
-  const auto& [cpu, cpu_owner] = survey.cpu;
+  const auto& [memory, memory_owner] = overview.memory;
+  const auto& [cpu, cpu_owner] = overview.cpu;
   const std::string detail =
       (memory ? format("Memory is limited to {} by cgroup {}.", show_bytes(*memory), memory_owner)
               : "No memory limit.") +
       (cpu ? format(" The CPU quota is {:g} cores, set by cgroup {}.", *cpu, cpu_owner)
            : " No CPU quota.");
-  if (survey.ancestors_are_hidden && !memory) {
+  if (overview.ancestors_are_hidden && !memory) {
     return {topic, Limited, detail + " A limit set outside this container cannot be seen.",
             "Set the limit on the container itself, or start it with --cgroupns=host."};
   }
   return {topic, Works, detail};
 }
 
-Check check_oom_kills(const std::string& root, const Survey& survey) {
+Check check_oom_kills(const std::string& root, const CgroupOverview& overview) {
   const std::string topic = "OOM kills";
-  if (survey.counts_oom_kills) return {topic, Works, "Counted for the job's cgroup."};
+  if (overview.counts_oom_kills) return {topic, Works, "Counted for the job's cgroup."};
   if (keyed_count(read_file(root + "/proc/vmstat").value_or(""), "oom_kill")) {
     return {topic, Limited, "Counted only for the whole host.",
             "Give the job a memory cgroup: systemd-run --user --scope runvitals record ..."};
@@ -122,8 +124,8 @@ Check check_host(const std::string& root, const HostMemory& memory) {
 
 std::vector<Check> check_limits(const std::string& root) {
   const HostMemory memory = parse_host_memory(read_file(root + "/proc/meminfo").value_or(""));
-  const Survey survey = survey_cgroups(root, memory.total);
-  return {check_cgroups(survey), check_oom_kills(root, survey), check_pressure(root),
+  const CgroupOverview overview = read_cgroup_overview(root, memory.total);
+  return {check_cgroups(overview), check_oom_kills(root, overview), check_pressure(root),
           check_dev_shm(root), check_host(root, memory)};
 }
 

@@ -7,8 +7,8 @@
 
 namespace rv {
 
-// What can be measured of the limits on this process, and of its host. `root` is put before /proc,
-// /sys and /dev.
+// Checks what can be measured of this process's limits and its host. `root` is a prefix for /proc,
+// /sys and /dev, which tests use.
 std::vector<Check> check_limits(const std::string& root);
 
 }  // namespace rv

@@ -13,7 +13,7 @@
 namespace rv {
 namespace {
 
-// The process's place in one tree. Version 2 has the one tree, with no controller's name.
+// The process's cgroup in one tree. The controller is empty for the single tree of version 2.
 struct Membership {
   std::string_view controller;
   std::string_view path;
@@ -21,7 +21,7 @@ struct Membership {
   int version() const { return controller.empty() ? 2 : 1; }
 };
 
-struct Level {
+struct CgroupLevel {
   std::string path;
   std::string folder;
 };
@@ -46,8 +46,8 @@ std::optional<Membership> find_membership(std::string_view text, std::string_vie
   return std::nullopt;
 }
 
-// The rest of `path` under `top`: "" or "/a/b". A cgroup namespace shows what is outside it as
-// "/..", and there is no telling what such a step is called.
+// Returns the part of `path` below `top`, as "" or "/a/b". Empty if the path is elsewhere. A cgroup
+// namespace shows paths outside it as "/..", and the real names of those are unknown.
 std::optional<std::string_view> path_below(std::string_view top, std::string_view path) {
   if (path == top) return "";
   if (top == "/") top = "";
@@ -57,7 +57,7 @@ std::optional<std::string_view> path_below(std::string_view top, std::string_vie
   return path;
 }
 
-bool is_machine_root(const Level& level, int version) {
+bool is_machine_root(const CgroupLevel& level, int version) {
   if (version == 1) return exists(level.folder + "/release_agent");
   // The top of a cgroup namespace is also called "/", but has the files of an ordinary cgroup.
   return level.path == "/" && !exists(level.folder + "/cgroup.events") &&
@@ -74,7 +74,7 @@ class Locator {
   CgroupLocation locate() {
     add_memory();
     if (const auto member = member_for("cpu")) {
-      for (const Level& level : add_levels(*member, &CgroupFolders::cpu)) {
+      for (const CgroupLevel& level : add_levels(*member, &CgroupFolders::cpu)) {
         location_.cgroups[level.path].cpu_version = member->version();
       }
     }
@@ -88,7 +88,7 @@ class Locator {
   }
 
  private:
-  // A controller that no version 1 tree has taken is in the version 2 tree.
+  // A controller that is in no version 1 tree is in the version 2 tree.
   std::optional<Membership> member_for(std::string_view controller) {
     auto member = find_membership(membership_, controller);
     if (!member) member = find_membership(membership_, "");
@@ -99,36 +99,37 @@ class Locator {
   void add_memory() {
     const auto member = member_for("memory");
     if (!member) return;
-    const std::vector<Level> levels = add_levels(*member, &CgroupFolders::memory);
+    const std::vector<CgroupLevel> levels = add_levels(*member, &CgroupFolders::memory);
     if (levels.empty()) return;
     location_.cgroups[levels.back().path].hides_ancestors =
         levels.size() == levels_of(*member).size();
 
-    bool found_account = false;
-    for (const Level& level : levels) {
+    bool found_charged = false;
+    for (const CgroupLevel& level : levels) {
       CgroupFolders& folders = location_.cgroups[level.path];
       folders.memory_version = member->version();
-      // Before Linux 5.11, a version 1 parent could be set apart from its children.
+      // Before Linux 5.11, a version 1 parent could be configured not to count its children's
+      // memory.
       const auto includes_children = read_file(level.folder + "/memory.use_hierarchy");
-      if (found_account && includes_children == "0\n") folders.memory.clear();
+      if (found_charged && includes_children == "0\n") folders.memory.clear();
       // Where the controller is not enabled for a cgroup, its nearest ancestor is charged.
-      if (!found_account && exists(level.folder + "/memory.stat")) {
-        found_account = folders.is_own = true;
+      if (!found_charged && exists(level.folder + "/memory.stat")) {
+        found_charged = folders.is_own = true;
       }
     }
   }
 
-  std::vector<Level> add_levels(const Membership& member, std::string CgroupFolders::* role) {
-    std::vector<Level> levels = levels_of(member);
+  std::vector<CgroupLevel> add_levels(const Membership& member, std::string CgroupFolders::* role) {
+    std::vector<CgroupLevel> levels = levels_of(member);
     if (!levels.empty() && is_machine_root(levels.back(), member.version())) levels.pop_back();
-    for (const Level& level : levels) location_.cgroups[level.path].*role = level.folder;
+    for (const CgroupLevel& level : levels) location_.cgroups[level.path].*role = level.folder;
     if (!levels.empty()) location_.cgroups[levels.front().path].is_own = true;
     return levels;
   }
 
-  // From the process's own cgroup upward, through the mount that shows the most.
-  std::vector<Level> levels_of(const Membership& member) const {
-    std::vector<Level> best;
+  // Returns the process's cgroup and its ancestors, using the mount that shows the most of them.
+  std::vector<CgroupLevel> levels_of(const Membership& member) const {
+    std::vector<CgroupLevel> best;
     for (const CgroupMount& mount : mounts_) {
       if (mount.version != member.version()) continue;
       if (mount.version == 1 && !lists(mount.options, member.controller)) continue;
@@ -136,7 +137,7 @@ class Locator {
       const std::string point = root_ + mount.point;
       if (!below || !exists(point + std::string(*below))) continue;
 
-      std::vector<Level> levels;
+      std::vector<CgroupLevel> levels;
       for (; !below->empty(); below = below->substr(0, below->rfind('/'))) {
         const std::string rest(*below);
         levels.push_back({mount.top == "/" ? rest : mount.top + rest, point + rest});

@@ -7,8 +7,8 @@
 namespace rv {
 
 // The folders that hold one cgroup's files. Version 1 has a tree for each controller, and a hybrid
-// system has a version 2 tree as well; folders with the same path in them count as one cgroup.
-// A folder is empty where that tree has no part in this cgroup.
+// system has a version 2 tree as well. Folders with the same path in those trees count as one
+// cgroup. A field is empty if its tree does not have this cgroup.
 struct CgroupFolders {
   std::string memory;
   std::string cpu;
@@ -17,8 +17,8 @@ struct CgroupFolders {
   int memory_version = 2;
   int cpu_version = 2;
 
-  bool is_own = false;           // The nearest to the process, rather than an ancestor.
-  bool hides_ancestors = false;  // The top of what a container sees of the memory tree.
+  bool is_own = false;           // The process's own cgroup, not an ancestor.
+  bool hides_ancestors = false;  // The highest memory cgroup that a container can see.
 
   int version() const;
 
@@ -26,15 +26,15 @@ struct CgroupFolders {
 };
 
 struct CgroupLocation {
-  // By path: the process's cgroups and their visible ancestors. The machine's root cgroup is left
+  // The process's cgroups and their visible ancestors, by path. The machine's root cgroup is left
   // out, since it has no limits and its figures are the host's.
   std::map<std::string, CgroupFolders> cgroups;
   // The path of a memory or CPU cgroup that no mount gives access to, if there is one.
   std::string unreachable;
 };
 
-// `membership` is the text of /proc/PID/cgroup. The kernel writes both it and the mount table from
-// the reader's point of view, so the recorder's own mounts are the ones to search.
+// `membership` is the text of /proc/PID/cgroup. The kernel writes its paths from the reader's point
+// of view, so they are looked up in the recorder's own mounts.
 CgroupLocation locate_cgroups(const std::string& root, std::string_view membership);
 
 }  // namespace rv

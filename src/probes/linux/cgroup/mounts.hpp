@@ -14,7 +14,7 @@ struct CgroupMount {
   std::string options;  // Separated by commas; in version 1 they name the controllers.
 };
 
-// Leaves out a mount that a later one covers.
+// Returns the cgroup mounts, except those hidden by a later mount at the same point.
 std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo);
 
 }  // namespace rv

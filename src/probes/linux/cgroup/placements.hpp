@@ -10,14 +10,15 @@
 
 namespace rv {
 
-// Which cgroups the job is in. It follows one process at a time. When that role passes to a process
-// in other cgroups, the earlier ones stay the job's for as long as the earlier process is in them.
+// Tracks which cgroups the job is in, by following one process at a time. When it switches to a
+// process in other cgroups, the earlier cgroups still count for as long as the earlier process is
+// in them.
 class CgroupPlacements {
  public:
   explicit CgroupPlacements(std::string root) : root_(std::move(root)) {}
 
-  // Returns whether anything changed. A process that is gone changes nothing, except that the
-  // recorder's own cgroups stand in for those of a job that ended before it was first seen.
+  // Returns whether anything changed. A process that has exited changes nothing. If the job ended
+  // before it was first seen, the recorder's own cgroups are used instead.
   bool follow(int pid, std::string& buffer);
 
   const CgroupLocation& current() const { return current_.location; }

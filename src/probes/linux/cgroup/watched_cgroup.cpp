@@ -44,7 +44,7 @@ void WatchedCgroup::sample(Nanos now, SubjectIds& ids, RecordSink& sink, std::st
 void WatchedCgroup::sample_memory(Nanos now, RecordSink& sink, std::string& buffer) {
   if (!is_subject()) return;
   reader_.read_memory(sample_.readings, buffer);
-  judge_nearness(now);
+  update_near_limit(now);
   const double kills = oom_kills_.add(reader_.read_oom_kills(buffer));
   sample_.readings.set(Metric::OomKills, oom_kills_.total());
 
@@ -61,7 +61,7 @@ void WatchedCgroup::end(Nanos now, RecordSink& sink) {
 }
 
 // Growth counts too, since a job can go from half its limit to a kill between two slow readings.
-void WatchedCgroup::judge_nearness(Nanos now) {
+void WatchedCgroup::update_near_limit(Nanos now) {
   constexpr double kNearShare = 0.9;
   constexpr int kPeriodsAhead = 2;
   const auto held = sample_.readings.get(Metric::CgroupMemoryHeldBytes);

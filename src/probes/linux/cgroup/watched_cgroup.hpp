@@ -8,8 +8,8 @@
 
 namespace rv {
 
-// One cgroup above the job. It becomes a subject once it is the job's own or has a limit; until
-// then only its limits are read.
+// One of the job's cgroups, or an ancestor. It becomes a subject if the job is directly in it or it
+// has a limit. Until then only its limits are read.
 class WatchedCgroup {
  public:
   WatchedCgroup(std::string path, const CgroupFolders& folders,
@@ -27,7 +27,7 @@ class WatchedCgroup {
 
  private:
   bool is_subject() const { return subject_.id != kNoSubject; }
-  void judge_nearness(Nanos now);
+  void update_near_limit(Nanos now);
 
   std::string path_;
   CgroupFolders folders_;
@@ -37,12 +37,12 @@ class WatchedCgroup {
 
   Subject subject_;
   Sample sample_;
-  Pacer samples_;
-  Pacer rate_readings_;
+  PeriodTimer samples_;
+  PeriodTimer rate_readings_;
   CounterGrowth oom_kills_;
   CounterGrowth throttled_seconds_;
 
-  Pacer trend_readings_;
+  PeriodTimer trend_readings_;
   CounterStep held_growth_;
   double held_bytes_per_second_ = 0;
   bool near_memory_limit_ = false;

@@ -13,8 +13,9 @@ struct DevShmSpace {
   double total = 0;
 };
 
-// The /dev/shm that a process sees, which in a container is not the recorder's. It is reached by
-// path each time: a descriptor would keep the mount, and the memory in it, from going away.
+// Measures the /dev/shm that a process sees, which in a container differs from the recorder's. It
+// is opened by path each time, because an open descriptor would keep the mount and its memory
+// alive.
 class DevShm {
  public:
   explicit DevShm(std::string root) : root_(std::move(root)) {}

@@ -47,7 +47,7 @@ void HostProbe::read_rates(Nanos span) {
 }
 
 void HostProbe::read_cpu() {
-  // Sandboxes such as gVisor leave every column at zero, which gives no share at all.
+  // Sandboxes such as gVisor leave every column at zero. The percentages are then unknown.
   const HostCpuTimes times = parse_host_cpu_times(stat_.read(buffer_)).value_or(HostCpuTimes{});
   const auto known = [](double value) { return value > 0 ? std::optional(value) : std::nullopt; };
   const auto total = total_ticks_.to(known(times.total));

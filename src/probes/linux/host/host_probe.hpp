@@ -14,7 +14,7 @@ namespace rv {
 // Samples the whole machine as kHostSubject, which the caller describes.
 class HostProbe {
  public:
-  // `root` is put before /proc, /sys and /dev.
+  // `root` is a prefix for /proc, /sys and /dev, which tests use.
   explicit HostProbe(const std::string& root, Nanos period = kSecond);
 
   // Call on every tick: it reads once a period, or when forced. /dev/shm is the one that `pid`
@@ -29,9 +29,9 @@ class HostProbe {
   void read_dev_shm(int pid);
 
   Nanos period_;
-  Pacer samples_;
-  Pacer full_readings_;
-  Pacer rate_readings_;
+  PeriodTimer samples_;
+  PeriodTimer full_readings_;
+  PeriodTimer rate_readings_;
 
   PolledFile stat_;
   PolledFile meminfo_;

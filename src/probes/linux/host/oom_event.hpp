@@ -8,7 +8,7 @@
 
 namespace rv {
 
-// `where` ends the sentence: "on this host".
+// `where` ends the event's sentence, as in "on this host".
 inline Event oom_kill_event(Nanos now, SubjectId subject, double kills, std::string_view where) {
   const auto count = static_cast<std::int64_t>(kills);
   return {.kind = EventKind::OomKill,

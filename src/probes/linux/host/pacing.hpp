@@ -11,13 +11,15 @@ namespace rv {
 // How many times more often a figure is read while it is near its limit.
 inline constexpr int kUrgentSpeedUp = 10;
 
-// Remembers when something was last done, so that it is done at a slower pace than the ticks.
-class Pacer {
+// Remembers when something was last done, so that it can be done less often than every tick.
+class PeriodTimer {
  public:
-  // Allows for jitter: a tick that comes a little early would otherwise cost a whole tick more.
+  // This allows 5% of jitter. A tick that comes a little early would otherwise delay the work by a
+  // whole tick.
   bool due(Nanos now, Nanos period) const { return !last_ || now - *last_ >= period - period / 20; }
 
-  // The kernel accounts CPU time in steps of up to 10 ms, so a rate over less than this is noise.
+  // Whether enough time has passed to compute a rate. The kernel counts CPU time in steps of up to
+  // 10 ms, so a rate over a shorter time is noise.
   bool gives_rates(Nanos now, Nanos period) const {
     return due(now, std::min(period, 100 * kMillisecond));
   }
@@ -42,7 +44,8 @@ class CounterStep {
   std::optional<double> last_;
 };
 
-// How much a counter has grown since its first reading. It never falls, and bridges gaps.
+// How much a counter has grown since its first reading. The total never falls, and missing readings
+// lose no growth.
 class CounterGrowth {
  public:
   // Returns the growth since the last reading.

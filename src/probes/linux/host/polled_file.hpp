@@ -9,8 +9,8 @@
 
 namespace rv {
 
-// A kernel file that is read again and again through one descriptor, opened at the first reading.
-// One that is missing is looked for only now and then, and one with no path never.
+// A kernel file that is read repeatedly through one descriptor, opened at the first reading. If the
+// file is missing, opening is retried at every tenth reading. An empty path is never opened.
 class PolledFile {
  public:
   PolledFile() = default;
@@ -25,7 +25,7 @@ class PolledFile {
   int readings_until_retry_ = 0;
 };
 
-// A whole number that is not negative, with nothing but white space around it.
+// Parses a whole number that is not negative. White space around it is allowed.
 std::optional<double> parse_count(std::string_view text);
 
 // The number after `key` in lines such as "anon 4096" or "MemTotal:  1024 kB" (key "MemTotal:").

@@ -9,8 +9,8 @@
 
 namespace rv {
 
-// One pressure file, of the host or of a cgroup. The kernel's own averages trail by ten seconds or
-// more, so the share is worked out from its running total.
+// Reads one pressure file, of the host or of a cgroup. The kernel's own averages lag by ten seconds
+// or more, so the percentage is computed from its running total.
 class PressureGauge {
  public:
   PressureGauge() = default;

@@ -62,7 +62,8 @@ void HostTraffic::choose_devices(const std::vector<DeviceBytes>& listed) {
   for (auto& [name, device] : devices_) {
     device.counted = device.physical || (only_virtual_network && name != "lo");
   }
-  // The routes are what counts, because older kernels leave the disk's own figures at zero.
+  // For a multipath disk, count the routes and not the disk, because older kernels leave the disk's
+  // own figures at zero.
   for (const auto& [name, device] : devices_) {
     const auto disk = devices_.find(disk_behind_nvme_route(name).value_or(""));
     if (device.physical && disk != devices_.end()) disk->second.counted = false;

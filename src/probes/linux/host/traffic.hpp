@@ -12,8 +12,9 @@
 
 namespace rv {
 
-// The bytes that pass through all disks, or all network interfaces, each byte counted once. The
-// kernel counts it again at every layer: partition, RAID and volume, or bridge, bond and VLAN.
+// Counts the bytes that pass through all disks, or all network interfaces, each byte once. The
+// kernel counts the same byte at every layer, such as partition, RAID and volume, or bridge, bond
+// and VLAN.
 class HostTraffic {
  public:
   enum class Kind { Disks, Network };

@@ -17,7 +17,7 @@ std::string AddressSpaces::path(int pid, std::string_view file) const {
 std::optional<PageMap> AddressSpaces::page_map(int pid) {
   if (Fd file = open_to_read(path(pid, "pagemap"))) return PageMap(std::move(file));
   const int error = errno;
-  // A process that is ending refuses too, which is no blind spot.
+  // An exiting process's page map cannot be opened either, which is not worth a notice.
   if (anonymous_bytes(pid)) refusal_ = error;
   return std::nullopt;
 }
@@ -49,7 +49,8 @@ std::optional<std::uint64_t> AddressSpaces::start_stack(int pid) const {
 bool AddressSpaces::are_one(int pid, int other) const {
   const long order = syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0);
   if (order >= 0) return order == 0;
-  // Containers often forbid kcmp. A true fork differs at once, as it inherits no file pages.
+  // Containers often forbid kcmp, so compare sizes instead. After a real fork they differ at once,
+  // because the child inherits no file pages.
   const auto statm = read_file(path(pid, "statm"));
   return statm && statm == read_file(path(other, "statm"));
 }

@@ -18,13 +18,13 @@ class AddressSpaces {
   explicit AddressSpaces(std::string proc) : proc_(std::move(proc)) {}
 
   std::optional<PageMap> page_map(int pid);
-  // Valid until the next call.
+  // Returns the text of /proc/PID/maps, which is valid until the next call.
   std::optional<std::string_view> maps(int pid);
 
-  // Empty once the process has let go of its memory.
+  // Empty once an exiting process has released its memory.
   std::optional<std::int64_t> anonymous_bytes(int pid) const;
   std::optional<std::uint64_t> start_stack(int pid) const;
-  // True between vfork and exec, when two processes report the same pages.
+  // Whether two processes have one address space, as between vfork and exec.
   bool are_one(int pid, int other) const;
 
   // Whether the kernel counts this mapping's pages in RssShmem, as opposed to RssFile.

@@ -8,10 +8,12 @@ namespace rv::memory {
 namespace {
 
 constexpr int kMostScans = 512;
-// After finding a resident page, this fraction of the resident size is taken on trust.
+// After a scan finds a resident page, the next 1/64 of the resident size is assumed to be in use
+// and is not scanned.
 constexpr Page kStridesPerProcess = 64;
 constexpr Page kShortestStride = 64;
-// A scan holds the address-space lock to its end. Vast reservations have no page tables to walk.
+// A scan holds the process's address-space lock until it ends, so its length is limited. Scans of
+// huge reservations may be longer, as those have almost no page tables to walk.
 constexpr Page kScanPages = 1 << 20;
 constexpr Page kScansPerVastRange = 32;
 
@@ -19,7 +21,7 @@ std::vector<PageRange> private_writable_ranges(std::string_view maps) {
   std::vector<PageRange> ranges;
   while (!maps.empty()) {
     const auto mapping = take_mapping(maps);
-    // Reserved huge pages are no part of RssAnon.
+    // Reserved huge pages are not counted in RssAnon.
     if (mapping && mapping->private_writable && !mapping->path.starts_with("/anon_hugepage")) {
       ranges.push_back(mapping->pages);
     }
@@ -27,9 +29,10 @@ std::vector<PageRange> private_writable_ranges(std::string_view maps) {
   return ranges;
 }
 
-// Adds the inhabited parts of the range, and returns the part that it could not scan.
+// Adds the parts of the range that have resident pages to `occupied`. Returns the part that it
+// could not scan.
 PageRange skip_holes(PageRange range, const PageMap& page_map, Page stride, int& scans_left,
-                     std::vector<PageRange>& inhabited) {
+                     std::vector<PageRange>& occupied) {
   const Page reach = std::max(kScanPages, range.size() / kScansPerVastRange);
   while (range.size() > 0 && scans_left > 0) {
     const Page stop = std::min(range.end, range.begin + reach);
@@ -37,12 +40,13 @@ PageRange skip_holes(PageRange range, const PageMap& page_map, Page stride, int&
     scans_left = found ? scans_left - 1 : 0;
     if (!found) break;
     range.begin = *found == stop ? stop : std::min(range.end, *found + stride);
-    if (*found != stop) inhabited.push_back({*found, range.begin});
+    if (*found != stop) occupied.push_back({*found, range.begin});
   }
   return range;
 }
 
-// Heaps fill from the bottom and stacks from the top, by no more than the resident size.
+// Without a scan, guess that the pages are at the ends of the range: heaps fill from the bottom and
+// stacks from the top, by no more than the resident size.
 void guess_from_ends(PageRange range, Page resident_pages, AnonymousLayout& layout) {
   if (range.size() <= 2 * resident_pages) {
     layout.likely.push_back(range);

@@ -7,8 +7,9 @@
 
 namespace rv::memory {
 
-// Where a process's anonymous pages may be. Allocators and thread stacks reserve far more than
-// they fill, and a sample spread evenly over all of it would find nothing.
+// The address ranges that may hold a process's anonymous pages. Allocators and thread stacks
+// reserve far more than they use, so a sample spread evenly over all reserved ranges would find
+// nothing.
 struct AnonymousLayout {
   std::vector<PageRange> likely;
   std::vector<PageRange> unexplored;  // Too wide to search, and probably almost empty.

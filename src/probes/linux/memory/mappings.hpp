@@ -14,7 +14,7 @@ namespace rv::memory {
 struct ObjectId {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
-  bool system_v = false;  // Such a segment's inode is its id, from a numbering of its own.
+  bool system_v = false;  // A System V segment's inode is its id, which may equal a file's.
 
   auto operator<=>(const ObjectId&) const = default;
 };
@@ -24,7 +24,7 @@ struct Mapping {
   PageRange pages;
   bool accessible = false;
   bool private_writable = false;
-  ObjectId object;  // Its device is 0 for anonymous memory.
+  ObjectId object;  // Its `device` is 0 for anonymous memory.
   Page offset = 0;
   std::string_view path;
 };

@@ -21,8 +21,9 @@ struct MemoryEstimate {
   std::vector<std::int64_t> process_bytes;
 };
 
-// Turns the processes' counters, which count a shared page once for each, into the job's memory.
-// When the counters leave it in doubt it samples page tables, within a budget of CPU time.
+// Computes the job's memory from the processes' counters, which count a shared page once in each
+// process. When the counters leave the result uncertain, it samples page tables, within a budget of
+// CPU time.
 class MemoryEstimator {
  public:
   explicit MemoryEstimator(std::string proc = "/proc");

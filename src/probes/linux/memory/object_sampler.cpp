@@ -9,7 +9,7 @@ namespace {
 constexpr Page kObjectBlockPages = 15;
 constexpr Page kSharedMemoryStrata = 192;
 constexpr Page kFileStrata = 128;
-// The most that one process is asked for, however often it maps the same object.
+// The most page-map reads for one process, however often it maps the same object.
 constexpr int kMostReadsPerProcess = 1024;
 
 // A part of an object, as one process has mapped it.
@@ -57,7 +57,7 @@ Extents merge_views(const std::vector<std::vector<View>>& processes) {
 }
 
 // A block of the sample, and the number of sampled pages before it.
-struct Place {
+struct SampledBlock {
   ObjectId object;
   PageRange offsets;
   std::size_t position = 0;
@@ -68,25 +68,25 @@ struct Hit {
   bool mapped_once = false;
 };
 
-// The sampled pages that are resident in one process. A page that it maps twice is hit twice, as
-// the kernel counts it twice.
+// Returns the sampled pages that are resident in one process. A page that it maps twice is listed
+// twice, because the kernel counts it twice.
 std::vector<Hit> find_hits(const PageMap& page_map, const std::vector<View>& views,
-                           const std::vector<Place>& places) {
+                           const std::vector<SampledBlock>& blocks) {
   std::vector<Hit> hits;
   std::vector<PageState> states;
   int reads = 0;
   for (const View& view : views) {
-    auto place = std::ranges::partition_point(places, [&](const Place& each) {
+    auto block = std::ranges::partition_point(blocks, [&](const SampledBlock& each) {
       return std::tie(each.object, each.offsets.end) <= std::tie(view.object, view.offsets.begin);
     });
-    for (; place != places.end() && place->object == view.object; ++place) {
-      const Page begin = std::max(place->offsets.begin, view.offsets.begin);
-      const Page end = std::min(place->offsets.end, view.offsets.end);
+    for (; block != blocks.end() && block->object == view.object; ++block) {
+      const Page begin = std::max(block->offsets.begin, view.offsets.begin);
+      const Page end = std::min(block->offsets.end, view.offsets.end);
       if (begin >= end) break;
       if (++reads > kMostReadsPerProcess) return hits;
       states.resize(end - begin);
       if (!page_map.read(view.address + (begin - view.offsets.begin), states)) return {};
-      const std::size_t first = place->position + (begin - place->offsets.begin);
+      const std::size_t first = block->position + (begin - block->offsets.begin);
       for (std::size_t page = 0; page < states.size(); ++page) {
         if (states[page].of_object()) hits.push_back({first + page, states[page].mapped_once()});
       }
@@ -95,7 +95,8 @@ std::vector<Hit> find_hits(const PageMap& page_map, const std::vector<View>& vie
   return hits;
 }
 
-// From the first resident page to the last, or the whole range if that is unknown.
+// Returns the range from the first resident page to the last, or the whole range if that is
+// unknown.
 PageRange resident_extent(PageRange range, const PageMap& page_map) {
   constexpr Page kWorthScanning = 1 << 14;
   constexpr Page kWorthTrying = 1 << 17;
@@ -104,17 +105,17 @@ PageRange resident_extent(PageRange range, const PageMap& page_map) {
   const auto first = page_map.first_resident(range);
   if (!first) {
     if (range.size() < kWorthTrying) return range;
-    const auto islands = page_map.find_islands({&range, 1});
-    return islands.empty() ? range : PageRange{islands.front().begin, islands.back().end};
+    const auto regions = page_map.probe_resident_regions({&range, 1});
+    return regions.empty() ? range : PageRange{regions.front().begin, regions.back().end};
   }
-  Page inhabited = *first;
-  for (int halving = 0; halving < kHalvings && inhabited + 1 < range.end; ++halving) {
-    const Page middle = inhabited + (range.end - inhabited) / 2;
+  Page last_resident = *first;
+  for (int halving = 0; halving < kHalvings && last_resident + 1 < range.end; ++halving) {
+    const Page middle = last_resident + (range.end - last_resident) / 2;
     const Page found = page_map.first_resident({middle, range.end}).value_or(middle);
     if (found == range.end) {
       range.end = middle;
     } else {
-      inhabited = found;
+      last_resident = found;
     }
   }
   return {*first, range.end};
@@ -147,12 +148,12 @@ std::vector<std::optional<Overlap>> sample_objects(std::span<const int> pids, Ob
 
   const Extents extents = merge_views(views);
   const Page strata = kind == ObjectKind::SharedMemory ? kSharedMemoryStrata : kFileStrata;
-  std::vector<Place> places;
+  std::vector<SampledBlock> blocks;
   std::size_t sampled = 0;
-  for (const Block& block :
+  for (const Block& drawn :
        draw_sample(extents.offsets, strata, kObjectBlockPages, random).blocks) {
-    places.push_back({extents.objects[block.range], block.pages, sampled});
-    sampled += block.pages.size();
+    blocks.push_back({extents.objects[drawn.range], drawn.pages, sampled});
+    sampled += drawn.pages.size();
   }
 
   std::vector<std::vector<Hit>> hits(pids.size());
@@ -160,7 +161,7 @@ std::vector<std::optional<Overlap>> sample_objects(std::span<const int> pids, Ob
   for (std::size_t process = 0; process < pids.size(); ++process) {
     if (views[process].empty()) continue;
     if (const auto page_map = spaces.page_map(pids[process])) {
-      hits[process] = find_hits(*page_map, views[process], places);
+      hits[process] = find_hits(*page_map, views[process], blocks);
     }
     for (const Hit& hit : hits[process]) ++holders[hit.position];
   }

@@ -38,26 +38,26 @@ std::optional<Page> PageMap::first_resident(PageRange range) const {
                       .max_pages = 1,
                       .required_categories = kIsPresent,
                       .returned_categories = kIsPresent};
-  const int regions = ioctl(file_.get(), kScan, &request);
-  if (regions < 0) return std::nullopt;
-  return regions == 0 ? range.end : found.start / page;
+  const int count = ioctl(file_.get(), kScan, &request);
+  if (count < 0) return std::nullopt;
+  return count == 0 ? range.end : found.start / page;
 }
 
-std::vector<PageRange> PageMap::find_islands(std::span<const PageRange> ranges) const {
+std::vector<PageRange> PageMap::probe_resident_regions(std::span<const PageRange> ranges) const {
   constexpr Page kTries = 1024;
   const Page stride = total_size(ranges) / kTries + 1;
-  std::vector<PageRange> islands;
+  std::vector<PageRange> regions;
   for (const PageRange& range : ranges) {
     for (Page page = range.begin; page < range.end; page += stride) {
       PageState state;
-      if (!read(page, {&state, 1})) return islands;
+      if (!read(page, {&state, 1})) return regions;
       if (!state.anonymous() && !state.of_object()) continue;
       const Page begin = page == range.begin ? page : page - stride;
-      if (islands.empty() || islands.back().end < begin) islands.push_back({begin, begin});
-      islands.back().end = std::min(range.end, page + stride);
+      if (regions.empty() || regions.back().end < begin) regions.push_back({begin, begin});
+      regions.back().end = std::min(range.end, page + stride);
     }
   }
-  return islands;
+  return regions;
 }
 
 }  // namespace rv::memory

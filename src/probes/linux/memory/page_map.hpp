@@ -39,9 +39,9 @@ class PageMap {
   // The first resident page in the range, or the range's end. Empty before Linux 6.7.
   std::optional<Page> first_resident(PageRange range) const;
 
-  // For kernels that cannot scan: tries evenly spaced pages, and returns the surroundings of those
-  // that are resident. Misses islands narrower than about a thousandth of the ranges.
-  std::vector<PageRange> find_islands(std::span<const PageRange> ranges) const;
+  // For kernels that cannot scan. Tests evenly spaced pages, and returns the regions around those
+  // that are resident. It misses regions narrower than about a thousandth of the ranges.
+  std::vector<PageRange> probe_resident_regions(std::span<const PageRange> ranges) const;
 
  private:
   Fd file_;

@@ -34,8 +34,8 @@ struct PageSample {
   double weight = 1;  // The number of pages that each sampled page stands for.
 };
 
-// Lays the ranges end to end, cuts them into `strata` equal parts, and takes `length` pages from a
-// random place in each. Takes everything if that is little more.
+// Takes a stratified sample: joins the ranges end to end, cuts them into `strata` equal parts, and
+// takes `length` pages from a random place in each. Small ranges are taken whole.
 PageSample draw_sample(std::span<const PageRange> ranges, Page strata, Page length, Random& random);
 
 }  // namespace rv::memory

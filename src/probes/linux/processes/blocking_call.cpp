@@ -23,7 +23,7 @@ std::optional<Awaited> parse_blocking_call(std::string_view text) {
     case SYS_ppoll:
     case SYS_pselect6:
     case SYS_epoll_pwait:
-      // With no descriptors, these are only a way to sleep.
+      // With no descriptors to wait for, these calls only sleep.
       return first_argument_is_zero ? Awaited::Other : Awaited::Events;
     default: return Awaited::Other;
   }

@@ -12,7 +12,7 @@ enum class Awaited {
   Events,  // Any of several descriptors, as in an event loop.
 };
 
-// From /proc/PID/syscall. Empty for a thread that is running.
+// Parses /proc/PID/syscall. Empty for a thread that is running.
 std::optional<Awaited> parse_blocking_call(std::string_view text);
 
 }  // namespace rv

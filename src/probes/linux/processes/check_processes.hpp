@@ -6,8 +6,8 @@
 
 namespace rv {
 
-// Throws Error unless /proc is mounted and shows this pid namespace, since its figures would
-// otherwise be those of strangers.
+// Throws Error unless /proc is mounted and shows this pid namespace. Otherwise its pids would name
+// unrelated processes.
 void require_own_proc();
 
 std::vector<Check> check_processes();

@@ -44,7 +44,8 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, RecordSin
                                 .shared_bytes = memory->shared,
                                 .file_bytes = memory->file,
                                 .minor_faults = stat.minor_faults});
-    // The favour shown to the present one keeps equal workers from taking turns.
+    // The current choice gets a 25% bonus, so that the choice does not alternate between equal
+    // workers.
     const std::int64_t size = memory->rss * (process->pid() == largest_pid_ ? 5 : 4);
     largest = std::max(largest, {size, process->pid()});
   }
@@ -73,7 +74,7 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
     }
   }
   if (CPU_COUNT(&allowed) > 0) allowed_cpus_ = CPU_COUNT(&allowed);
-  if (wait_time_) *wait_time_ += wait_time_of_the_gone_;
+  if (wait_time_) *wait_time_ += wait_time_of_gone_;
 
   if (!has_reported_ && is_wrapped_) {
     set_counters(latest_.readings, latest_.time, {},
@@ -96,19 +97,19 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   sink.sample(latest_);
 
   for (const auto& process : tree_.processes()) {
-    if (process->is_gone() || process->is_settled()) {
-      wait_time_of_the_gone_ += process->threads().wait_time().value_or(0);
+    if (process->is_gone() || process->has_exit_report()) {
+      wait_time_of_gone_ += process->threads().wait_time().value_or(0);
     }
   }
-  tree_.forget_the_gone();
+  tree_.remove_gone_processes();
   return latest_;
 }
 
 void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage,
                             std::optional<Nanos> wait_time) {
   readings.set(CpuTime, to_seconds(usage.cpu_time));
-  // A child's last moments are learned only when it is reaped, and would seem to use more CPUs than
-  // there are.
+  // A child's last CPU time is counted only when it is reaped, which can make the rate exceed the
+  // number of CPUs. So the rate is capped.
   if (const auto cores = cpu_rate_.update(time, to_seconds(usage.cpu_time))) {
     readings.set(CpuCores, allowed_cpus_ > 0 ? std::min<double>(*cores, allowed_cpus_) : *cores);
   }

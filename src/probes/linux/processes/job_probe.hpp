@@ -16,8 +16,9 @@ struct JobLimits {
   std::optional<double> cpu_cores;
 };
 
-// Samples the job as a whole and each of its processes. A sample has two halves, so that the other
-// probes can work in between: they need the processes, and the job's figures need their limits.
+// Samples the job as a whole and each of its processes. A sample has two steps, read() and
+// report(), and the other probes run between them: they need the list of processes, and the job's
+// figures need the limits that they find.
 class JobProbe {
  public:
   // A wrapped job's counters are zero at `began`.
@@ -25,11 +26,11 @@ class JobProbe {
 
   // Returns the living processes. With `everything`, no reading is skipped to save time.
   std::span<const JobProcess> read(Nanos now, bool everything, RecordSink& sink);
-  // Once the job has ended, only counters and rates are reported: it has no size any more.
+  // Once the job has ended, only counters and rates are reported, not gauges such as memory.
   const Sample& report(const JobLimits& limits, bool job_has_ended, RecordSink& sink);
 
   ProcessTree& tree() { return tree_; }
-  // The process whose cgroup and mounts stand for the job's.
+  // The process with the most memory. Its cgroups and mounts are used as the job's.
   int largest_pid() const { return largest_pid_; }
 
  private:
@@ -55,7 +56,7 @@ class JobProbe {
   std::optional<std::int64_t> launcher_bytes_;
   bool has_io_ = false;
   std::optional<Nanos> wait_time_;
-  Nanos wait_time_of_the_gone_ = 0;
+  Nanos wait_time_of_gone_ = 0;
   int allowed_cpus_ = 0;
   RateWindow cpu_rate_;
   RateWindow read_rate_;

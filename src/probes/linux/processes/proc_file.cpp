@@ -5,7 +5,7 @@
 namespace rv {
 
 bool may_keep_open(const Fd& file) {
-  // The kernel hands out the lowest free number, so the number says how many are in use.
+  // The kernel assigns the lowest free number, so the number shows how many are in use.
   rlimit limit{};
   return file && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
          static_cast<rlim_t>(file.get()) < limit.rlim_cur / 2;

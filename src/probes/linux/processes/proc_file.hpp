@@ -8,7 +8,8 @@
 
 namespace rv {
 
-// Whether a new descriptor may stay open. Half of the limit is left to the recorder's other work.
+// Whether a new descriptor may stay open. Half of the descriptor limit is kept for the recorder's
+// other work.
 bool may_keep_open(const Fd& file);
 
 // A file that is read again and again. It stays open while descriptors are plentiful, which halves

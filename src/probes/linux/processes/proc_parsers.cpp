@@ -5,7 +5,8 @@
 namespace rv {
 namespace {
 
-// The number after `label`, which includes the newline before it: a process's name cannot fake one.
+// Returns the number after `label`. Labels start with a newline, so that a process's name cannot
+// imitate one.
 std::optional<std::int64_t> number_after(std::string_view text, std::string_view label) {
   const std::size_t place = text.find(label);
   if (place == std::string_view::npos) return std::nullopt;

@@ -15,14 +15,14 @@ namespace rv {
 // From /proc/PID/status, in bytes.
 struct ProcessMemory {
   std::int64_t rss = 0;
-  std::int64_t anonymous = 0;  // All of `rss` on a kernel that does not divide it.
+  std::int64_t anonymous = 0;  // Equals `rss` on a kernel that does not split it.
   std::int64_t file = 0;
   std::int64_t shared = 0;
   std::optional<std::int64_t> peak_rss;
   std::optional<std::int64_t> swap;
 };
 
-// Empty for a process that has given up its memory, as on its way out.
+// Empty for a process that has released its memory, as it does while exiting.
 std::optional<ProcessMemory> parse_process_memory(std::string_view status);
 
 // Sets the I/O counters from /proc/PID/io. False if the text lacks one.

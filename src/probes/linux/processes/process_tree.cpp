@@ -36,7 +36,7 @@ TrackedProcess* ProcessTree::find(int pid) const {
   return found == by_pid_.end() ? nullptr : found->second;
 }
 
-void ProcessTree::admit(int pid, Nanos now, RecordSink& sink) {
+void ProcessTree::add_process(int pid, Nanos now, RecordSink& sink) {
   if (find(pid) != nullptr || options_.is_ours(pid)) return;
   auto process = TrackedProcess::open(pid, now, options_.is_wrapped || now != began_);
   if (!process) return;
@@ -46,8 +46,8 @@ void ProcessTree::admit(int pid, Nanos now, RecordSink& sink) {
   const bool is_adopted = options_.is_wrapped && parent_pid == own_pid_;
   if (!is_root && parent == nullptr && !is_adopted) return;
 
-  process->introduce(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root,
-                     sink);
+  process->begin_subject(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root,
+                         sink);
   epoll_event once{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = pid}};
   epoll_ctl(exits_.get(), EPOLL_CTL_ADD, process->exit_signal().get(), &once);
   by_pid_[pid] = process.get();
@@ -57,20 +57,20 @@ void ProcessTree::admit(int pid, Nanos now, RecordSink& sink) {
 void ProcessTree::refresh(Nanos now, bool everything, RecordSink& sink) {
   if (!began_) {
     began_ = now;
-    admit(options_.root, now, sink);
+    add_process(options_.root, now, sink);
   }
-  find_newcomers(now, everything, sink);
+  find_new_processes(now, everything, sink);
   // The list grows as children are found.
   for (std::size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    for (const int child : processes_[i]->refresh(now, everything)) admit(child, now, sink);
+    for (const int child : processes_[i]->refresh(now, everything)) add_process(child, now, sink);
     peak_rss_ = std::max(peak_rss_, processes_[i]->peak_rss());
   }
   reconcile(now);
 }
 
-// Each process also lists its threads' children about once a second, which catches what this
-// misses.
-void ProcessTree::find_newcomers(Nanos now, bool everything, RecordSink& sink) {
+// This can miss a process. Each process also lists its threads' children about once a second, which
+// finds the rest.
+void ProcessTree::find_new_processes(Nanos now, bool everything, RecordSink& sink) {
   const bool is_complete = try_new_pids(now, sink);
   const bool is_due = everything || now - orphans_listed_ >= kSecond;
   if (is_due) orphans_listed_ = now;
@@ -85,11 +85,12 @@ void ProcessTree::find_newcomers(Nanos now, bool everything, RecordSink& sink) {
     if (!is_complete && process->has_run()) parents.push_back(process->pid());
   }
   for (const int parent : parents) {
-    for (const int child : children_of_first_thread(parent)) admit(child, now, sink);
+    for (const int child : children_of_first_thread(parent)) add_process(child, now, sink);
   }
 }
 
-// Pids are handed out in order, so on a quiet host the few new ones can simply be tried.
+// Pids are assigned in order, so on a quiet host the few new ones can each be checked. Returns
+// false if that is not possible.
 bool ProcessTree::try_new_pids(Nanos now, RecordSink& sink) {
   constexpr int kMostTried = 64;
   const auto before = last_pid_;
@@ -97,10 +98,10 @@ bool ProcessTree::try_new_pids(Nanos now, RecordSink& sink) {
   if (!before || !last_pid_ || *last_pid_ < *before || *last_pid_ - *before > kMostTried)
     return false;
   for (int pid = *before + 1; pid <= *last_pid_; ++pid) {
-    // Threads, and processes that are already gone, have no clock.
+    // The CPU clock is a cheap filter: threads and processes that are gone have none.
     const auto stat = process_cpu_time(pid) ? read_process_stat(pid) : std::nullopt;
     if (stat && (find(stat->parent_pid) != nullptr || stat->parent_pid == own_pid_))
-      admit(pid, now, sink);
+      add_process(pid, now, sink);
   }
   return true;
 }
@@ -112,28 +113,30 @@ void ProcessTree::scan_all_processes(Nanos now, RecordSink& sink) {
     const auto stat = pid && find(*pid) == nullptr ? read_process_stat(*pid) : std::nullopt;
     if (stat) children.emplace(stat->parent_pid, *pid);
   }
-  const auto admit_children = [&](int parent) {
+  const auto add_children = [&](int parent) {
     for (auto [child, end] = children.equal_range(parent); child != end; ++child) {
-      admit(child->second, now, sink);
+      add_process(child->second, now, sink);
     }
   };
-  admit_children(own_pid_);
+  add_children(own_pid_);
   for (std::size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    admit_children(processes_[i]->pid());
+    add_children(processes_[i]->pid());
   }
 }
 
-// The nearest ancestor whose counters can show what became of a process's usage.
-TrackedProcess* ProcessTree::heir_of(const TrackedProcess& gone) const {
-  TrackedProcess* heir = find(gone.stat().parent_pid);
-  for (std::size_t steps = 0; heir != nullptr && heir->is_gone(); ++steps) {
+// Returns the nearest ancestor that still exists. If the process was reaped, its usage is in that
+// ancestor's counters.
+TrackedProcess* ProcessTree::nearest_present_ancestor(const TrackedProcess& gone) const {
+  TrackedProcess* ancestor = find(gone.stat().parent_pid);
+  for (std::size_t steps = 0; ancestor != nullptr && ancestor->is_gone(); ++steps) {
     // Reused pids could form a cycle.
-    heir = steps < processes_.size() ? find(heir->stat().parent_pid) : nullptr;
+    ancestor = steps < processes_.size() ? find(ancestor->stat().parent_pid) : nullptr;
   }
-  return heir;
+  return ancestor;
 }
 
-// A parent that is gone as well may have shown the child in its last reading.
+// Whether an ancestor's counters include this process's usage. A parent that is also gone may have
+// included it in its last reading.
 bool ProcessTree::is_absorbed(const TrackedProcess& gone) const {
   TrackedProcess* ancestor = find(gone.stat().parent_pid);
   for (std::size_t steps = 0; ancestor != nullptr && steps < processes_.size(); ++steps) {
@@ -143,21 +146,23 @@ bool ProcessTree::is_absorbed(const TrackedProcess& gone) const {
   return false;
 }
 
-// A child may be reaped between its reading and its parent's, and would then count twice. So after
-// a parent has gained, the children are checked again, and after a child has gone, the parent is.
+// A child that is reaped between its own reading and its parent's would count twice. So when a
+// parent's counters show a reaped child, the children are checked again, and when a child is gone,
+// its parent is read again.
 void ProcessTree::reconcile(Nanos now) {
   const auto count_gone = [&] {
     return std::ranges::count_if(processes_, &TrackedProcess::is_gone);
   };
   auto gone = count_gone();
-  if (gone == 0 && std::ranges::none_of(processes_, &TrackedProcess::has_gains)) return;
+  if (gone == 0 && std::ranges::none_of(processes_, &TrackedProcess::has_reaped_faults)) return;
   do {
-    std::vector<TrackedProcess*> heirs;
+    std::vector<TrackedProcess*> ancestors;
     for (const auto& process : processes_) {
-      TrackedProcess* heir = process->is_gone() ? heir_of(*process) : nullptr;
-      if (heir != nullptr && std::ranges::find(heirs, heir) == heirs.end()) heirs.push_back(heir);
+      TrackedProcess* ancestor = process->is_gone() ? nearest_present_ancestor(*process) : nullptr;
+      if (ancestor != nullptr && std::ranges::find(ancestors, ancestor) == ancestors.end())
+        ancestors.push_back(ancestor);
     }
-    for (TrackedProcess* heir : heirs) heir->read_counters(now);
+    for (TrackedProcess* ancestor : ancestors) ancestor->read_counters(now);
     for (const auto& process : processes_) process->check_existence();
   } while (std::exchange(gone, count_gone()) != gone);
 
@@ -166,12 +171,12 @@ void ProcessTree::reconcile(Nanos now) {
   }
 }
 
-void ProcessTree::forget_the_gone() {
+void ProcessTree::remove_gone_processes() {
   std::erase_if(processes_, [&](const auto& process) {
-    process->age_gains();
+    process->age_reaped_faults();
     if (process->info().is_root) root_exit_ = process->info().exit;
-    if (process->is_settled()) finished_ += process->usage();
-    const bool is_over = process->is_gone() || process->is_settled();
+    if (process->has_exit_report()) finished_ += process->usage();
+    const bool is_over = process->is_gone() || process->has_exit_report();
     if (is_over) by_pid_.erase(process->pid());
     return is_over;
   });
@@ -185,13 +190,13 @@ void ProcessTree::note_exits(Nanos now) {
   }
 }
 
-void ProcessTree::settle(const FinalAccount& account, Nanos now) {
-  peak_rss_ = std::max(peak_rss_, account.peak_rss_bytes);
-  TrackedProcess* process = find(account.pid);
-  if (process != nullptr && !process->is_gone() && !process->is_settled()) {
-    process->settle(account, now);
+void ProcessTree::apply_exit_report(const ExitReport& exit_report, Nanos now) {
+  peak_rss_ = std::max(peak_rss_, exit_report.peak_rss_bytes);
+  TrackedProcess* process = find(exit_report.pid);
+  if (process != nullptr && !process->is_gone() && !process->has_exit_report()) {
+    process->apply_exit_report(exit_report, now);
   } else {
-    finished_ += account.usage;
+    finished_ += exit_report.usage;
   }
 }
 

@@ -12,7 +12,8 @@ namespace rv {
 
 struct TreeOptions {
   int root = 0;
-  // Set when this process started the root and is a subreaper. Its children are then the job's.
+  // Set when this process started the root and is a subreaper. Its own children then belong to the
+  // job.
   bool is_wrapped = false;
   // Recognises runvitals' own processes, which are left out with their descendants.
   std::function<bool(int pid)> is_ours = [](int) { return false; };
@@ -20,38 +21,38 @@ struct TreeOptions {
 
 // Finds the job's processes, and keeps a total of their usage in which each counts exactly once.
 //
-// The kernel moves a child's usage into its parent's when the parent reaps it, which is how
-// children that live between two samples are counted. So the total is the usage of the processes
-// that exist, plus that of those that are gone and that no process of the job has absorbed.
+// When a parent reaps a child, the kernel adds the child's usage to the parent's. That is how
+// children that live between two samples are counted. So the total is the usage of the existing
+// processes, plus that of processes that are gone and were not reaped by a process of the job.
 class ProcessTree {
  public:
   ProcessTree(TreeOptions options, SubjectIds& ids);
 
   void refresh(Nanos now, bool everything, RecordSink& sink);
   // Call after the processes have been reported.
-  void forget_the_gone();
+  void remove_gone_processes();
 
   // Readable when a process has exited. note_exits() then reads it before its parent can reap it.
   const Fd& exits() const { return exits_; }
   void note_exits(Nanos now);
-  // For a child of this process, before it is reaped.
-  void settle(const FinalAccount& account, Nanos now);
+  // Takes the final usage of a child of this process. Call it before the child is reaped.
+  void apply_exit_report(const ExitReport& exit_report, Nanos now);
 
   // Parents come before their children.
   const std::vector<std::unique_ptr<TrackedProcess>>& processes() const { return processes_; }
   bool has_living() const;
   Usage total() const;
   const Exit& root_exit() const { return root_exit_; }
-  // The largest high-water mark of any process so far.
+  // The largest peak RSS of any one process so far.
   std::optional<std::int64_t> peak_rss() const { return peak_rss_; }
 
  private:
   TrackedProcess* find(int pid) const;
-  void admit(int pid, Nanos now, RecordSink& sink);
-  void find_newcomers(Nanos now, bool everything, RecordSink& sink);
+  void add_process(int pid, Nanos now, RecordSink& sink);
+  void find_new_processes(Nanos now, bool everything, RecordSink& sink);
   bool try_new_pids(Nanos now, RecordSink& sink);
   void scan_all_processes(Nanos now, RecordSink& sink);
-  TrackedProcess* heir_of(const TrackedProcess& gone) const;
+  TrackedProcess* nearest_present_ancestor(const TrackedProcess& gone) const;
   bool is_absorbed(const TrackedProcess& gone) const;
   void reconcile(Nanos now);
 

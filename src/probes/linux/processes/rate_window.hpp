@@ -12,7 +12,7 @@ namespace rv {
 // tick, so a shorter window would show spikes that never happened.
 class RateWindow {
  public:
-  // Per second. Empty until the readings span enough time.
+  // Returns the rate per second. Empty until the readings span enough time.
   std::optional<double> update(Nanos now, double counter) {
     constexpr Nanos kWindow = 95 * kMillisecond;
     while (readings_.size() > 1 && now - readings_[1].first >= kWindow) {

@@ -14,15 +14,16 @@
 namespace rv {
 namespace {
 
-// A process that has used less CPU time than this cannot have changed much, so it can wait.
+// A process that has used less CPU time than this cannot have changed much, so reading it is put
+// off for up to kLongestWait.
 constexpr Nanos kNotableCpuTime = 500 * kMicrosecond;
 constexpr Nanos kLongestWait = kSecond;
-// The details of one that only wakes for moments are read ever more rarely while they stay the
-// same.
+// If a process uses less CPU time than this and its details stay the same, they are read less and
+// less often.
 constexpr Nanos kLightCpuTime = 2 * kMillisecond;
 constexpr double kNotableWait = 0.01;
-constexpr Nanos kLongestPatience = 8 * kSecond;
-// Swapping and reclaim change a process that never runs.
+constexpr Nanos kLongestBackoff = 8 * kSecond;
+// Every process is read this often, because swapping and reclaim change even one that never runs.
 constexpr Nanos kFullRefresh = 10 * kSecond;
 constexpr Nanos kTimePerThread = 25 * kMillisecond;
 
@@ -48,11 +49,11 @@ std::unique_ptr<TrackedProcess> TrackedProcess::open(int pid, Nanos now, bool is
   std::unique_ptr<TrackedProcess> process(new TrackedProcess(pid, now, is_new));
   process->read_counters(now);
   if (process->gone_) return nullptr;
-  process->gained_faults_ = 0;
+  process->reaped_faults_ = 0;
   return process;
 }
 
-void TrackedProcess::introduce(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink) {
+void TrackedProcess::begin_subject(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink) {
   subject_.id = id;
   auto& info = std::get<ProcessInfo>(subject_.info);
   info.parent = parent;
@@ -60,18 +61,18 @@ void TrackedProcess::introduce(SubjectId id, SubjectId parent, bool is_root, Rec
   sink.describe(subject_);
   described_ = true;
   if (!is_new_) return;
-  Sample birth{.subject = id, .time = subject_.began};
+  Sample zero{.subject = id, .time = subject_.began};
   for (const auto [metric, value] : readings(subject_.began, {})) {
-    if (find_metric(metric)->kind == MetricKind::Counter) birth.readings.set(metric, 0);
+    if (find_metric(metric)->kind == MetricKind::Counter) zero.readings.set(metric, 0);
   }
   if (parse_schedstat(read_file(proc_path(pid_, "schedstat")).value_or(""))) {
-    birth.readings.set(Metric::CpuWaitTime, 0);
+    zero.readings.set(Metric::CpuWaitTime, 0);
   }
-  sink.sample(birth);
+  sink.sample(zero);
 }
 
 std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
-  if (gone_ || settled_) return {};
+  if (gone_ || has_exit_report_) return {};
   const auto clock = process_cpu_time(pid_);
   has_run_ = clock != cpu_time_;
   cpu_time_ = std::max(cpu_time_, clock.value_or(0));
@@ -96,46 +97,48 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
   if (!everything && now - details_read_.time < std::max(pause, 90 * kMillisecond)) return {};
   const Nanos worked = cpu_time_ - details_read_.cpu_time;
   const bool is_light = worked < kLightCpuTime && stat_.minor_faults == faults_at_details_;
-  if (!everything && is_light && now - details_read_.time < patience_) return {};
+  if (!everything && is_light && now - details_read_.time < details_backoff_) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
     threads_.note_idle(now);
     return {};
   }
-  has_news_ = true;
+  has_changed_ = true;
   const auto descriptors_before = descriptors_;
   faults_at_details_ = stat_.minor_faults;
   read_descriptors();
   std::vector<int> children = threads_.update(now, stat_.threads, everything);
   const bool is_uneventful =
       is_light && threads_.waiting_threads() < kNotableWait && descriptors_ == descriptors_before;
-  patience_ = is_uneventful ? std::min(2 * std::max(patience_, pause), kLongestPatience) : 0;
+  details_backoff_ =
+      is_uneventful ? std::min(2 * std::max(details_backoff_, pause), kLongestBackoff) : 0;
   return children;
 }
 
 void TrackedProcess::read_counters(Nanos now) {
-  if (gone_ || settled_) return;
+  if (gone_ || has_exit_report_) return;
   const auto clock = process_cpu_time(pid_);
   const auto text = stat_file_.read();
   const auto stat = text ? parse_process_stat(*text) : std::nullopt;
   const bool is_first = counters_read_.cpu_time < 0;
   if (!stat || (!is_first && stat->start_ticks != stat_.start_ticks)) {
-    // hidepid hides a process that has changed its user, but its clock stays readable.
+    // hidepid hides the files of a process that has changed its user. Its CPU clock still shows
+    // that it exists.
     if (is_first || stat || !clock || (!text && errno == ESRCH)) return note_gone(now);
     memory_.reset();
     counters_read_ = {now, *clock};
     return;
   }
 
-  // While it is being reaped, its parent already has its usage, and its own file may name no
-  // parent.
+  // A process that is being reaped counts as gone: its parent already has its usage, and its stat
+  // file may name no parent.
   if (stat->state == 'X' || stat->threads == 0) return note_gone(now);
 
   const ProcessStat before = std::exchange(stat_, *stat);
   cpu_time_ = std::max(cpu_time_, clock.value_or(stat_.cpu_time));
   counters_read_ = {now, clock.value_or(cpu_time_)};
-  has_news_ = true;
-  gained_faults_ += stat_.children_minor_faults - before.children_minor_faults;
+  has_changed_ = true;
+  reaped_faults_ += stat_.children_minor_faults - before.children_minor_faults;
   usage_.minor_faults = stat_.minor_faults + stat_.children_minor_faults;
   usage_.major_faults = stat_.major_faults + stat_.children_major_faults;
   if (const auto io = io_file_.read()) {
@@ -145,7 +148,8 @@ void TrackedProcess::read_counters(Nanos now) {
   }
   if (stat_.has_exited()) note_end(now, stat_.wait_status);
 
-  // Without address randomisation the stack stays where it was, but the code's size differs.
+  // An exec moves the stack. Without address randomisation it does not, but the code's size
+  // changes.
   const bool has_execed =
       !is_first && stat_.start_stack != 0 &&
       (stat_.start_stack != before.start_stack || stat_.end_code != before.end_code);
@@ -196,7 +200,8 @@ void TrackedProcess::read_descriptors() {
   }
 }
 
-// It is read when a process has come to rest, and ever more rarely if it only wakes for moments.
+// The system call is read when a process has gone idle, and less and less often if it only wakes
+// briefly.
 void TrackedProcess::read_blocking_call(Nanos now) {
   constexpr Nanos kWork = 20 * kMillisecond;
   constexpr Nanos kShortestPause = 500 * kMillisecond;
@@ -205,13 +210,13 @@ void TrackedProcess::read_blocking_call(Nanos now) {
     awaited_.reset();
     call_pause_ = 0;
   }
-  const bool has_come_to_rest = !has_run_ && cpu_time_ != call_read_.cpu_time;
-  if (has_come_to_rest && now - call_read_.time >= std::max(call_pause_, kShortestPause)) {
+  const bool has_gone_idle = !has_run_ && cpu_time_ != call_read_.cpu_time;
+  if (has_gone_idle && now - call_read_.time >= std::max(call_pause_, kShortestPause)) {
     call_read_ = {now, cpu_time_};
     call_pause_ = std::clamp(2 * call_pause_, kShortestPause, kFullRefresh);
     awaited_ = parse_blocking_call(read_file(proc_path(pid_, "syscall")).value_or(""));
   }
-  has_news_ |= awaited_ != before;
+  has_changed_ |= awaited_ != before;
 }
 
 void TrackedProcess::check_existence() {
@@ -229,32 +234,33 @@ void TrackedProcess::note_gone(Nanos now) {
   note_end(now, reaped_wait_status(pidfd_));
 }
 
-void TrackedProcess::settle(const FinalAccount& account, Nanos now) {
+void TrackedProcess::apply_exit_report(const ExitReport& exit_report, Nanos now) {
   read_counters(now);
   threads_.update(now, stat_.threads, /*all_children=*/false);
-  note_end(now, account.wait_status);
-  usage_.raise_to(account.usage);
-  settled_ = true;
-  // The peak may be that of a child, unless the children touched far too few pages for it.
-  if (account.peak_rss_bytes &&
-      stat_.children_minor_faults * getpagesize() < *account.peak_rss_bytes / 4) {
-    peak_rss_ = std::max(peak_rss_, account.peak_rss_bytes);
+  note_end(now, exit_report.wait_status);
+  usage_.raise_to(exit_report.usage);
+  has_exit_report_ = true;
+  // The reported peak may be a child's. It is used only if the children touched far too few pages
+  // to reach it.
+  if (exit_report.peak_rss_bytes &&
+      stat_.children_minor_faults * getpagesize() < *exit_report.peak_rss_bytes / 4) {
+    peak_rss_ = std::max(peak_rss_, exit_report.peak_rss_bytes);
   }
 }
 
 bool TrackedProcess::has_absorbed(const TrackedProcess& child) {
   // Faults are counted exactly, unlike CPU time, so they show whether the child was added.
   const std::int64_t faults = child.usage_.minor_faults;
-  if (stat_.ignores_sigchld || faults > earlier_gained_faults_ + gained_faults_) return false;
-  const std::int64_t from_earlier = std::min(faults, earlier_gained_faults_);
-  earlier_gained_faults_ -= from_earlier;
-  gained_faults_ -= faults - from_earlier;
+  if (stat_.ignores_sigchld || faults > earlier_reaped_faults_ + reaped_faults_) return false;
+  const std::int64_t from_earlier = std::min(faults, earlier_reaped_faults_);
+  earlier_reaped_faults_ -= from_earlier;
+  reaped_faults_ -= faults - from_earlier;
   absorbed_ += child.usage_;
   return true;
 }
 
-void TrackedProcess::age_gains() {
-  earlier_gained_faults_ = std::exchange(gained_faults_, 0);
+void TrackedProcess::age_reaped_faults() {
+  earlier_reaped_faults_ = std::exchange(reaped_faults_, 0);
 }
 
 Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_share) {
@@ -299,8 +305,8 @@ void TrackedProcess::report(Nanos now, std::optional<std::int64_t> memory_share,
   if (subject_.ended) return;
   if (!std::exchange(described_, true)) sink.describe(subject_);
 
-  const bool is_winding_down = reported_.readings.get_stored(Metric::CpuCores) != 0;
-  if (std::exchange(has_news_, false) || ended_ || is_winding_down ||
+  const bool had_cpu_load = reported_.readings.get_stored(Metric::CpuCores) != 0;
+  if (std::exchange(has_changed_, false) || ended_ || had_cpu_load ||
       memory_share != reported_.readings.get_stored(Metric::MemoryBytes)) {
     if (Readings current = readings(now, memory_share); current != reported_.readings) {
       reported_ = {

@@ -9,16 +9,16 @@
 #include "probes/linux/processes/blocking_call.hpp"
 #include "probes/linux/processes/proc_file.hpp"
 #include "probes/linux/processes/rate_window.hpp"
-#include "probes/linux/processes/thread_survey.hpp"
+#include "probes/linux/processes/thread_stats.hpp"
 
 namespace rv {
 
-// What its parent is told of a process that has exited. It includes the children that it reaped.
-struct FinalAccount {
+// What waitid tells a parent about an exited child. The usage includes the children that it reaped.
+struct ExitReport {
   int pid = 0;
   int wait_status = 0;
   Usage usage;
-  std::optional<std::int64_t> peak_rss_bytes;  // Of the process or one of those children.
+  std::optional<std::int64_t> peak_rss_bytes;  // The largest of the process and those children.
 };
 
 // One process of the job. Its files are read only when its CPU clock shows that it has run.
@@ -28,21 +28,22 @@ class TrackedProcess {
   // that its counters count from zero.
   static std::unique_ptr<TrackedProcess> open(int pid, Nanos now, bool is_new);
 
-  void introduce(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink);
+  void begin_subject(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink);
 
-  // Reads what may have changed, or everything. Returns the children that it came across.
+  // Reads what may have changed, or everything. Returns the pids of any children that it found.
   std::vector<int> refresh(Nanos now, bool everything);
   void read_counters(Nanos now);
   void check_existence();
-  void settle(const FinalAccount& account, Nanos now);
+  void apply_exit_report(const ExitReport& exit_report, Nanos now);
 
   // Whether the kernel added the child's usage to this process's, which it does not for a parent
   // that ignores SIGCHLD or a child that was orphaned. Ask once for each child that is gone.
   bool has_absorbed(const TrackedProcess& child);
-  // Call once a sample, to forget gains that no known child explains.
-  void age_gains();
+  // Call once a sample. It forgets the page faults of reaped children that no known child has
+  // matched for two samples.
+  void age_reaped_faults();
 
-  // Sends a sample if there is news, and the last description once the process has ended.
+  // Sends a sample if anything changed, and the last description once the process has ended.
   void report(Nanos now, std::optional<std::int64_t> memory_share, RecordSink& sink);
 
   int pid() const { return pid_; }
@@ -50,7 +51,7 @@ class TrackedProcess {
   const ProcessInfo& info() const { return *subject_.as<ProcessInfo>(); }
   const ProcessStat& stat() const { return stat_; }
   const std::optional<ProcessMemory>& memory() const { return memory_; }
-  const ThreadSurvey& threads() const { return threads_; }
+  const ThreadStats& threads() const { return threads_; }
   std::optional<int> descriptors() const { return descriptors_; }
   std::optional<std::int64_t> peak_rss() const { return peak_rss_; }
   Nanos cpu_time() const { return cpu_time_; }
@@ -59,13 +60,13 @@ class TrackedProcess {
   Usage usage() const;
   bool has_io() const { return has_io_; }
   bool is_io_denied() const { return io_denied_; }
-  // Readable once the process has exited. Closed on kernels before 5.3.
+  // Readable once the process has exited. Invalid on kernels before 5.3.
   const Fd& exit_signal() const { return pidfd_; }
 
   bool has_run() const { return has_run_; }
-  bool has_gains() const { return gained_faults_ > 0; }
+  bool has_reaped_faults() const { return reaped_faults_ > 0; }
   bool has_ended() const { return ended_.has_value(); }
-  bool is_settled() const { return settled_; }
+  bool has_exit_report() const { return has_exit_report_; }
   bool is_gone() const { return gone_; }
 
  private:
@@ -93,36 +94,36 @@ class TrackedProcess {
   Usage absorbed_;
   std::optional<ProcessMemory> memory_;
   std::optional<std::int64_t> peak_rss_;
-  ThreadSurvey threads_;
+  ThreadStats threads_;
   std::optional<int> descriptors_;
   std::optional<std::int64_t> descriptor_limit_;
   unsigned execs_ = 0;
   bool has_io_ = false;
   bool io_denied_ = false;
 
-  std::int64_t gained_faults_ = 0;
-  std::int64_t earlier_gained_faults_ = 0;
+  std::int64_t reaped_faults_ = 0;
+  std::int64_t earlier_reaped_faults_ = 0;
 
-  struct Visit {
+  struct LastRead {
     Nanos time = 0;
     Nanos cpu_time = -1;
   };
-  Visit counters_read_;
-  Visit details_read_;
-  Nanos patience_ = 0;
+  LastRead counters_read_;
+  LastRead details_read_;
+  Nanos details_backoff_ = 0;
   std::int64_t faults_at_details_ = 0;
-  Visit call_read_;
+  LastRead call_read_;
   Nanos call_pause_ = 0;
   std::optional<Awaited> awaited_;
   Nanos all_read_ = 0;
 
   RateWindow cpu_rate_;
   Sample reported_;
-  bool has_news_ = true;
+  bool has_changed_ = true;
   bool described_ = false;
   bool has_run_ = true;
   std::optional<Nanos> ended_;
-  bool settled_ = false;
+  bool has_exit_report_ = false;
   bool gone_ = false;
 };
 

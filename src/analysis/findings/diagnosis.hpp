@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <typeinfo>
+#include <vector>
+
+#include "analysis/findings/finding.hpp"
+#include "analysis/stacks/roles.hpp"
+
+namespace rv::findings {
+
+struct ProcessName {
+  int pid = 0;
+  std::string name;
+  std::optional<int> rank;
+  std::optional<Role> role;
+};
+
+struct SourceLine {
+  std::string function;
+  std::string file;
+  int line = 0;
+  bool is_user_code = false;
+};
+
+// The innermost line of the user's code in a stack, or else a library's, and the whole stack.
+struct CodeLocation : SourceLine {
+  std::vector<SourceLine> stack;  // Outermost first.
+};
+
+// What a finding is about: a rank, or else a GPU of a host, or else a host.
+struct Affected {
+  std::optional<int> rank;
+  std::optional<int> gpu;
+  std::string host;
+  auto operator<=>(const Affected&) const = default;
+};
+
+inline Severity critical_if(bool is_critical) {
+  return is_critical ? Severity::Critical : Severity::Warning;
+}
+
+struct Diagnosis;
+struct Wording;
+
+// What the table of findings says of a rule's results.
+struct FindingKind {
+  enum class Scope {
+    Own,       // It is about the rank and the host that it names.
+    AllRanks,  // The rank that it names stands for all of them.
+    WholeJob,  // It is about no host in particular.
+  };
+
+  std::string_view id;
+  Scope scope = Scope::Own;
+  const std::type_info* type = nullptr;
+  void (*word)(const Diagnosis&, Wording&) = nullptr;
+  std::size_t order = 0;  // Among findings of one severity, the lowest comes first.
+};
+
+// A finding before it has words. Each rule returns a type that adds its own figures to these. It
+// must not point into RecordingFacts, which are dropped before the next recording is read.
+struct Diagnosis {
+  Severity severity = Severity::Warning;
+  std::string host;
+  double start_seconds = 0;  // From the start of the attempt.
+  double end_seconds = 0;
+  std::size_t task = 0;  // The recording that it was found in, if it is about one.
+  bool active = true;    // False once the condition has passed.
+
+  std::optional<ProcessName> process;
+  std::optional<CodeLocation> code;
+  std::optional<GpuInfo> gpu;
+  std::optional<double> share;  // Of the run's time.
+  std::optional<std::int64_t> last_step;
+
+  // Rules leave these empty.
+  const FindingKind* kind = nullptr;
+  std::size_t later_endings = 0;  // How many other tasks ended after this one.
+  std::vector<Affected> alike;    // The others for which the same was found.
+
+  template <class... Types>
+  bool is() const {
+    return (... || (*kind->type == typeid(Types)));
+  }
+  template <class Type>
+  Type* as() {
+    return is<Type>() ? static_cast<Type*>(this) : nullptr;
+  }
+};
+
+using Diagnoses = std::vector<std::shared_ptr<Diagnosis>>;
+
+}  // namespace rv::findings

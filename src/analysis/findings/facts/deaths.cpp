@@ -1,0 +1,137 @@
+#include "analysis/findings/facts/deaths.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+namespace rv::findings {
+namespace {
+
+constexpr int kShellsSignalBase = 128;
+
+bool has_failed(const Exit& exit) {
+  if (exit.signal) return *exit.signal != SIGPIPE;
+  return exit.code.value_or(0) != 0;
+}
+
+bool is_request_to_stop(const Exit& exit) {
+  constexpr std::array kRequests{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE};
+  return std::ranges::count(kRequests, exit.signal.value_or(0)) != 0;
+}
+
+bool was_asked_to_stop(const ProcessFacts& process) {
+  return is_request_to_stop(process.info.exit);
+}
+
+bool passes_status_on(const ProcessFacts& parent, const ProcessFacts& child) {
+  const Exit& exit = child.info.exit;
+  return parent.info.exit.code == (exit.signal ? kShellsSignalBase + *exit.signal : exit.code);
+}
+
+// Programs often run commands that fail harmlessly, such as `git`, so there must be a sign that the
+// parent ended because of this one.
+bool may_have_ended_parent(const RecordingFacts& run, const ProcessFacts& child,
+                           const ProcessFacts& parent) {
+  if (child.id() <= parent.id() || !child.ended() || !has_failed(child.info.exit)) return false;
+  const Nanos lead = parent.ended().value_or(*child.ended()) - *child.ended();
+  if (lead > kLongestTeardown || lead < (parent.info.exit.signal ? kSameMoment : -kSameMoment))
+    return false;
+  // A program that fails stops its workers on the way out, but a launcher fails because of them.
+  if (was_asked_to_stop(child))
+    return passes_status_on(parent, child) ||
+           (parent.role == Role::Launcher && parent.info.exit.code);
+  if (was_asked_to_stop(parent) || parent.info.exit.signal == SIGKILL) return false;
+  if (child.role) return true;
+  if (parent.last_stack == kEmptyStack)
+    return passes_status_on(parent, child) || lead <= kSameMoment;
+  const bool is_part_of_the_work =
+      !child.main_thread.empty() || *child.ended() - child.began() >= kShortestWorker;
+  const bool may_be_clean_up = child.info.exit.signal == SIGKILL && lead < kSameMoment;
+  return is_part_of_the_work && ((lead <= kPromptExit && !may_be_clean_up) ||
+                                 run.is_in(parent.last_stack, Activity::AwaitingChildren));
+}
+
+const ProcessFacts* first_to_die(const RecordingFacts& run, const ProcessFacts* parent) {
+  ProcessList suspects = run.children_of(*parent);
+  std::erase_if(suspects, [&](const ProcessFacts* child) {
+    return !may_have_ended_parent(run, *child, *parent);
+  });
+  if (suspects.empty()) return parent;
+  // A failure after which the parent started more work did not end it.
+  const Nanos last_start = std::ranges::max(suspects, {}, &ProcessFacts::began)->began();
+  std::erase_if(suspects, [&](const ProcessFacts* one) { return one->ended() < last_start; });
+  const auto order = [](const ProcessFacts* one) {
+    return std::pair{was_asked_to_stop(*one), one->ended()};
+  };
+  return first_to_die(run, std::ranges::min(suspects, {}, order));
+}
+
+// `python train.py | tee log` succeeds whatever becomes of Python.
+const ProcessFacts* failure_hidden_by_shell(const RecordingFacts& run, const ProcessFacts& root) {
+  if (root.last_stack != kEmptyStack) return nullptr;
+  const auto cpu_time = [](const ProcessFacts* one) {
+    return one->figures.growth(Metric::CpuTime);
+  };
+  const ProcessList children = run.children_of(root);
+  if (children.size() < 2) return nullptr;
+  const ProcessFacts* worker = std::ranges::max(children, {}, cpu_time);
+  if (!has_failed(worker->info.exit) || !(worker->ended() >= run.end - kPromptExit)) return nullptr;
+  const auto ran_beside_it = [&](const ProcessFacts* one) {
+    return one != worker && one->began() <= worker->began() + kSameMoment &&
+           one->ended() >= *worker->ended() - kSameMoment;
+  };
+  return std::ranges::any_of(children, ran_beside_it) ? worker : nullptr;
+}
+
+std::optional<Death> death_by_statuses(const RecordingFacts& run) {
+  const Exit& exit = run.outline.ending->exit;
+  const ProcessFacts* top = run.root();
+  if (top == nullptr)
+    return has_failed(exit) ? std::optional(Death{nullptr, exit, run.end}) : std::nullopt;
+  if (!has_failed(exit)) top = failure_hidden_by_shell(run, *top);
+  if (top == nullptr) return std::nullopt;
+  const ProcessFacts& first = *first_to_die(run, top);
+  Death death{&first, &first == run.root() ? exit : first.info.exit,
+              first.ended().value_or(run.end)};
+
+  // Before Linux 6.15, the status of a child that is reaped at once shows only in its shell's.
+  const int signal = death.exit.code.value_or(0) - kShellsSignalBase;
+  if (signal < 1 || signal > SIGSYS) return death;
+  for (const ProcessFacts* child : run.children_of(first)) {
+    if (child->info.exit == Exit{} && child->ended() >= death.time - kShellExitLag) {
+      return Death{child, {.signal = signal}, *child->ended()};
+    }
+  }
+  if (signal == SIGINT || signal == SIGTERM) death.exit = {.signal = signal};
+  return death;
+}
+
+}  // namespace
+
+bool Death::was_requested() const {
+  return is_request_to_stop(exit);
+}
+
+std::optional<Death> find_death(const RecordingFacts& run) {
+  if (!run.has_job_ended()) return std::nullopt;
+  const auto death = death_by_statuses(run);
+  // A job that catches a request to stop may exit with any code, or be killed for taking too long.
+  const RunEnding& ending = *run.outline.ending;
+  const Nanos time = death ? death->time : run.end;
+  const bool has_crashed = death && death->exit.signal && death->exit.signal != SIGKILL;
+  // Many jobs save a checkpoint on SIGUSR1 and go on, so it does not explain a later failure.
+  const bool has_failed_after_warning = ending.stop_signal == SIGUSR1 && death &&
+                                        death->exit.code &&
+                                        death->exit.code != kShellsSignalBase + SIGUSR1;
+  if (!ending.stop_signal || has_crashed || has_failed_after_warning || time < ending.stop_time ||
+      time > ending.stop_time + kStopGracePeriod)
+    return death;
+  return Death{death ? death->first : run.root(), {.signal = ending.stop_signal}, ending.stop_time};
+}
+
+bool is_whole_success(const RecordingFacts& run) {
+  return run.has_job_ended() && run.outline.ending->exit.code == 0 && !find_death(run) &&
+         !run.outline.header.attached && run.recording.window.begin == 0;
+}
+
+}  // namespace rv::findings

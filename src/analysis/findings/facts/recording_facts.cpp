@@ -1,0 +1,174 @@
+#include "analysis/findings/facts/recording_facts.hpp"
+
+#include <algorithm>
+
+namespace rv::findings {
+
+StackTime total_of(const StackTimes& stacks) {
+  StackTime total;
+  for (const auto& [stack, spent] : stacks) total += spent;
+  return total;
+}
+
+void add_to(StackTimes& sum, const StackTimes& more) {
+  for (const auto& [stack, spent] : more) sum[stack] += spent;
+}
+
+double ProcessFacts::last_memory_bytes() const {
+  return figures.last(Metric::MemoryBytes).value_or(figures.last(Metric::PeakRssBytes).value_or(0));
+}
+
+RecordingFacts::RecordingFacts(const RecordingData& data) : RecordingData(data) {
+  for (const auto& [id, found] : find_roles(rollup))
+    processes_.emplace(id, ProcessFacts{found, *rollup.find(id), *rollup.info_of<ProcessInfo>(id)});
+  copy_stacks();
+  find_user_code();
+}
+
+void RecordingFacts::copy_stacks() {
+  const auto add = [&](const Profile& profile, StackTimes ProcessFacts::* main,
+                       StackTimes ProcessFacts::* all) {
+    for (const auto& [state, weight] : profile.entries()) {
+      const auto* thread = rollup.info_of<ThreadInfo>(state.thread);
+      const auto owner = thread == nullptr ? processes_.end() : processes_.find(thread->process);
+      if (owner == processes_.end()) continue;
+      const StackId stack = copy_stack(profile.table(), state.stack);
+      if (thread->tid == owner->second.info.pid)
+        (owner->second.*main)[stack] += time_of(state, weight);
+      if (all != nullptr) (owner->second.*all)[stack] += time_of(state, weight);
+    }
+  };
+  add(rollup.profile, &ProcessFacts::main_thread, &ProcessFacts::all_threads);
+  add(history.idleness().profile(), &ProcessFacts::while_gpu_idle, nullptr);
+
+  const ProgressTracker& progress = history.progress();
+  for (const auto& [id, stack] : progress.last_stacks()) {
+    if (const auto owner = processes_.find(id); owner != processes_.end())
+      owner->second.last_stack = copy_stack(progress.table(), stack);
+  }
+  for (const Stall& stall : history.stalls()) {
+    for (const auto& [id, state] : stall.main_threads)
+      stall_stacks_[state.stack] = copy_stack(progress.table(), state.stack);
+  }
+}
+
+double RecordingFacts::share_of_run(Nanos time) const {
+  return std::min(static_cast<double>(time) / std::max<Nanos>(end - begin, 1), 1.0);
+}
+
+bool RecordingFacts::is_recent(Nanos time) const {
+  return end - time <= kRecentTime || end - time <= kRecentShare * (end - begin);
+}
+
+bool RecordingFacts::has_job_ended() const {
+  return outline.ending && outline.ending->ends_job() && outline.ending->time <= end;
+}
+
+bool RecordingFacts::has_job_failed() const {
+  return has_job_ended() && outline.ending->exit.has_failed();
+}
+
+std::optional<std::int64_t> RecordingFacts::last_step() const {
+  const SubjectRollup* job = rollup.find(kJobSubject);
+  if (job == nullptr) return std::nullopt;
+  if (const Statistics* numbers = job->find(Metric::StepNumber)) return numbers->last;
+  const Statistics* steps = job->find(Metric::Steps);
+  return steps != nullptr && steps->last > 0 ? std::optional(steps->last) : std::nullopt;
+}
+
+const ProcessFacts* RecordingFacts::process(SubjectId id) const {
+  const auto found = processes_.find(id);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+const ProcessFacts* RecordingFacts::root() const {
+  const auto found =
+      std::ranges::find_if(processes_, [](const auto& one) { return one.second.info.is_root; });
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+const ProcessFacts* RecordingFacts::largest_living() const {
+  const ProcessFacts* largest = nullptr;
+  for (const auto& [id, one] : processes_) {
+    if (one.ended()) continue;
+    if (largest == nullptr || one.last_memory_bytes() > largest->last_memory_bytes())
+      largest = &one;
+  }
+  return largest;
+}
+
+ProcessList RecordingFacts::main_processes() const {
+  ProcessList trainers;
+  std::pair<std::tuple<bool, bool, double>, const ProcessFacts*> best{{}, nullptr};
+  for (const auto& [id, one] : processes_) {
+    if (one.role == Role::Trainer) trainers.push_back(&one);
+    const bool is_worker = code().inherited(one.last_stack) != kEmptyStack;
+    const std::tuple score{!one.main_thread.empty(), !is_worker,
+                           one.figures.growth(Metric::CpuTime).value_or(0)};
+    if (best.second == nullptr || score > best.first) best = {score, &one};
+  }
+  if (trainers.empty() && best.second != nullptr) return {best.second};
+  return trainers;
+}
+
+ProcessList RecordingFacts::children_of(const ProcessFacts& parent) const {
+  ProcessList children;
+  for (const auto& [id, one] : processes_) {
+    if (one.info.parent == parent.id()) children.push_back(&one);
+  }
+  return children;
+}
+
+StackId RecordingFacts::stack_during(const Stall& stall, const ProcessFacts& process) const {
+  const auto found = stall.main_threads.find(process.id());
+  return found == stall.main_threads.end() ? kEmptyStack : stall_stacks_.at(found->second.stack);
+}
+
+std::vector<Hotspot> RecordingFacts::hotspots(const StackTimes& stacks, const Weigh& weigh) const {
+  struct Line {
+    Nanos time = 0;
+    std::pair<Nanos, StackId> commonest;
+  };
+  std::map<FunctionId, std::map<int, Line>> functions;
+  for (const auto& [stack, spent] : stacks) {
+    const Nanos time = weigh ? weigh(stack, spent) : spent.time;
+    if (time <= 0) continue;
+    const Frame& frame = table().frame(code().responsible(stack));
+    Line& line = functions[frame.function][frame.line];
+    line.time += time;
+    line.commonest = std::max(line.commonest, {time, stack});
+  }
+  std::vector<Hotspot> found;
+  for (const auto& [function, lines] : functions) {
+    const auto hottest =
+        std::ranges::max_element(lines, {}, [](const auto& one) { return one.second.time; });
+    found.push_back({hottest->second.commonest.second});
+    for (const auto& [number, line] : lines) found.back().time += line.time;
+  }
+  std::ranges::stable_sort(found, std::greater(), &Hotspot::time);
+  return found;
+}
+
+std::optional<CodeLocation> RecordingFacts::busiest_code(const StackTimes& stacks) const {
+  const auto found = hotspots(stacks, [&](StackId stack, const StackTime& spent) {
+    return is_in(stack, Activity::Importing) ? 0 : spent.on_cpu;
+  });
+  return found.empty() ? std::nullopt : locate(found.front().stack);
+}
+
+Diagnosis RecordingFacts::diagnosis(Severity severity, Nanos from, Nanos to) const {
+  return {.severity = severity,
+          .host = recording.host,
+          .start_seconds = recording.elapsed(std::clamp(from, begin, end)),
+          .end_seconds = recording.elapsed(std::clamp(to, begin, end)),
+          .active = is_recent(to)};
+}
+
+void RecordingFacts::set_last_seen(Diagnosis& found, const ProcessFacts* process) const {
+  if (process == nullptr) return;
+  found.process = process->name();
+  found.code = locate(process->last_stack);
+  found.last_step = last_step();
+}
+
+}  // namespace rv::findings

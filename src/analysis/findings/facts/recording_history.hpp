@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "analysis/findings/facts/gpu_idleness.hpp"
+#include "analysis/findings/facts/progress.hpp"
+#include "analysis/read/pruning.hpp"
+#include "analysis/series/timeline.hpp"
+#include "store/recording_reader.hpp"
+
+namespace rv::findings {
+
+// A time in which a job that had been working made no progress.
+struct Stall {
+  Nanos begin = 0;
+  Nanos end = 0;
+  bool is_over = false;
+  std::set<SubjectId> busy;  // The processes that moved on while a rank stayed in a collective.
+  std::map<SubjectId, ThreadState> main_threads;  // By process, with ProgressTracker's stacks.
+};
+
+// Folds a recording into what rules need beyond its totals: the order in which things happened.
+class RecordingHistory : public RecordingSink {
+ public:
+  // The more recordings an attempt has, the fewer chunks of each are replayed.
+  explicit RecordingHistory(std::size_t recordings = 1);
+  void header(const RunHeader& header) override;
+  void chunk(const ClockPair& start) override;
+  void describe(const Subject& subject) override;
+  void sample(const Sample& sample) override;
+  void stacks(const StackRound& round) override;
+  void rollup(const Rollup& chunk) override;
+  // Asks for every chunk of a short run, an ever thinner sample of a long one, and each chunk in
+  // which something died or may have begun to hang.
+  bool wants_records_of(const Rollup& chunk) override;
+
+  void forget(const Pruned& pruned);
+
+  const Timeline& timeline() const { return timeline_; }
+  const ProgressTracker& progress() const { return progress_; }
+  const GpuIdleness& idleness() const { return idleness_; }
+  // Returns the latest few, oldest first.
+  const std::vector<Stall>& stalls() const { return stalls_; }
+
+ private:
+  void watch_for_stall(Nanos now);
+  bool is_idle_as_before(const Rollup& chunk);
+
+  Timeline timeline_;
+  ProgressTracker progress_;
+  GpuIdleness idleness_;
+  Nanos hang_after_ = kDefaultHangAfter;
+  Nanos longest_tick_ = kForever;
+  std::vector<Stall> stalls_;
+  Nanos excused_until_ = 0;  // The job was suspended, or waited for input, until then.
+  std::optional<std::uint64_t> fingerprint_;  // Of the last chunk, if it showed no progress.
+  Nanos fingerprint_since_ = 0;
+  bool is_chunk_idle_ = false;
+  std::uint64_t chunks_in_full_;
+  std::uint64_t chunks_offered_ = 0;
+};
+
+}  // namespace rv::findings

@@ -1,0 +1,198 @@
+// Every number that decides a finding. thresholds.hpp makes each row a constant, and
+// tests/reference_page writes docs/thresholds.md from the same rows.
+
+SECTION("All findings")
+THRESHOLD(Share, kRecentShare, 0.1,
+          "A finding is active if it held within this last part of the run")
+THRESHOLD(Time, kRecentTime, 2 * kSecond,
+          "It is also active if it held within this time of the end")
+
+SECTION("Which process died first")
+THRESHOLD(Time, kLongestTeardown, 45 * kSecond,
+          "A job may end this long after its failure or hang, as torchrun waits 30 s for ranks")
+THRESHOLD(Time, kPromptExit, 1500 * kMillisecond,
+          "A parent that exits this soon after its child failed did so because of the child")
+THRESHOLD(Time, kSameMoment, 200 * kMillisecond, "Starts or exits this close are in no known order")
+THRESHOLD(Time, kShortestWorker, kSecond,
+          "A child with no Python stacks that lived for less than this is only a small command")
+THRESHOLD(Time, kShellExitLag, kSecond,
+          "A shell's exit code of 128 + n is signal n of a child that ended this shortly before")
+THRESHOLD(Time, kLongestOomDeath, 30 * kSecond, "A large process may take this long to die")
+
+SECTION("`oom-kill`")
+THRESHOLD(Time, kOomCountLag, 2500 * kMillisecond,
+          "The kernel's count of kills may be read this long after the victim ended")
+THRESHOLD(Time, kPromptOomDeath, kSecond,
+          "The likeliest victim ended within this time of the count")
+THRESHOLD(Share, kNearMemoryLimit, 0.9,
+          "From this much of the limit, there is a live alert, and a recording that stops is a "
+          "probable kill")
+THRESHOLD(Time, kUnwrittenTime, kSecond, "A recorder that is killed may lose this much of its end")
+THRESHOLD(Time, kOomLookBack, 600 * kSecond, "Growth is looked for in this time before the kill")
+THRESHOLD(Factor, kOomGrowth, 1.1, "Growth by more than this is mentioned")
+THRESHOLD(Factor, kOomBaseline, 1.05, "It counts from when memory was last this near to its lowest")
+THRESHOLD(Share, kOomSharedMemory, 0.3,
+          "Shared memory is mentioned above this part of what was held")
+
+SECTION("`shm-full`")
+THRESHOLD(Share, kShmFull, 0.95, "`/dev/shm` is full from this share of its size")
+THRESHOLD(Share, kShmFilledByJob, 0.1,
+          "With no SIGBUS, its use must also have changed by this much")
+THRESHOLD(Share, kShmSuspect, 0.5, "It is blamed for a SIGBUS if it was this full")
+THRESHOLD(Bytes, kTinyShm, 128 << 20,
+          "Up to this size it is blamed for any SIGBUS of a trainer or a loader worker, since one"
+          " batch can fill it between two readings")
+
+SECTION("`gpu-fault` and `gpu-memory-full`")
+THRESHOLD(Time, kFatalGpuFaultLead, 60 * kSecond, "A fault this soon before a failure is critical")
+THRESHOLD(Share, kGpuNearlyFull, 0.92,
+          "A GPU this full is a fault at a failure, or beside another job")
+THRESHOLD(Share, kGpuFull, 0.97, "A GPU this full is a fault anyway")
+THRESHOLD(Time, kGpuFailureWindow, 5 * kSecond, "A GPU's memory counts this long before a failure")
+THRESHOLD(Share, kOtherJobsGpuMemory, 0.05, "Other jobs count once they hold this much of the GPU")
+THRESHOLD(Share, kPoolTime, 0.8, "Memory that is flat for this much of its time in use is a pool")
+THRESHOLD(Share, kPoolFlat, 0.98, "It is flat above this share of its peak")
+THRESHOLD(Share, kPoolInUse, 0.2, "It is in use above this share of its peak")
+
+SECTION("`killed`")
+THRESHOLD(Time, kStallAfterKill, 60 * kSecond,
+          "A child that is killed is reported if the job hangs within this time")
+THRESHOLD(Time, kLostRecordingLead, 30 * kSecond,
+          "If no recording has an ending, one that stops this long before the last was killed")
+
+SECTION("`hang`")
+THRESHOLD(Number, kWorkingCpuSeconds, 0.3, "Only a job that has used these CPU seconds can hang")
+THRESHOLD(Number, kBusyCores, 0.05,
+          "With no Python stacks, the use of more cores than this is progress")
+THRESHOLD(Number, kBusyFaultRate, 200,
+          "More page faults a second than this are progress: a computation touches new memory, "
+          "and a wait that spins does not")
+THRESHOLD(Number, kPollWakeUps, 2.5,
+          "A sleeping thread that woke for one sample fewer times than this lately only polls")
+THRESHOLD(Share, kWakeUpDecay, 0.95, "With each sample, an earlier wake-up keeps this much weight")
+THRESHOLD(Number, kStacksOfStuckThread, 3,
+          "A thread with more stacks than this in a chunk has moved")
+THRESHOLD(Time, kRankGoneLag, kSecond,
+          "A rank that ended up to this long into a hang was gone before it")
+
+SECTION("`memory-leak` and `descriptor-leak`")
+THRESHOLD(Time, kShortestLeak, 16 * kSecond, "Growth must last this long")
+THRESHOLD(Share, kShortestLeakShare, 0.25, "It must also last for this much of the run")
+THRESHOLD(Share, kLongestFinalPause, 0.2, "It may stop for this last part, as for an evaluation")
+THRESHOLD(Share, kFinalPauseRise, 0.01,
+          "It has stopped once only this much of the later rise is left")
+THRESHOLD(Time, kFreeingTime, 2 * kSecond,
+          "A fall in this last time is the job's exit, and is left out")
+THRESHOLD(Factor, kSlowestGrowth, 0.35,
+          "Each sixth of the growth must be this fast, against the whole")
+THRESHOLD(Factor, kFastestGrowth, 2.2, "No sixth may be faster than this")
+THRESHOLD(Factor, kWarmUpGrowth, 1.25,
+          "An early sixth that is faster than this is left out of the rate")
+THRESHOLD(Share, kStartUpShare, 0.1,
+          "An earlier peak makes it a sawtooth, unless it is in this first part")
+THRESHOLD(Time, kCriticalTimeLeft, 600 * kSecond,
+          "A leak is critical with less time left to the limit")
+THRESHOLD(Time, kWarningTimeLeft, 3 * 86400 * kSecond, "With more time left it is only information")
+THRESHOLD(Bytes, kSmallestLeak, 16 << 20, "Memory must grow by this much")
+THRESHOLD(Share, kSmallestLeakShare, 0.03, "It must also grow by this share")
+THRESHOLD(Number, kFewestLeakedDescriptors, 40, "Descriptors must grow by this many")
+THRESHOLD(Share, kNearDescriptorLimit, 0.6, "From this share of their limit, less growth is needed")
+THRESHOLD(Time, kShortestLeakNearLimit, 3 * kSecond, "Steady growth for this long is then enough")
+THRESHOLD(Time, kLongestRushToLimit, 60 * kSecond,
+          "Uneven growth is then enough too, in a process that failed within this time of its "
+          "start")
+THRESHOLD(Time, kRushToLimitLag, 2 * kSecond,
+          "Its last count must be this near to its end, and to the limit at that rate")
+
+SECTION("`straggler`")
+THRESHOLD(Share, kLateShare, 0.1, "The other ranks wait for one for this much of the time")
+THRESHOLD(Time, kShortestRankWait, 2 * kSecond, "They must also wait this long in all")
+THRESHOLD(Share, kVeryLateShare, 0.2, "It is critical from this share")
+THRESHOLD(Factor, kAlsoLate, 0.5, "Other ranks are named if they are this late, against the worst")
+THRESHOLD(Factor, kComparableRankTime, 0.5,
+          "A rank is left out unless it was seen for longer than this, against the longest")
+THRESHOLD(Factor, kUnmarkedWait, 0.5,
+          "A line with no library call is a wait if the rank spends less than this there, against"
+          " the others")
+THRESHOLD(Share, kLeastSharedWork, 0.02,
+          "It must then share this much of its time with them, or it only hands out tasks")
+THRESHOLD(Share, kLeastSharedWorkElsewhere, 0.05,
+          "Or this much apart from the wait, if it alone runs the slow line")
+THRESHOLD(Factor, kWorkOfOneRank, 0.1,
+          "Work is one rank's alone if the others do less than this of it")
+THRESHOLD(Factor, kOddRankFactor, 1.3,
+          "In tables of ranks, a figure this far from the median is odd")
+
+SECTION("`input-bound`")
+THRESHOLD(Share, kDataWaitShare, 0.2, "The trainer waits for data for this much of its time")
+THRESHOLD(Time, kShortestDataWait, 1500 * kMillisecond, "It must also wait this long in all")
+THRESHOLD(Share, kDataWaitWarning, 0.3, "It is a warning from this share")
+THRESHOLD(Share, kDataWaitWarningOnCpu, 0.5,
+          "With neither workers nor a GPU it is a warning from this share, since loading and "
+          "training then take turns on the same CPUs anyway")
+THRESHOLD(Percent, kBusyGpuPercent, 85, "It is no fault if every GPU's median use is this high")
+THRESHOLD(Share, kHungDataWait, 0.5, "It is no fault if a hang makes up more of the wait than this")
+THRESHOLD(Share, kLeastOwnWork, 0.02, "A program with less work of its own only hands out tasks")
+THRESHOLD(Factor, kIdleWorker, 0.25,
+          "A worker less busy than this, against the busiest, is not counted")
+THRESHOLD(Share, kSlowStorageShare, 0.4,
+          "`slow-storage`: loading waits this much for a disk or network")
+THRESHOLD(Number, kSpareCores, 0.75, "`too-few-workers`: this many cores are to spare")
+THRESHOLD(Share, kWorkerCpuWait, 0.3, "The host is busy if loading waits for a CPU more than this")
+THRESHOLD(Number, kLeastWorkerCores, 0.1,
+          "The advice takes a worker to need at least this many cores")
+THRESHOLD(Number, kMostSuggestedWorkers, 32,
+          "It suggests no more workers than this, or else one more")
+
+SECTION("`gpu-idle`")
+THRESHOLD(Percent, kGpuStartedPercent, 5, "A GPU counts from when its use is first this high")
+THRESHOLD(Percent, kGpuMostlyIdlePercent, 50,
+          "It is idle while its use is under this; above, the gaps between kernels are any job's")
+THRESHOLD(Share, kGpuIdleShare, 0.15, "It is idle for this much of the run")
+THRESHOLD(Time, kShortestGpuIdleTime, 2 * kSecond, "It must also be idle this long in all")
+THRESHOLD(Share, kGpuIdleWarning, 0.25, "It is a warning from this share")
+THRESHOLD(Share, kSmallestIdleCause, 0.03, "A further cause is named from this share of the run")
+
+SECTION("`io-bound`")
+THRESHOLD(Share, kDiskWaitShare, 0.3, "The main thread waits for storage for this much of the run")
+THRESHOLD(Time, kShortestDiskWait, 2 * kSecond, "It must also wait this long in all")
+THRESHOLD(Number, kDiskWaitProcesses, 0.25,
+          "The job waits while this many processes do, on average")
+THRESHOLD(Number, kMostlyIdleCores, 0.7, "With no stacks, the job must use fewer cores than this")
+
+SECTION("`cpu-throttled` and `cpu-oversubscribed`")
+THRESHOLD(Share, kCpuShortageShare, 0.25, "CPUs are short for this much of the run")
+THRESHOLD(Time, kShortestCpuShortage, 2 * kSecond, "They must also be short for this long in all")
+THRESHOLD(Percent, kThrottledPercent, 25, "The quota runs out in this many of its periods")
+THRESHOLD(Share, kThrottledOwnUse, 0.1, "The job itself must use this much of the quota")
+THRESHOLD(Share, kThrottledTimeShare, 0.05,
+          "It must be stopped for this much of that time, which one thread on one core is not")
+THRESHOLD(Factor, kOversubscribedFactor, 2.25,
+          "Runnable threads exceed the cores this much; compute threads beside as many loader "
+          "workers are usual")
+THRESHOLD(Number, kOversubscribedThreads, 2.5, "They must also exceed the cores by this many")
+
+SECTION("`gpu-throttled`")
+THRESHOLD(Share, kGpuThrottledShare, 0.1,
+          "Heat or the hardware slows a GPU for this much of the run")
+THRESHOLD(Time, kShortestGpuThrottling, kSecond, "It must also be slowed this long in all")
+THRESHOLD(Percent, kGpuThrottledPercent, 1, "A reading counts from this much throttling")
+THRESHOLD(Share, kPowerCappedShare, 0.5, "The power cap must hold for this much of the run")
+THRESHOLD(Share, kPowerCappedClock, 0.7,
+          "It must also cut the median clock to this much of the best, as any busy GPU meets its "
+          "cap")
+
+SECTION("`gpu-unused` and `stray-context`")
+THRESHOLD(Percent, kUnusedGpuPercent, 1, "Use up to this is no work")
+THRESHOLD(Time, kUnusedInWholeRun, 2 * kSecond, "A whole, successful run must last this long")
+THRESHOLD(Time, kUnusedInPartOfRun, 300 * kSecond,
+          "Any other must last this long, since it may not have come to the GPU yet")
+THRESHOLD(Bytes, kLargestContext, 1536 << 20,
+          "A CUDA context with its libraries takes up to this much")
+
+SECTION("`oversized-request`")
+THRESHOLD(Time, kShortestSizedRun, kSecond, "The run must last this long")
+THRESHOLD(Share, kUsedEnough, 0.7, "It used less than this of its memory or CPUs")
+THRESHOLD(Factor, kRequestMargin, 1.2, "The advice is this much of what it needed")
+THRESHOLD(Share, kNotableFileCache, 0.5,
+          "File cache is mentioned above this share of what it needed")

@@ -1,0 +1,225 @@
+#include <csignal>
+
+#include "analysis/findings/wording/wording.hpp"
+
+namespace rv::findings {
+namespace {
+
+std::string process_or_job(const Diagnosis& found) {
+  return found.process ? show(*found.process) : "the job";
+}
+
+std::string holders_of(const Figures& gpu, Evidence& evidence) {
+  std::vector<std::string> parts;
+  const auto add = [&](const char* key, const char* holder, std::optional<double> bytes) {
+    evidence.set(key, bytes);
+    if (bytes > 0) parts.push_back(format("{} {}", holder, show_bytes(*bytes)));
+  };
+  const auto job = gpu.stat(Metric::GpuJobMemoryBytes, &Stats::max);
+  const auto tensors = gpu.stat(Metric::GpuAllocatedBytes, &Stats::max);
+  const auto reserved = gpu.stat(Metric::GpuReservedBytes, &Stats::max);
+  evidence.set("job_memory_bytes", job);
+  if (tensors && reserved) {
+    add("allocated_bytes", "tensors", tensors);
+    add("cache_bytes", "the allocator's cache", std::max(*reserved - *tensors, 0.0));
+    if (job) add("overhead_bytes", "contexts", std::max(*job - *reserved, 0.0));
+  } else if (job) {
+    parts.push_back("this job " + show_bytes(*job));
+  }
+  add("other_jobs_memory_bytes", "other jobs", gpu.stat(Metric::GpuOtherMemoryBytes, &Stats::max));
+  return parts.empty() ? "" : ": " + join(parts, ", ");
+}
+
+const char* advice_on(const Killed& found) {
+  switch (found.signal) {
+    case SIGKILL:
+      return "Look in the scheduler's log for a time limit, a cancellation or an eviction, and in "
+             "the system's for a killer such as systemd-oomd.";
+    case SIGXCPU: return "Raise the limit on CPU time (`ulimit -t`).";
+    case SIGXFSZ: return "Raise the limit on file size (`ulimit -f`).";
+    case SIGILL:
+      return "A library was probably built for a newer processor than this host's; install one "
+             "that fits.";
+    default:
+      return found.is_crash
+                 ? "Native code crashed. Read the end of the job's standard error, and run with "
+                   "`python -X faulthandler` to get the exact stack."
+                 : "Find what sends this signal, or have the job handle it.";
+  }
+}
+
+}  // namespace
+
+void word(const OomKill& found, Wording& out) {
+  const std::string victim = found.process ? show(*found.process) : "a process in the job's cgroup";
+  if (found.is_probable) {
+    out.say(
+        "The recording stops with {} held of the {} limit, so the kernel probably killed the whole "
+        "job, recorder included, for lack of memory.",
+        show_bytes(found.held_bytes.value_or(0)), show_bytes(*found.limit_bytes));
+    if (found.process)
+      out.say("Its largest process was {}, with {}.", victim, show_bytes(found.victim_bytes));
+  } else {
+    out.say("The kernel killed {} for lack of memory, {}.", victim,
+            found.limit_bytes
+                ? "under a limit of " + show_bytes(*found.limit_bytes)
+                : "on a host with " +
+                      (found.host_bytes ? show_bytes(*found.host_bytes) : "too little"));
+  }
+  out.say_last_seen(found);
+  if (const auto& growth = found.growth) {
+    out.say("The job had grown from {} to {} in {}.", show_bytes(growth->from),
+            show_bytes(growth->to), show_seconds(to_seconds(growth->time)));
+    out.evidence.set(
+        "growth_bytes_per_second",
+        (growth->to - growth->from) / to_seconds(std::max(growth->time, kMillisecond)));
+  }
+  out.advice =
+      "Ask for more memory, or use less: smaller batches, fewer loader workers or less "
+      "prefetching.";
+  if (found.is_much_shared) {
+    out.say("{} of the cgroup's memory was in /dev/shm or other shared memory.",
+            show_bytes(*found.shared_bytes));
+    out.advice += " Files in /dev/shm count against the limit.";
+  }
+  out.evidence.set("probable", found.is_probable);
+  out.evidence.set("limit_bytes", found.limit_bytes ? found.limit_bytes : found.host_bytes);
+  out.evidence.set("held_bytes", found.held_bytes);
+  out.evidence.set("shared_memory_bytes", found.shared_bytes);
+  out.evidence.set("peak_memory_bytes", found.peak_bytes);
+}
+
+void word(const ShmFull& found, Wording& out) {
+  out.say("/dev/shm {}filled up: {} of its {} were seen in use.",
+          found.was_seen_full ? "" : "probably ", show_bytes(found.used_bytes),
+          show_bytes(found.size_bytes));
+  if (found.process) {
+    out.say("{} died of SIGBUS, as a process does when it writes there. This is not a lack of RAM.",
+            show(*found.process));
+  }
+  out.say_last_seen(found);
+  out.advice =
+      "Enlarge it (`docker run --shm-size`, or on Kubernetes an emptyDir with `medium: Memory`), "
+      "or use fewer loader workers or less prefetching.";
+  out.evidence.set("probable", !found.was_seen_full);
+  out.evidence.set("used_bytes", found.used_bytes);
+  out.evidence.set("limit_bytes", found.size_bytes);
+}
+
+void word(const GpuFault& found, Wording& out) {
+  const Event& first = found.faults.front();
+  out.message = first.text;
+  if (found.faults.size() > 1)
+    out.say("It was the first of {} faults; the last: {}", found.faults.size(),
+            found.faults.back().text);
+  out.advice = format(
+      "Resume from a checkpoint on another node, and give the administrators this host and {}.",
+      found.gpu->uuid);
+  if (found.is_program_fault)
+    out.advice =
+        "This is usually a bad memory access in a kernel. Run with CUDA_LAUNCH_BLOCKING=1 to find "
+        "the call.";
+  out.evidence.set("gpu", found.gpu->index);
+  out.evidence.set("uuid", found.gpu->uuid);
+  out.evidence.set("faults", found.faults.size());
+  if (first.kind == EventKind::GpuXid) out.evidence.set("xid", first.value);
+}
+
+void word(const GpuMemoryFull& found, Wording& out) {
+  const double size = *found.figures.stat(Metric::GpuMemoryTotalBytes, &Stats::final);
+  const double used = *found.figures.stat(Metric::GpuMemoryUsedBytes, &Stats::max);
+  out.say("{} was {} full{}, with {} of {} in use{}.", label_of(*found.gpu),
+          show_share(used / size),
+          found.severity == Severity::Critical ? " when the job failed" : "", show_bytes(used),
+          show_bytes(size), holders_of(found.figures, out.evidence));
+  out.advice =
+      found.is_crowded
+          ? "Use a GPU that no other job is on, or smaller batches."
+          : "Use smaller batches, mixed precision or activation checkpointing. If much is in "
+            "PyTorch's cache, try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+  add_line(out.evidence, found.code);
+  out.evidence.set("gpu", found.gpu->index);
+  out.evidence.set("used_bytes", used);
+  out.evidence.set("limit_bytes", size);
+}
+
+void word(const Killed& found, Wording& out) {
+  out.say(
+      "{} was ended by {} after {}{}.", process_or_job(found), signal_name(found.signal),
+      show_seconds(found.seconds),
+      found.severity == Severity::Critical && !found.is_root ? ", and the job ended after it" : "");
+  out.say_last_seen(found);
+  if (found.signal == SIGKILL) {
+    out.add_sentence(found.are_oom_kills_counted
+                         ? "The sender is unknown; it was not the kernel's OOM killer."
+                         : "The sender is unknown, and OOM kills cannot be seen on this host.");
+    out.evidence.set("cause", std::string("unknown"));
+  }
+  out.advice = advice_on(found);
+  out.evidence.set("signal", found.signal);
+}
+
+void word(const LostRecording& found, Wording& out) {
+  out.names_host = true;
+  out.say("The recording of {}{} stops after {} with no ending, while the others went on.",
+          found.ranks.empty() ? "" : show_ranks(found.ranks) + " on ", found.host,
+          show_seconds(found.end_seconds));
+  out.add_sentence(
+      found.is_whole_host
+          ? "The node probably failed or lost its disk, or all of the job on it was killed."
+          : "It was probably killed, and its recorder with it.");
+  out.advice = format("Look up {} in the scheduler's log, and in its own kernel's.", found.host);
+  out.evidence.set("cause", std::string("unknown"));
+  out.evidence.set("probable", true);
+  add_process(out.evidence, found.process);
+  add_stack(out.evidence, found.code);
+}
+
+void word(const Failed& found, Wording& out) {
+  out.say("{} {}exited with code {} after {}.", process_or_job(found),
+          found.is_root ? "" : "was the first to fail: it ", found.exit_code,
+          show_seconds(found.seconds));
+  out.say_last_seen(found);
+  out.advice = "Its own error message is the one to read.";
+  if (found.gpu) {
+    out.say("{} had {} of {} to spare.", label_of(*found.gpu), show_bytes(found.gpu_free_bytes),
+            show_bytes(found.gpu_size_bytes));
+    out.advice += " If that says \"CUDA out of memory\", use smaller batches.";
+    out.evidence.set("gpu", found.gpu->index);
+    out.evidence.set("gpu_headroom_bytes", found.gpu_free_bytes);
+  }
+  out.evidence.set("exit_code", found.exit_code);
+  if (const RankFacts* leaver = found.early_leaver) {
+    out.postscript = format("{} exited with code 0 after {}.",
+                            out.show_rank(leaver->name(), found.early_leaver_host),
+                            show_seconds(*leaver->end_seconds));
+    out.advice +=
+        " If that is about a lost peer, give every rank the same number of batches, as "
+        "`DistributedSampler` does.";
+    out.evidence.set("early_rank", leaver->rank);
+  }
+}
+
+void word(const Terminated& found, Wording& out) {
+  const int signal = found.signal;
+  if (found.seconds_to_success) {
+    out.say(
+        "The job got SIGUSR1 after {}, as before a time limit, and exited with code 0 after {} "
+        "more. It may have stopped early.",
+        show_seconds(found.seconds), show_seconds(*found.seconds_to_success));
+  } else {
+    out.say("The job was stopped by {} after {}, as by {}.", signal_name(signal),
+            show_seconds(found.seconds),
+            signal == SIGINT || signal == SIGQUIT ? "Ctrl-C or the like"
+            : signal == SIGHUP                    ? "a closed terminal"
+            : signal == SIGPIPE                   ? "a closed pipe"
+                                                  : "a time limit, preemption or `kill`");
+  }
+  out.say_last_seen(found);
+  out.advice = signal == SIGHUP ? "To outlive a terminal, run it under `nohup` or tmux."
+                                : "If this was not meant, have the job save a checkpoint on that "
+                                  "signal and resume from it.";
+  out.evidence.set("signal", signal);
+}
+
+}  // namespace rv::findings

@@ -1,0 +1,118 @@
+#include "analysis/findings/wording/wording.hpp"
+
+namespace rv::findings {
+namespace {
+
+using Group = HungRanks::Group;
+using Part = Group::Part;
+
+const char* show_condition(ThreadCondition condition) {
+  constexpr std::array kWords{"asleep", "using a CPU", "waiting for storage",
+                              "stopped by a signal"};
+  return kWords.at(static_cast<std::size_t>(condition));
+}
+
+std::string place_of(const Group& group) {
+  if (group.part == Part::WentOn) return "other work";
+  if (!group.code) return "code with no Python stack";
+  if (!group.waits) return show(*group.code);
+  const std::string& call = group.code->stack.back().function;
+  return format("`{}`, called from {}", call == "_engine_run_backward" ? "backward" : call,
+                show(*group.code));
+}
+
+std::string state_of(const HungRanks& found, const Group& odd) {
+  const RankFacts& rank = *odd.first;
+  if (found.worker) {
+    return format("was waiting for its loader worker (pid {}), which was in {}",
+                  *rank.position.worker_pid, show(*found.worker));
+  }
+  if (odd.part == Part::WentOn) return "was still at work";
+  if (odd.part == Part::Stalled) {
+    const auto condition = rank.position.condition;
+    return format("was {}{}",
+                  rank.position.is_busy ? "still at work"
+                  : condition           ? show_condition(*condition)
+                                        : "stuck",
+                  odd.code ? " in " + place_of(odd) : "");
+  }
+  const Exit& exit = rank.process.exit;
+  if (exit.signal) return format("had been ended by {}", signal_name(*exit.signal));
+  if (exit.code) return format("had exited with code {}", *exit.code);
+  return rank.end_seconds ? "had ended" : format("was on {}, whose recording stops", found.host);
+}
+
+void say_odd_group(const HungRanks& found, const Group& odd, Wording& out) {
+  constexpr std::size_t kMostNamed = 3;
+  out.names_host = true;
+  out.say("The odd one is {}, which {}.", out.show_rank(*found.process, found.host),
+          state_of(found, odd));
+  if (odd.ranks.size() > 1)
+    out.say("So it was with {}.", show_ranks({odd.ranks.begin() + 1, odd.ranks.end()}));
+  std::vector<std::string> others;
+  for (const Group& group : found.groups) {
+    if (&group == &odd || others.size() > kMostNamed) continue;
+    const char* verb = group.waits ? "waited" : group.ranks.size() == 1 ? "was" : "were";
+    others.push_back(others.size() == kMostNamed
+                         ? "the rest were elsewhere"
+                         : format("{} {} in {}", show_ranks(group.ranks), verb, place_of(group)));
+  }
+  out.say("{}.", join(others, "; "));
+  out.advice = odd.part == Part::Gone || odd.waits
+                   ? "Every rank must make the same collective calls, in the same order. Look for "
+                     "a branch, an exception or a shorter share of the data on that rank."
+                   : "Start there: the others cannot go on without it. `runvitals stacks` shows "
+                     "every thread. If such a pause is normal, raise --hang-after.";
+}
+
+}  // namespace
+
+void word(const Hang& found, Wording& out) {
+  out.say("The job {} no progress for {}: no new step, stack or I/O since {} into the run.",
+          found.goes_on ? "has made" : "made", show_seconds(found.seconds),
+          show_seconds(found.since_seconds));
+  if (found.condition)
+    out.say("{} was {} in {}.", show(*found.process), show_condition(*found.condition),
+            show(*found.code));
+  if (found.may_be_computation) out.say("That may be one long computation.");
+  if (found.others_went_on)
+    out.say("Most ranks went on, so it may only have been waiting for their results.");
+  out.advice =
+      "`runvitals stacks` shows every thread. If such a pause is normal for this job, raise "
+      "--hang-after.";
+  out.evidence.set("share", found.share);
+  out.evidence.set("last_step", found.last_step);
+  add_process(out.evidence, found.process);
+  add_stack(out.evidence, found.code);
+}
+
+void word(const HungRanks& found, Wording& out) {
+  out.say("The job {} no progress for {}, from {} into the run.",
+          found.goes_on ? "has made" : "made",
+          show_seconds(found.end_seconds - found.start_seconds), show_seconds(found.start_seconds));
+  if (found.odd) {
+    say_odd_group(found, found.groups[*found.odd], out);
+  } else {
+    out.say("All {} ranks were in {}.", found.groups.front().ranks.size(),
+            place_of(found.groups.front()));
+    out.advice =
+        "No rank stands out. If that is a collective, look at the network and the GPUs, and for "
+        "ranks that were not recorded. If such a pause is normal, raise --hang-after.";
+  }
+  add_process(out.evidence, found.process);
+  add_stack(out.evidence, found.code);
+  out.evidence.set("share", found.share);
+  out.evidence.set("last_step", found.last_step);
+  std::vector<Evidence> groups;
+  for (const Group& group : found.groups) {
+    Evidence& one = groups.emplace_back();
+    one.set("ranks", show_numbers(group.ranks));
+    one.set("count", group.ranks.size());
+    one.set("ended", group.part == Part::Gone);
+    one.set("in_collective", group.waits);
+    if (group.part == Part::Stalled) add_line(one, group.code);
+  }
+  out.evidence.set("groups", groups);
+}
+
+}  // namespace rv::findings

@@ -1,0 +1,66 @@
+#include "analysis/history/resampled_run.hpp"
+
+#include <cmath>
+
+#include "analysis/history/stack_fold.hpp"
+#include "analysis/read/sinks.hpp"
+
+namespace rv {
+namespace {
+
+constexpr std::size_t kMostSlots = 6000;
+constexpr std::size_t kMostSlotsOfAllSeries = 180'000;
+constexpr std::size_t kMostStackEntries = 240'000;
+
+// Past this, summed over hosts, replaying every sample takes too long, and rollups stand in.
+constexpr Nanos kLongestReplay = 8 * 3600 * kSecond;
+constexpr Nanos kChunkLength = 60 * kSecond;
+// With fewer slots than this a graph would show nothing, however many hosts there are.
+constexpr Nanos kFewestChunks = 120;
+
+// The folds take records and rollups alike, so the run's length decides for all of them.
+struct Folds : TeeSink {
+  ChunkUse use = ChunkUse::Records;
+  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return use; }
+};
+
+}  // namespace
+
+ResampledRun resample_run(const Run& run, const Summary& summary,
+                          const std::vector<Sources>& wanted) {
+  const Nanos begin = std::llround(summary.start_seconds * kSecond);
+  const Nanos length = std::llround(summary.duration_seconds * kSecond);
+  const bool is_long =
+      length >
+          std::max(kLongestReplay / std::ssize(run.recordings), kFewestChunks * kChunkLength) ||
+      is_too_much_to_replay(run, summary.duration_seconds, summary.attempt.duration_seconds);
+  Nanos interval = 0;
+  for (const Recording& recording : run.recordings)
+    interval = std::max(interval, read_header(recording.path).value_or(RunHeader{}).interval);
+
+  const std::size_t slots = kMostSlotsOfAllSeries / std::max<std::size_t>(wanted.size(), 1);
+  const auto grid = TimeGrid::covering(begin, begin + length, is_long ? kChunkLength : interval,
+                                       std::clamp<std::size_t>(slots, 1, kMostSlots));
+  ResampledRun resampled{grid,
+                         interval,
+                         {wanted.size(), Resampler(grid)},
+                         {grid, kMostStackEntries},
+                         {grid, summary.ranks.size()}};
+  SeriesFold series(grid, wanted, resampled.series);
+  StackFold stacks(summary, grid, resampled.stacks, resampled.ranks);
+  for (const Recording& recording : run.recordings) {
+    series.begin(recording);
+    stacks.begin(recording);
+    RankFold ranks(recording, summary.ranks, resampled.ranks);
+    Folds folds;
+    if (is_long) folds.use = RecordingSink::ChunkUse::Rollup;
+    for (RecordingSink* fold : std::array<RecordingSink*, 3>{&series, &stacks, &ranks})
+      folds.add(*fold);
+    read_recording(recording, folds);
+    series.end();
+    stacks.end();
+  }
+  return resampled;
+}
+
+}  // namespace rv

@@ -1,0 +1,39 @@
+#include "analysis/pipeline/summary.hpp"
+
+#include <algorithm>
+
+#include "analysis/pipeline/recording_fold.hpp"
+#include "model/error.hpp"
+
+namespace rv {
+
+RunProfile read_profile(const Run& run, const StackSelection& selection) {
+  RunProfile profile{.has_several_hosts = run.has_several_hosts(), .on_cpu = selection.on_cpu};
+  std::vector<ThreadIdentity> all;
+  std::vector<std::string> phases;
+  for (const Recording& recording : run.recordings) {
+    RecordingFold fold(RecordingFold::Keep::AllProcesses);
+    const Outline outline = read_recording(recording, fold);
+    profile.add(recording.host, fold.total(), selection);
+    add_phase_names(fold.total(), phases);
+    for (auto& [id, thread] : identify_threads(recording.host, fold.total()))
+      all.push_back(std::move(thread));
+    if (outline.header.began_wall == 0) continue;
+    const Nanos begin = std::max(recording.window.begin, recording.origin);
+    const Nanos end = recording.covered(outline).end;
+    profile.began_wall = outline.header.began_wall + begin - outline.header.began;
+    profile.duration = std::max(profile.duration, end - begin);
+  }
+  selection.require_match(all);
+  selection.require_phase(phases);
+  if (profile.threads.empty() && !selection.phases.empty()) {
+    throw Error("no stack sample fell in that phase; record it for longer, or raise --stack-rate");
+  }
+  if (profile.threads.empty()) {
+    throw Error(selection.on_cpu ? "these threads were never seen on a CPU; leave out --on-cpu"
+                                 : "these threads have no stack samples; choose a longer stretch");
+  }
+  return profile;
+}
+
+}  // namespace rv

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/findings/facts/recording_history.hpp"
+
+namespace rv {
+
+// Folds a recording into one rollup, from the rollups of its chunks where those will do.
+class RecordingFold : public RecordingSink {
+ public:
+  enum class Keep { NotableProcesses, AllProcesses };
+
+  // `recordings` is how many the attempt has.
+  explicit RecordingFold(Keep keep = Keep::NotableProcesses, std::size_t recordings = 1)
+      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(recordings) {}
+
+  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
+  bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }
+  void chunk(const ClockPair& start) override;
+  void header(const RunHeader& header) override { history_.header(header); }
+  void rollup(const Rollup& rollup) override;
+  void describe(const Subject& subject) override;
+  void sample(const Sample& sample) override;
+  void stacks(const StackRound& round) override;
+  void event(const Event& event) override;
+
+  const Rollup& total() const { return total_; }
+  const findings::RecordingHistory& history() const { return history_; }
+  // Each notice is listed once, and of the other events the first thousand.
+  const std::vector<std::string>& notices() const { return notices_; }
+  const std::vector<Event>& events() const { return events_; }
+
+ private:
+  static constexpr std::size_t kSpareSubjects = 2000;
+
+  void keep_to_size();
+
+  std::size_t prune_at_;
+  Rollup total_;
+  findings::RecordingHistory history_;
+  std::vector<std::string> notices_;
+  std::vector<Event> events_;
+};
+
+}  // namespace rv

@@ -1,0 +1,200 @@
+#include "analysis/pipeline/summary.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "analysis/findings/resolve/resolve.hpp"
+#include "analysis/findings/wording/wording.hpp"
+#include "analysis/pipeline/finding_table.hpp"
+#include "analysis/pipeline/outliers.hpp"
+#include "analysis/series/combine.hpp"
+#include "analysis/summary/shared_figures.hpp"
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "os/clock.hpp"
+
+namespace rv {
+namespace {
+
+AttemptSummary read_attempt(const Run& run) {
+  std::vector<Outline> outlines(run.recordings.size());
+  for (const Recording& one : run.recordings) outlines[one.index] = read_outline(one.path);
+  return summarize_attempt(run, outlines);
+}
+
+struct ReadRecording {
+  RecordingFold fold;
+  Outline outline;
+};
+
+class SummaryBuilder {
+ public:
+  explicit SummaryBuilder(const Run& run) : run_(run) { summary_.directory = run.directory; }
+
+  void add(const FoldedRecording& part) {
+    const Rollup& rollup = part.fold.total();
+    const std::string& host = part.recording.host;
+    outlines_.push_back(part.outline);
+    add_outline(part.recording, part.outline);
+    const TaskSummary& task =
+        summary_.tasks.emplace_back(summarize_task(part.recording, part.outline, rollup));
+    if (!part.outline.writer_is_gone && wall_now() - part.outline.written_wall < kLongestSilence)
+      growing_.push_back(summary_.tasks.size() - 1);
+    std::vector<GpuSummary> gpus = summarize_gpus(part.recording, rollup);
+    const findings::RecordingFacts facts(part.with(task.figures, gpus));
+    job_.add(facts);
+    for (const auto& one : of_tasks_.emplace_back(apply_rules(facts)))
+      one->task = of_tasks_.size() - 1;
+    std::ranges::move(gpus, std::back_inserter(summary_.gpus));
+    add_processes(part.recording, rollup, summary_.processes);
+    add_steps(rollup, summary_.steps);
+    add_phases(rollup, summary_.phases);
+    for (const Event& event : part.fold.events()) {
+      summary_.events.push_back({host, part.recording.elapsed(event.time), event});
+    }
+    stacks_.add(host, rollup);
+    add_recorder(part.fold);
+  }
+
+  Summary finish() {
+    summary_.attempt = summarize_attempt(run_, outlines_);
+    for (const Attempt& other : run_.other_attempts)
+      summary_.attempts.push_back(read_attempt(open_run(other)));
+    // Beside tasks that run, one whose files still grow only has a slow clock.
+    if (summary_.attempt.status == RunStatus::Running) {
+      for (const std::size_t task : growing_) summary_.tasks[task].status = RunStatus::Running;
+    }
+    summary_.expected_tasks = run_.expected_tasks;
+    summary_.hosts = summarize_hosts(summary_.tasks);
+    summary_.figures = figures_of_job(summary_.tasks);
+    summary_.gpus = merge_gpus(std::move(summary_.gpus));
+    if (summary_.steps.count > 0) summary_.figures.totals[Metric::Steps] = summary_.steps.count;
+    for (const GpuSummary& gpu : summary_.gpus) {
+      const auto energy = gpu.figures.total(Metric::GpuEnergy);
+      if (!energy || gpu.info.ownership == Ownership::Shared) continue;
+      summary_.gpu_energy_joules = summary_.gpu_energy_joules.value_or(0) + *energy;
+    }
+    std::ranges::stable_sort(summary_.events, {}, &EventSummary::seconds);
+    summary_.stacks = stacks_.finish();
+    job_.finish(summary_);
+    add_ranks();
+    add_findings();
+    note_odd_figures(summary_.ranks);
+    summary_.attempts.insert(
+        std::ranges::upper_bound(summary_.attempts, run_.attempt, {}, &AttemptSummary::number),
+        summary_.attempt);
+    if (std::ssize(summary_.tasks) < run_.expected_tasks) {
+      add_notice(format(
+          "Only {} of the job's {} tasks {} recorded here. If the others wrote to other disks, "
+          "copy their files into this directory.",
+          summary_.tasks.size(), run_.expected_tasks, summary_.tasks.size() == 1 ? "is" : "are"));
+    }
+    return std::move(summary_);
+  }
+
+ private:
+  void add_ranks() {
+    for (const findings::RankFacts& one : job_.ranks()) {
+      Nanos waiting = 0;
+      for (const auto& [line, spot] : one.lines) waiting += line.awaits_ranks ? spot.time : 0;
+      summary_.ranks.push_back(
+          {one.rank, job_.host_of(one), one.process.pid, one.task, one.process.exit});
+      if (one.time > 0) summary_.ranks.back().waiting_percent = 100.0 * waiting / one.time;
+    }
+    add_rank_figures(summary_);
+  }
+
+  void add_findings() {
+    if (summary_.duration_seconds <= 0) return;
+    for (const auto& found : resolve(job_, std::move(of_tasks_), apply_rules(job_))) {
+      if (std::ranges::count(run_.ignored_findings, found->kind->id) != 0) continue;
+      summary_.findings.push_back(in_words(*found, summary_.hosts.size() > 1));
+      note_finding(*found, summary_.ranks);
+    }
+  }
+
+  void add_outline(const Recording& recording, const Outline& outline) {
+    if (summary_.command.empty()) summary_.command = outline.header.command;
+    summary_.attached |= outline.header.attached;
+    if (outline.ending) summary_.ending = outline.ending->reason;
+    if (outline.header.began_wall == 0) {
+      add_notice("The recording was cut short before its first sample.");
+      return;
+    }
+    if (recording.clock_lead != 0) {
+      add_notice(
+          format("The clock of {} seems to be {} {}, so its times are counted from its own start.",
+                 recording.host, show_seconds(to_seconds(std::abs(recording.clock_lead))),
+                 recording.clock_lead > 0 ? "ahead" : "behind"));
+    }
+    const Nanos begin = std::max(recording.window.begin, recording.origin);
+    const Nanos end = recording.covered(outline).end;
+    summary_.start_seconds = recording.elapsed(begin);
+    summary_.duration_seconds = std::max(summary_.duration_seconds, to_seconds(end - begin));
+    summary_.last_sample_wall = std::max(summary_.last_sample_wall.value_or(0),
+                                         outline.clock.to_wall(end) - recording.clock_lead);
+  }
+
+  void add_recorder(const RecordingFold& fold) {
+    if (const SubjectRollup* subject = fold.total().find(kRecorderSubject)) {
+      Figures own;
+      own.take(*subject);
+      summary_.recorder.figures = combine({&summary_.recorder.figures, &own});
+    }
+    summary_.recorder.stack_samples += fold.total().profile.rounds().samples;
+    for (const std::string& notice : fold.notices()) add_notice(notice);
+  }
+
+  void add_notice(const std::string& notice) {
+    auto& notices = summary_.recorder.notices;
+    if (std::ranges::count(notices, notice) == 0) notices.push_back(notice);
+  }
+
+  const Run& run_;
+  Summary summary_;
+  StackSummarizer stacks_;
+  std::vector<Outline> outlines_;
+  findings::JobFacts job_;
+  std::vector<findings::Diagnoses> of_tasks_;
+  std::vector<std::size_t> growing_;  // The tasks whose files were written to lately.
+};
+
+}  // namespace
+
+Summary summarize(const Run& run) {
+  SummaryBuilder builder(run);
+  // Many are read two at a time. More would take too much of a login node.
+  constexpr std::size_t kMostReadSingly = 8;
+  const std::size_t count = run.recordings.size();
+  const auto policy =
+      count > kMostReadSingly ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  const auto read = [&](std::size_t index) {
+    ReadRecording one{RecordingFold(RecordingFold::Keep::NotableProcesses, count)};
+    one.outline = read_recording(run.recordings[index], one.fold);
+    return one;
+  };
+  const auto add = [&](std::size_t index, const ReadRecording& one) {
+    builder.add({run.recordings[index], one.outline, one.fold});
+  };
+  for (std::size_t index = 0; index < count; index += 2) {
+    std::future<ReadRecording> next;
+    if (index + 1 < count) next = std::async(policy, read, index + 1);
+    add(index, read(index));
+    if (next.valid()) add(index + 1, next.get());
+  }
+  Summary summary = builder.finish();
+  if (summary.start_seconds > summary.attempt.duration_seconds) {
+    throw Error(format("--since {} is past the end of the recording, which covers {}",
+                       show_seconds(summary.start_seconds),
+                       show_seconds(summary.attempt.duration_seconds)));
+  }
+  return summary;
+}
+
+Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts) {
+  SummaryBuilder builder(run);
+  for (const FoldedRecording& part : parts) builder.add(part);
+  return builder.finish();
+}
+
+}  // namespace rv

@@ -1,0 +1,214 @@
+#include "analysis/read/run.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <set>
+
+#include "model/error.hpp"
+#include "model/format.hpp"
+#include "model/quantities.hpp"
+#include "os/file.hpp"
+
+namespace rv {
+namespace {
+
+RunHeader header_of(const RecordingPath& path) {
+  const auto header = read_header(path);
+  return header ? *header : read_outline(path).header;
+}
+
+// Empty if the folder holds no run.
+std::string newest_run_in(const std::string& folder) {
+  std::pair<Nanos, std::string> newest;
+  for (const std::string& name : list_directory(folder).value_or(std::vector<std::string>())) {
+    const auto recordings = list_recordings(format("{}/{}", folder, name));
+    if (recordings.empty()) continue;
+    const Nanos began = read_header(recordings.back()).value_or(RunHeader{}).began_wall;
+    newest = std::max(newest, {began, recordings.back().directory});
+  }
+  return newest.second;
+}
+
+std::string find_run(std::string name) {
+  if (name.empty()) {
+    if (std::string newest = newest_run_in(runs_directory()); !newest.empty()) return newest;
+    throw Error(
+        format("there is no run in {}; make one with `runvitals record COMMAND`, or name "
+               "the directory of one",
+               runs_directory()));
+  }
+  while (name.size() > 1 && name.ends_with('/')) name.pop_back();
+  if (name.ends_with(".vitals") && !list_directory(name) && errno == ENOTDIR) {
+    const std::size_t slash = name.rfind('/');
+    name = slash == std::string::npos ? "." : name.substr(0, slash);
+  }
+  for (const std::string& folder : {name, format("{}/{}", runs_directory(), name)}) {
+    if (!list_recordings(folder).empty()) return folder;
+  }
+  if (std::string newest = newest_run_in(name); !newest.empty()) return newest;
+  const std::string cause = list_directory(name) ? "it has no .vitals file" : error_text(errno);
+  throw Error(
+      format("'{}' is not a run ({}); name a directory that `runvitals record` made, or "
+             "none for the newest",
+             name, cause));
+}
+
+// Finds the hosts whose wall clocks are wrong, and by how much. A job's hosts begin and end
+// together, so a host that is far off at both times has a wrong clock. Before they end, the start
+// alone is trusted only under Slurm and MPI, which start all tasks within moments.
+std::map<std::string, Nanos> clock_skews(const Attempt& attempt,
+                                         const std::vector<RunHeader>& headers) {
+  constexpr Nanos kLongestLaunch = 10 * kSecond;
+  const auto start_of = [&](std::size_t task) { return headers[task].began_wall; };
+  const auto end_of = [&](std::size_t task) -> std::optional<Nanos> {
+    const auto ending = read_ending(attempt.recordings[task]);
+    return ending ? std::optional(start_of(task) + ending->time - headers[task].began)
+                  : std::nullopt;
+  };
+  std::set<std::string_view> hosts;
+  std::vector<std::size_t> first_tasks;  // The first task of each host.
+  for (std::size_t task = 0; task < headers.size(); ++task) {
+    const RunHeader& header = headers[task];
+    if (header.launch.tasks > 0 && !header.attached && start_of(task) != 0 &&
+        hosts.insert(header.writer.host).second)
+      first_tasks.push_back(task);
+  }
+  // The host with the median start is taken to be right, or of two hosts the first task's.
+  if (first_tasks.size() > 2) std::ranges::sort(first_tasks, {}, start_of);
+  std::map<std::string, Nanos> skews;
+  for (const std::size_t task : first_tasks) {
+    const std::size_t median = first_tasks[(first_tasks.size() - 1) / 2];
+    const Nanos skew = start_of(task) - start_of(median);
+    if (std::abs(skew) <= kLongestLaunch) continue;
+    const auto end = end_of(task);
+    const auto median_end = end ? end_of(median) : std::nullopt;
+    const bool is_wrong = end && median_end
+                              ? std::abs(*end - *median_end - skew) < std::abs(*end - *median_end)
+                              : headers[task].launch.starts_together;
+    if (is_wrong) skews[headers[task].writer.host] = skew;
+  }
+  return skews;
+}
+
+Run make_run(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& query) {
+  std::erase_if(all, [&](const Attempt& one) { return one.number == chosen.number; });
+  Run run{chosen.recordings.front().directory,
+          chosen.number,
+          {},
+          std::move(all),
+          query.ignored_findings};
+  std::vector<RunHeader> headers;
+  headers.reserve(chosen.recordings.size());
+  for (const RecordingPath& path : chosen.recordings) headers.push_back(header_of(path));
+  std::map<std::string, Nanos> skews = clock_skews(chosen, headers);
+  const auto start_of = [&](const RunHeader& one) {
+    return one.began_wall - skews[one.writer.host];
+  };
+  Nanos began_wall = kForever;
+  for (const RunHeader& header : headers) {
+    if (header.began_wall > 0) began_wall = std::min(began_wall, start_of(header));
+  }
+  for (std::size_t i = 0; i < headers.size(); ++i) {
+    const RunHeader& header = headers[i];
+    const WriterName writer = WriterName::of(chosen.recordings[i]);
+    const Nanos origin = header.began - std::max<Nanos>(start_of(header) - began_wall, 0);
+    run.recordings.push_back(
+        {.path = chosen.recordings[i],
+         .host = header.writer.host.empty() ? writer.host : header.writer.host,
+         .origin = origin,
+         .window = {query.since > 0 ? origin + *query.since : 0,
+                    query.until ? origin + *query.until : kForever},
+         .index = i,
+         .task = writer.launch.empty()
+                     ? std::nullopt
+                     : std::optional(writer.is_self_numbered ? static_cast<int>(i) : writer.task),
+         .clock_lead = skews[header.writer.host]});
+    if (!writer.is_self_numbered) run.expected_tasks = std::max(run.expected_tasks, writer.tasks);
+  }
+  return run;
+}
+
+[[noreturn]] void throw_deleted(const std::string& directory) {
+  throw Error(format("{} was deleted while it was being read", directory));
+}
+
+std::size_t count_hosts(const Run& run) {
+  std::set<std::string_view> hosts;
+  for (const Recording& recording : run.recordings) hosts.insert(recording.host);
+  return hosts.size();
+}
+
+}  // namespace
+
+bool Run::has_several_hosts() const {
+  return count_hosts(*this) > 1;
+}
+
+bool Run::has_shared_host() const {
+  return count_hosts(*this) < recordings.size();
+}
+
+Run open_run(const RunQuery& query) {
+  if (query.until && *query.until <= query.since.value_or(0)) {
+    throw UsageError("--until must be later than --since; both count from the start of the run");
+  }
+  const std::string directory = find_run(query.run);
+  const std::vector<Attempt> attempts = list_attempts(directory);
+  if (attempts.empty()) throw_deleted(directory);
+  const int last = attempts.back().number;
+  const auto chosen = std::ranges::find(attempts, query.attempt.value_or(last), &Attempt::number);
+  if (chosen == attempts.end()) {
+    throw Error(
+        format("{} has no attempt {}; its last is attempt {}", directory, *query.attempt, last));
+  }
+  return make_run(*chosen, attempts, query);
+}
+
+Run open_run(const RecordingPath& path) {
+  // Listing attempts reads every task's files, which is too slow to do in each of many tasks.
+  const bool is_alone = WriterName::of(path).launch.empty();
+  Run run = make_run({path.attempt, {path}},
+                     is_alone ? list_attempts(path.directory) : std::vector<Attempt>(), {});
+  run.expected_tasks = 0;
+  return run;
+}
+
+Run open_run(const Attempt& attempt) {
+  return make_run(attempt, {}, {});
+}
+
+Run open_attempt_of(const RecordingPath& path, const RunQuery& query) {
+  const std::vector<Attempt> attempts = list_attempts(path.directory);
+  for (const Attempt& attempt : attempts) {
+    if (std::ranges::count(attempt.recordings, path) != 0)
+      return make_run(attempt, attempts, query);
+  }
+  throw_deleted(path.directory);
+}
+
+bool is_too_much_to_replay(const Run& run, double seconds, double whole_seconds) {
+  constexpr double kMostBytes = 128 << 20;
+  constexpr double kSecondsOfFewChunks = 300;
+  if (run.recordings.size() < 2 || seconds <= kSecondsOfFewChunks) return false;
+  double bytes = 0;
+  for (const Recording& recording : run.recordings) bytes += recording.path.extent().bytes;
+  return bytes * seconds > kMostBytes * whole_seconds;
+}
+
+Outline read_recording(const Recording& recording, RecordingSink& sink) {
+  TimeWindow window(recording.window, sink);
+  OutlineReader collector(window);
+  RecordingReader reader(recording.path);
+  collector.read(reader);
+  const Outline& outline = collector.outline();
+  // It is no error if one task of several ended before the window.
+  if (recording.window.begin > outline.last_time && !recording.task) {
+    throw Error(format("--since {} is past the end of the recording, which covers {}",
+                       show_seconds(recording.elapsed(recording.window.begin)),
+                       show_seconds(recording.elapsed(outline.last_time))));
+  }
+  return outline;
+}
+
+}  // namespace rv

@@ -1,0 +1,121 @@
+#include "analysis/series/live_state.hpp"
+
+#include <array>
+#include <utility>
+
+#include "os/clock.hpp"
+
+namespace rv {
+namespace {
+
+using enum Metric;
+
+constexpr std::array kDrawn{CpuCores,          MemoryBytes,         ReadRate,
+                            WriteRate,         CpuThrottledPercent, CgroupMemoryHeldBytes,
+                            HostCpuPercent,    DevShmUsedBytes,     GpuUtilizationPercent,
+                            GpuMemoryUsedBytes};
+
+bool is_drawn(Scope scope) {
+  return scope == Scope::Job || scope == Scope::Host || scope == Scope::Cgroup ||
+         scope == Scope::Gpu;
+}
+
+}  // namespace
+
+void LiveState::chunk(const ClockPair& start) {
+  clock_ = start;
+  ForwardingSink::chunk(start);
+}
+
+RecordingSink::ChunkUse LiveState::use_of_chunk(Nanos begin, Nanos end) {
+  const Nanos age = until_ == kForever ? wall_now() - clock_.to_wall(end) : until_ - end;
+  const ChunkUse wanted = ForwardingSink::use_of_chunk(begin, end);
+  // A short run has too few rollups to draw.
+  const int fewest_points = is_one_of_many_ ? 1 : 10;
+  return age < kRecent || chunks_seen_++ < fewest_points ? ChunkUse::Records : wanted;
+}
+
+void LiveState::rollup(const Rollup& rollup) {
+  living_.clear();
+  threads_.clear();
+  for (const auto& [id, one] : rollup.subjects) {
+    if (!one.subject.ended) {
+      living_[id].scope = one.subject.scope();
+      for (const auto& [metric, statistics] : one.series)
+        living_[id].readings.set_stored(metric, statistics.last);
+    }
+    if (!is_drawn(one.subject.scope())) continue;
+    for (const Metric metric : kDrawn) {
+      const Statistics* statistics = one.find(metric);
+      if (statistics == nullptr) continue;
+      extend(id, metric, statistics->last_time, statistics->weight,
+             Aggregate::of(metric, *statistics));
+    }
+  }
+  const SubjectRollup* job = rollup.find(kJobSubject);
+  if (const Statistics* steps = job == nullptr ? nullptr : job->find(Steps)) {
+    steps_ = steps->first;
+    count_steps(steps->last, steps->last_time, steps->last_time - steps->first_time);
+  }
+  ForwardingSink::rollup(rollup);
+}
+
+void LiveState::describe(const Subject& subject) {
+  if (subject.ended) {
+    living_.erase(subject.id);
+    threads_.end(subject.id);
+  } else {
+    living_[subject.id].scope = subject.scope();
+  }
+  ForwardingSink::describe(subject);
+}
+
+void LiveState::sample(const Sample& sample) {
+  if (const auto living = living_.find(sample.subject); living != living_.end()) {
+    living->second.readings = sample.readings;
+    if (is_drawn(living->second.scope)) add_to_series(sample);
+  }
+  ForwardingSink::sample(sample);
+}
+
+void LiveState::stacks(const StackRound& round) {
+  threads_.take(round);
+  ForwardingSink::stacks(round);
+}
+
+std::optional<double> LiveState::latest(SubjectId subject, Metric metric) const {
+  const auto living = living_.find(subject);
+  return living == living_.end() ? std::nullopt : living->second.readings.get(metric);
+}
+
+const Series* LiveState::series(SubjectId subject, Metric metric) const {
+  const auto found = series_.find({subject, metric});
+  return found == series_.end() ? nullptr : &found->second;
+}
+
+void LiveState::add_to_series(const Sample& sample) {
+  for (const Metric metric : kDrawn) {
+    if (const auto value = sample.readings.get(metric))
+      extend(sample.subject, metric, sample.time, sample.span, {*value});
+  }
+  if (const auto steps = sample.readings.get(Steps)) count_steps(*steps, sample.time, sample.span);
+}
+
+void LiveState::extend(SubjectId subject, Metric metric, Nanos time, Nanos span,
+                       Aggregate readings) {
+  constexpr std::size_t kFewColumns = 48;
+  constexpr std::size_t kMoreThanATerminalHas = 512;
+  if (span <= 0) return;
+  readings.weight = span;
+  series_[{subject, metric}].append_and_thin({readings, time - span, time},
+                                             is_one_of_many_ ? kFewColumns : kMoreThanATerminalHas,
+                                             kRecent);
+}
+
+void LiveState::count_steps(double steps, Nanos time, Nanos span) {
+  const double made = steps - std::exchange(steps_, steps).value_or(steps);
+  if (span > 0) extend(kJobSubject, Steps, time, span, {made / to_seconds(span)});
+  if (made > 0) last_step_ = time;
+}
+
+}  // namespace rv

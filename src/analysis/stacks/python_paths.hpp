@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace rv {
+
+// The rest of a path below site-packages or its like, such as "torch/nn/functional.py".
+std::optional<std::string_view> path_in_packages(std::string_view file);
+
+// The rest of a path below the standard library's folder, such as "json/decoder.py".
+std::optional<std::string_view> path_in_standard_library(std::string_view file);
+
+// The rest of the path below either kind of folder, or else the whole path.
+std::string_view import_path(std::string_view file);
+
+// The top-level package or module of a library's file, such as "torch". Empty for other files.
+std::string_view package_of(std::string_view file);
+
+}  // namespace rv

@@ -1,0 +1,145 @@
+#include "analysis/stacks/roles.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <tuple>
+
+#include "analysis/stacks/library_functions.hpp"
+
+namespace rv {
+namespace {
+
+// A parent comes before its children.
+using Processes = std::map<SubjectId, const ProcessInfo*>;
+
+// PyTorch names its workers. Some releases use a longer name, which the kernel cuts to 15 bytes.
+bool is_loader_worker(const ProcessInfo& process) {
+  return process.name == "pt_data_worker" || process.name == "pt_multiprocess";
+}
+
+bool is_pool_worker(const Processes& processes, const ProcessInfo& process) {
+  const auto parent = processes.find(process.parent);
+  return (parent != processes.end() && parent->second->command == process.command) ||
+         std::ranges::any_of(process.command, [](const std::string& word) {
+           return word.starts_with("from multiprocessing") ||
+                  word.find("compile_worker") != word.npos;
+         });
+}
+
+// torch.multiprocessing.spawn passes the rank as an argument, and starts the ranks in order.
+std::map<SubjectId, int> spawned_ranks(const Rollup& rollup, const Processes& processes) {
+  const StackTable& table = rollup.profile.table();
+  std::vector<bool> is_spawned(table.stack_count() + 1);
+  for (StackId stack = 1; stack <= table.stack_count(); ++stack) {
+    is_spawned[stack] = is_spawned[table.frame(stack).caller] ||
+                        means(table.function_at(stack), Activity::SpawnedRank);
+  }
+  if (std::ranges::count(is_spawned, true) == 0) return {};
+  std::set<SubjectId> spawned;
+  for (const auto& [state, weight] : rollup.profile.entries()) {
+    const auto* thread =
+        is_spawned[state.stack] ? rollup.info_of<ThreadInfo>(state.thread) : nullptr;
+    if (thread != nullptr && processes.contains(thread->process)) spawned.insert(thread->process);
+  }
+  std::vector<std::vector<SubjectId>> launches;
+  Nanos ended = 0;
+  for (const SubjectId id : spawned) {
+    if (spawned.contains(processes.at(id)->parent)) continue;
+    const Subject& subject = rollup.find(id)->subject;
+    if (launches.empty() || (ended <= subject.began && launches.back().size() > 1))
+      launches.emplace_back();
+    launches.back().push_back(id);
+    ended = std::max(ended, subject.ended.value_or(kForever));
+  }
+  std::map<SubjectId, int> ranks;
+  for (const std::vector<SubjectId>& launch : launches) {
+    // Under Slurm, a task for each node spawns that node's share of the ranks.
+    const std::int64_t first = processes.at(launch.front())->rank.value_or(0) * std::ssize(launch);
+    for (std::int64_t i = 0; i < std::ssize(launch); ++i)
+      ranks[launch[i]] = static_cast<int>(first + i);
+  }
+  return ranks;
+}
+
+// Takes the numbers from the innermost launcher's environment variables.
+std::map<SubjectId, int> environment_ranks(const Processes& processes) {
+  RankSource innermost = RankSource::Local;
+  for (const auto& [id, process] : processes) innermost = std::max(innermost, process->rank_source);
+  std::map<SubjectId, int> ranks;
+  for (const auto& [id, process] : processes) {
+    if (process->rank && process->rank_source == innermost) ranks[id] = *process->rank;
+  }
+  // Under Lightning, the process that starts the others goes on as rank 0.
+  if (innermost == RankSource::Local && !ranks.empty() && ranks.begin()->second == 1) {
+    const SubjectId parent = processes.at(ranks.begin()->first)->parent;
+    if (processes.contains(parent)) ranks.emplace(parent, 0);
+  }
+  return ranks;
+}
+
+std::map<SubjectId, int> ranks_of(const Rollup& rollup, const Processes& processes) {
+  const auto has_inner_launcher = [](const auto& one) {
+    return one.second->rank_source > RankSource::Slurm;
+  };
+  std::map<SubjectId, int> ranks;
+  if (std::ranges::none_of(processes, has_inner_launcher)) ranks = spawned_ranks(rollup, processes);
+  if (ranks.empty()) ranks = environment_ranks(processes);
+  for (const auto& [id, process] : processes) {
+    if (const auto parent = ranks.find(process->parent); parent != ranks.end())
+      ranks.emplace(id, parent->second);
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::string_view name_of(Role role) {
+  constexpr std::array kNames{"launcher", "trainer", "loader worker"};
+  return kNames.at(static_cast<std::size_t>(role));
+}
+
+std::map<SubjectId, RoleAndRank> find_roles(const Rollup& rollup) {
+  Processes processes;
+  std::map<SubjectId, RoleAndRank> found;
+  std::set<SubjectId> python_processes;
+  for (const auto& [id, one] : rollup.subjects) {
+    if (const auto* thread = one.subject.as<ThreadInfo>()) python_processes.insert(thread->process);
+    if (const auto* process = one.subject.as<ProcessInfo>()) processes[id] = process;
+  }
+  const auto set_parents_role = [&](const ProcessInfo& process, Role role) {
+    if (processes.contains(process.parent) && !found[process.parent].role)
+      found[process.parent].role = role;
+  };
+  for (const auto& [id, process] : processes) {
+    RoleAndRank& own = found[id];
+    if (!is_loader_worker(*process)) continue;
+    own.role = Role::LoaderWorker;
+    set_parents_role(*process, Role::Trainer);
+  }
+
+  // What the launcher starts for a rank may be a shell or another wrapper around its trainer.
+  // So among that root and its descendants, the trainer is the one with the best score: whether it
+  // has loader workers, then whether it runs Python, then its CPU time.
+  using Score = std::tuple<bool, bool, double>;
+  std::map<SubjectId, SubjectId> roots;
+  std::map<SubjectId, std::pair<Score, SubjectId>> trainers;  // By root.
+  const std::map<SubjectId, int> ranks = ranks_of(rollup, processes);
+  for (const auto& [id, rank] : ranks) {
+    const ProcessInfo& process = *processes.at(id);
+    const auto parent_rank = ranks.find(process.parent);
+    const bool is_root = parent_rank == ranks.end() || parent_rank->second != rank;
+    const SubjectId root = roots[id] = is_root ? id : roots[process.parent];
+    found[id].rank = rank;
+    if (parent_rank == ranks.end()) set_parents_role(process, Role::Launcher);
+    if (is_loader_worker(process) || (!is_root && is_pool_worker(processes, process))) continue;
+    const Score score{found[id].role.has_value(), python_processes.contains(id),
+                      rollup.find(id)->last(Metric::CpuTime).value_or(0)};
+    const auto [best, is_first] = trainers.try_emplace(root, score, id);
+    if (score > best->second.first) best->second = {score, id};
+  }
+  for (const auto& [root, best] : trainers) found[best.second].role = Role::Trainer;
+  return found;
+}
+
+}  // namespace rv

@@ -1,0 +1,40 @@
+#include "analysis/stacks/run_profile.hpp"
+
+namespace rv {
+
+StackTime time_of(const ThreadState& state, Profile::Weight weight) {
+  return {.time = weight.time,
+          .samples = weight.samples,
+          .on_cpu = is_on_cpu(state) ? weight.time : 0,
+          .cpu_wait = state.run_state == RunState::WaitingForCpu ? weight.time : 0,
+          .disk_wait = state.run_state == RunState::WaitingForDisk ? weight.time : 0};
+}
+
+StackTime& StackTime::operator+=(const StackTime& other) {
+  time += other.time;
+  samples += other.samples;
+  on_cpu += other.on_cpu;
+  cpu_wait += other.cpu_wait;
+  disk_wait += other.disk_wait;
+  return *this;
+}
+
+void RunProfile::add(const std::string& host, const Rollup& rollup,
+                     const StackSelection& selection) {
+  auto identities = identify_threads(host, rollup);
+  std::erase_if(identities, [&](const auto& one) { return !selection.selects(one.second); });
+  const auto phase_sets = selection.phase_sets(rollup);
+  StackCopier copier;
+  SubjectId last = kNoSubject;
+  // Entries are sorted by thread.
+  for (const auto& [state, weight] : rollup.profile.entries()) {
+    const auto identity = identities.find(state.thread);
+    if (identity == identities.end() || !selection.selects(state, phase_sets)) continue;
+    if (threads.empty() || state.thread != last) threads.push_back({identity->second});
+    last = state.thread;
+    threads.back().stacks[copier.copy(rollup.profile.table(), state.stack, table)] +=
+        time_of(state, weight);
+  }
+}
+
+}  // namespace rv

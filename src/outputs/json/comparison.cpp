@@ -1,0 +1,71 @@
+#include "outputs/json/documents.hpp"
+#include "outputs/json/values.hpp"
+
+namespace rv {
+namespace {
+
+using json::Json;
+
+Json run_json(const Summary& summary) {
+  return {{"directory", summary.directory},
+          {"attempt", summary.attempt.number},
+          {"command", summary.command},
+          {"state", name_of(summary.attempt.status)},
+          {"steps", summary.steps.count}};
+}
+
+Json with_change(Json object, const Change& change, Unit unit) {
+  object["before"] = json::quantity(change.before, unit);
+  object["after"] = json::quantity(change.after, unit);
+  object["change"] = json::quantity(change.difference(), unit);
+  object["noise"] = json::quantity(change.noise, unit);
+  object["verdict"] = name_of(change.verdict);
+  return object;
+}
+
+Json phase_change_json(const Comparison::Phase& phase) {
+  return with_change({{"name", phase.name}}, phase.seconds, Unit::Seconds);
+}
+
+Json rank_change_json(const RankChange& one) {
+  const Unit unit = one.figure->unit;
+  return {{"rank", one.rank},
+          {"host", one.host},
+          {"figure", one.figure->key},
+          {"before", json::quantity(one.before, unit)},
+          {"after", json::quantity(one.after, unit)},
+          {"change", json::quantity(one.after - one.before, unit)},
+          {"usual_change", json::quantity(one.usual_change, unit)}};
+}
+
+}  // namespace
+
+std::string comparison_as_json(const Comparison& comparison) {
+  Json figures = Json::object();
+  for (const auto& figure : comparison.figures)
+    figures[std::string(figure.key)] = with_change({}, figure.change, figure.unit);
+  const auto function_json = [](const auto& one) {
+    const auto& [function, line, seconds] = one;
+    return with_change({{"function", function.name}, {"file", function.file}, {"line", line}},
+                       seconds, Unit::Seconds);
+  };
+  const auto pair_json = [](const auto& pair) -> Json {
+    return {{"id", pair.latest().id},
+            {"before", pair.before ? json::finding(*pair.before) : Json()},
+            {"after", pair.after ? json::finding(*pair.after) : Json()}};
+  };
+  return json::text({
+      {"schema", 1},
+      {"before", run_json(comparison.before)},
+      {"after", run_json(comparison.after)},
+      {"figures", std::move(figures)},
+      {"phases", json::list_of(comparison.phases, phase_change_json)},
+      {"functions", json::list_of(comparison.functions, function_json)},
+      {"functions_per_step", comparison.functions_are_per_step},
+      {"ranks", json::list_of(comparison.ranks, rank_change_json)},
+      {"findings", json::list_of(comparison.findings, pair_json)},
+      {"notes", comparison.notes},
+  });
+}
+
+}  // namespace rv

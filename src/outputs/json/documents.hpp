@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/compare/comparison.hpp"
+#include "analysis/pipeline/summary.hpp"
+
+namespace rv {
+
+// docs/summary.md and docs/compare.md describe the keys, which never change.
+std::string summary_as_json(const Summary& summary);
+std::string comparison_as_json(const Comparison& comparison);
+
+}  // namespace rv

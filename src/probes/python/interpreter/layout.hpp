@@ -1,0 +1,118 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace rv::python {
+
+// Where one version of CPython keeps what the probe reads. Unless its comment says otherwise, a
+// field named `thing_member` is the offset of that member in bytes, and is 0 in versions that lack
+// it. scripts/python_layouts.py generates the values in layouts/.
+struct Layout {
+  int minor = 0;
+  bool free_threaded = false;
+
+  int runtime_interpreters = 0;
+  int runtime_gil = 0;  // The lock itself, until 3.11.
+  int interpreter_next = 0;
+  int interpreter_threads = 0;
+  int interpreter_gil = 0;  // A pointer to the lock, from 3.12.
+  int gil_holder = 0;
+  int gil_locked = 0;
+
+  int thread_next = 0;
+  int thread_interpreter = 0;
+  int thread_frame = 0;
+  int thread_base_frame = 0;
+  int thread_cframe = 0;  // 3.11 and 3.12 name the current frame in a record on the C stack.
+  int thread_pthread = 0;
+  int thread_tid = 0;
+  int thread_chunk = 0;
+  int thread_chunk_to_top = 0;  // From thread_chunk to the pointer past the last frame.
+  int cframe_frame = 0;
+  int chunk_previous = 0;
+  int chunk_top = 0;
+  int chunk_data = 0;
+
+  int frame_previous = 0;
+  int frame_code = 0;
+  int frame_globals = 0;
+  int frame_function = 0;
+  int frame_instruction = 0;
+  int frame_state = 0;
+  int frame_owner = 0;
+  int frame_is_entry = 0;
+  int frame_stack_index = 0;
+  int frame_stack_pointer = 0;
+  int frame_bytecode_copy = 0;
+  int frame_locals = 0;
+
+  // Values of frame_state, frame_owner and code_flags.
+  int state_executing = 0;
+  int owner_generator = 0;
+  int owner_first_entry = 0;  // This and higher owners mark a call from C, not a function.
+  int resumable_flags = 0;
+
+  int code_flags = 0;
+  int code_first_line = 0;
+  int code_file = 0;
+  int code_name = 0;
+  int code_lines = 0;
+  int code_locals = 0;
+  int code_stack_size = 0;
+  int code_first_traceable = 0;
+  int code_bytecode_copies = 0;
+  int code_bytecode = 0;
+
+  int object_type = 0;
+  int object_size = 0;
+  int bytes_data = 0;
+  int string_length = 0;
+  int string_state = 0;
+  int string_kind_bit = 0;
+  int string_compact_bit = 0;
+  int string_ascii_bit = 0;
+  int string_ascii_data = 0;
+  int string_wide_data = 0;
+
+  int type_name = 0;
+  int type_basic_size = 0;
+  int type_flags = 0;
+  int type_inline_values_bit = 0;
+  int type_dict_offset = 0;
+  int type_shared_keys = 0;
+  int managed_dict = 0;  // This and the next are negative: they lie before the object.
+  int managed_values = 0;
+  int dict_keys = 0;
+  int dict_values = 0;
+  int keys_size = 0;
+  int keys_log2_index_bytes = 0;
+  int keys_kind = 0;
+  int keys_count = 0;
+  int keys_indices = 0;
+  int values_data = 0;
+
+  // From 3.13, _PyRuntime starts with a table of offsets. This says where in that table a field's
+  // offset is.
+  struct Published {
+    int Layout::* field = nullptr;
+    int place = 0;
+  };
+  int published_free_threaded = 0;
+  std::array<Published, 16> published{};
+
+  // Tables by opcode, from 3.11. The first gives its Operation. The second gives the number of
+  // cache units after it, as an offset from '0'.
+  std::string_view operations;
+  std::string_view cache_units;
+};
+
+enum class Operation : char { Call = 'c', Return = 'r', Other = '.' };
+
+inline constexpr int kOldestMinor = 9;
+inline constexpr int kNewestMinor = 15;
+
+// Null for an unsupported version.
+const Layout* find_layout(int minor, bool free_threaded);
+
+}  // namespace rv::python

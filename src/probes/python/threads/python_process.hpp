@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "probes/python/threads/python_thread.hpp"
+
+namespace rv::python {
+
+// The threads of one Python process, kept up to date.
+class PythonProcess {
+ public:
+  explicit PythonProcess(const Runtime& runtime);
+  PythonProcess(const PythonProcess&) = delete;
+  PythonProcess& operator=(const PythonProcess&) = delete;
+
+  // Returns false if the deadline came before every thread was sampled. The next call continues
+  // with the rest.
+  bool sample(const RoundContext& context, Nanos deadline);
+  // `count` is the kernel's, which includes threads that do not run Python.
+  void note_thread_count(std::size_t count) { kernel_threads_ = count; }
+  void move_stacks(const StackTable& from, StackCopier& copier, StackTable& to);
+
+  // The interpreter has not started yet, has ended, or has been replaced by another program.
+  bool is_gone() const { return is_gone_; }
+  const Layout& layout() const { return runtime_.layout; }
+  // The threads, by the kernel's thread id.
+  const std::map<int, PythonThread>& threads() const { return threads_; }
+  ThreadState state_of(const PythonThread& thread) const;
+
+ private:
+  bool sample_threads(const RoundContext& context, Nanos deadline, bool only_new);
+  bool is_idle(Nanos now);
+  void scan(Nanos now);
+
+  Runtime runtime_;
+  CodeCache codes_;
+  ThreadList list_;
+  std::map<int, PythonThread> threads_;
+  std::size_t kernel_threads_ = 0;
+  int resume_at_ = 0;
+  bool is_gone_ = false;
+  Nanos found_ = 0;
+  Nanos scan_due_ = 0;
+  Nanos last_active_ = 0;
+  std::optional<Nanos> cpu_time_when_idle_;
+};
+
+}  // namespace rv::python

@@ -1,0 +1,108 @@
+#include "probes/python/threads/python_thread.hpp"
+
+#include <algorithm>
+
+#include "probes/python/interpreter/objects.hpp"
+
+namespace rv::python {
+namespace {
+
+constexpr Nanos kSettlingTime = kSecond;
+constexpr Nanos kLongestNameAge = 10 * kSecond;
+
+}  // namespace
+
+PythonThread::PythonThread(const Runtime& runtime, CodeCache& codes, int tid, Nanos now)
+    : runtime_(runtime), codes_(codes), tid_(tid), found_(now), poller_(runtime.pid, tid) {}
+
+void PythonThread::bind(ThreadHandle handle) {
+  if (handle == handle_) return;
+  handle_ = handle;
+  needs_read_ = true;
+  const auto make = runtime_.layout.minor <= 10 ? make_heap_frame_reader : make_chunk_frame_reader;
+  reader_ = handle.state == 0 ? nullptr : make(runtime_, codes_, handle);
+}
+
+PythonThread::Outcome PythonThread::sample(const RoundContext& context, ThreadList& list) {
+  using enum SchedStatePoller::Change;
+  if (poller_.is_busy() && !context.thorough) {
+    // Read the stack first. That shows whether the thread holds the GIL, which may save asking the
+    // kernel. The thread can run between the two steps, so the next round must read it again.
+    const Outcome outcome = read(context, list, false);
+    needs_read_ = true;
+    const bool holds_gil = list.holds_gil(handle_);
+    return poller_.poll(context.now, context.span, holds_gil) == Ended ? Outcome::Ended : outcome;
+  }
+
+  const SchedStatePoller::Change change = poller_.poll(context.now, context.span, false);
+  if (change == Ended) return Outcome::Ended;
+  // A sleeping thread may keep its stack for days, so the stack is read once more to confirm it.
+  const bool confirming = context.thorough || (change == None && context.now >= confirm_at_);
+  if (change == None && !confirming && !needs_read_) return Outcome::Unchanged;
+  return read(context, list, confirming);
+}
+
+PythonThread::Outcome PythonThread::read(const RoundContext& context, ThreadList& list,
+                                         bool confirming) {
+  confirm_at_ = confirming ? kForever : context.now + kSettlingTime;
+  needs_read_ = false;
+
+  thread_local RawStack raw;
+  codes_.begin_stack(context.now, confirming);
+  const bool had_reader = reader_ != nullptr;
+  if (!had_reader || !reader_->read(raw, list.take_memory_copy())) {
+    bind({});
+    raw = {};
+  }
+  intern(raw, context.table);
+  shortened_ = raw.shortened;
+  if (confirming || context.now >= name_due_) update_name(raw, context);
+  return had_reader && !reader_ ? Outcome::LeftPython : Outcome::Read;
+}
+
+void PythonThread::move_stack(const StackTable& from, StackCopier& copier, StackTable& to) {
+  stack_ = copier.copy(from, stack_, to);
+  interned_.clear();
+}
+
+// The outer frames are usually the same as last time, and need no look-up in the table.
+void PythonThread::intern(const RawStack& raw, StackTable& table) {
+  stack_ = kEmptyStack;
+  for (std::size_t depth = 0; depth < raw.calls.size(); ++depth) {
+    const FunctionId function = raw.calls[depth].code->id_in(table);
+    const int line = raw.calls[depth].line;
+    if (depth >= interned_.size() || interned_[depth].function != function ||
+        interned_[depth].line != line) {
+      interned_.resize(depth);
+      interned_.push_back(
+          {function, line, raw.calls[depth].code->called_from(stack_, line, table)});
+    }
+    stack_ = interned_[depth].stack;
+  }
+}
+
+void PythonThread::update_name(const RawStack& raw, const RoundContext& context) {
+  name_due_ = context.now + std::min(context.now - found_, kLongestNameAge);
+  if (auto name = read_python_name(raw)) {
+    name_ = std::move(*name);
+    has_python_name_ = true;
+  } else if (!has_python_name_) {
+    name_ = tid_ == runtime_.pid ? "MainThread" : poller_.kernel_name();
+  }
+}
+
+// A thread that `threading` started has its Thread object as `self` in its outermost frame.
+std::optional<std::string> PythonThread::read_python_name(const RawStack& raw) const {
+  if (raw.calls.empty()) return std::nullopt;
+  const Call& root = raw.calls.front();
+  const Function& function = root.code->function;
+  if (!function.name.ends_with("_bootstrap") ||
+      function.file.find("threading") == std::string::npos) {
+    return std::nullopt;
+  }
+  const Address self = untagged(runtime_.memory.pointer(root.frame + runtime_.layout.frame_locals));
+  const auto name = read_attribute(runtime_, self, "_name");
+  return name ? read_string(runtime_, *name) : std::nullopt;
+}
+
+}  // namespace rv::python

@@ -1,0 +1,117 @@
+#include "probes/python/threads/sched_state_poller.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/format.hpp"
+#include "model/text.hpp"
+
+namespace rv::python {
+namespace {
+
+// A running thread's counters change at least this often, even with the slowest common scheduler
+// tick.
+constexpr Nanos kLongestTick = 12 * kMillisecond;
+
+// A thread that has woken but has no CPU yet shows no change in its counters. That wait matters
+// only for a thread that wakes often, so the state is read only if the thread ran within this time.
+constexpr Nanos kLightSleep = 100 * kMillisecond;
+
+// Polling the kernel is a fifth of a round's cost. A thread releases the GIL before it sleeps, so a
+// busy thread that holds the GIL is known to be runnable, and is polled only this often.
+constexpr Nanos kBusyPollInterval = 80 * kMillisecond;
+constexpr Nanos kBusyWindow = 500 * kMillisecond;
+constexpr double kBusyShare = 0.95;
+
+// The kernel hands out the lowest free number, so a high one means that many are in use.
+bool descriptors_are_plentiful(int newest) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest) < limit.rlim_cur / 2;
+}
+
+}  // namespace
+
+std::string_view SmallProcFile::read() {
+  thread_local std::array<char, 256> buffer;
+  const bool is_new = !file_;
+  if (is_new) file_ = open_to_read(path_);
+  if (!file_) return {};
+  const ssize_t size = pread(file_.get(), buffer.data(), buffer.size(), 0);
+  if (is_new && !descriptors_are_plentiful(file_.get())) file_.close();
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+RunState CpuWaitLabeller::label_runnable(Nanos span, bool starved) {
+  // The unlabelled waiting time is capped, or it would be charged much later to an unrelated
+  // function.
+  const Nanos limit = std::max(4 * span, 200 * kMillisecond);
+  unexplained_ = std::clamp(unexplained_, -limit, limit);
+  if (!starved && unexplained_ <= span / 2) return RunState::Running;
+  unexplained_ -= span;
+  return RunState::WaitingForCpu;
+}
+
+SchedStatePoller::SchedStatePoller(int pid, int tid)
+    : schedstat_(format("/proc/{}/task/{}/schedstat", pid, tid)),
+      stat_(format("/proc/{}/task/{}/stat", pid, tid)) {}
+
+SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool holds_gil) {
+  if (holds_gil && is_busy_ && now - asked_ < kBusyPollInterval) {
+    state_ = labeller_.label_runnable(span, false);
+    return Change::Moved;
+  }
+
+  asked_ = now;
+  const auto counters = read_counters();
+  const bool is_unchanged = counters && counters == counters_;
+  const bool kept_sleeping = is_unchanged && !is_runnable();
+  if (kept_sleeping && now - counters_moved_ > kLightSleep) return Change::None;
+  if (counters && counters_) labeller_.add_wait(counters->waited - counters_->waited);
+  if (!is_unchanged) counters_moved_ = now;
+  // Getting a CPU changes the counters at once, so if they are unchanged, a waiting thread is still
+  // waiting.
+  is_starved_ =
+      is_unchanged && (kept_sleeping || is_starved_ || now - counters_moved_ > kLongestTick);
+  counters_ = counters;
+  update_is_busy(now);
+
+  const std::string_view stat = stat_.read();
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(')');
+  if (open >= close || close == std::string_view::npos || close + 2 >= stat.size()) {
+    return Change::Ended;
+  }
+  name_ = stat.substr(open + 1, close - open - 1);
+  switch (stat[close + 2]) {
+    case 'Z':
+    case 'X': return Change::Ended;
+    case 'R': state_ = labeller_.label_runnable(span, is_starved_); break;
+    case 'D': state_ = RunState::WaitingForDisk; break;
+    default: state_ = RunState::Sleeping;
+  }
+  is_busy_ &= is_runnable();
+  return kept_sleeping && !is_runnable() ? Change::None : Change::Moved;
+}
+
+void SchedStatePoller::update_is_busy(Nanos now) {
+  const Nanos window = now - window_began_;
+  if (!counters_ || window < kBusyWindow) return;
+  const Nanos runnable = counters_->ran + counters_->waited;
+  is_busy_ = runnable - runnable_before_window_ >= kBusyShare * window;
+  window_began_ = now;
+  runnable_before_window_ = runnable;
+}
+
+std::optional<SchedStatePoller::Counters> SchedStatePoller::read_counters() {
+  std::string_view text = schedstat_.read();
+  const auto next = [&] { return parse_integer<std::int64_t>(take_word(text)).value_or(0); };
+  const Counters counters{next(), next(), next()};
+  // A kernel that does not keep these counters lacks the file, or shows zeros.
+  if (counters.turns == 0) return std::nullopt;
+  return counters;
+}
+
+}  // namespace rv::python

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/records.hpp"
+#include "os/file.hpp"
+
+namespace rv::python {
+
+// A short file in /proc that is read repeatedly. It stays open while descriptors are plentiful.
+class SmallProcFile {
+ public:
+  explicit SmallProcFile(std::string path) : path_(std::move(path)) {}
+
+  // Valid until the next read of any ProcFile. Empty on failure.
+  std::string_view read();
+
+ private:
+  std::string path_;
+  Fd file_;
+};
+
+// Labels each sample of a runnable thread as running or waiting for a CPU. The kernel shows both as
+// one state, and on a busy machine the sampler itself preempts the thread that it looks at. So
+// samples are labelled as waiting until they add up to the waiting time that the kernel counted.
+class CpuWaitLabeller {
+ public:
+  void add_wait(Nanos waited) { unexplained_ += waited; }
+  // `starved` says that the thread is known not to have run during the span.
+  RunState label_runnable(Nanos span, bool starved);
+
+ private:
+  Nanos unexplained_ = 0;
+};
+
+// Reads one thread's scheduler state, and tells whether it has run since the last poll.
+class SchedStatePoller {
+ public:
+  enum class Change { None, Moved, Ended };
+
+  SchedStatePoller(int pid, int tid);
+
+  // `None` promises that the thread has not run since the last poll.
+  Change poll(Nanos now, Nanos span, bool holds_gil);
+
+  RunState state() const { return state_; }
+  // Whether the thread has hardly slept recently.
+  bool is_busy() const { return is_busy_; }
+  const std::string& kernel_name() const { return name_; }
+
+ private:
+  struct Counters {
+    Nanos ran = 0;
+    Nanos waited = 0;
+    std::int64_t turns = 0;
+
+    bool operator==(const Counters&) const = default;
+  };
+
+  std::optional<Counters> read_counters();
+  void update_is_busy(Nanos now);
+  bool is_runnable() const {
+    return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
+  }
+
+  SmallProcFile schedstat_;
+  SmallProcFile stat_;
+  std::optional<Counters> counters_;
+  Nanos counters_moved_ = 0;
+  bool is_starved_ = false;
+  Nanos asked_ = 0;
+  Nanos window_began_ = 0;
+  Nanos runnable_before_window_ = 0;
+  bool is_busy_ = false;
+  CpuWaitLabeller labeller_;
+  RunState state_ = RunState::Unknown;
+  std::string name_;
+};
+
+}  // namespace rv::python

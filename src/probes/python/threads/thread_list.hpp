@@ -1,0 +1,78 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "probes/python/interpreter/runtime.hpp"
+
+namespace rv::python {
+
+// Identifies one PyThreadState.
+struct ThreadHandle {
+  Address state = 0;
+  Address interpreter = 0;
+  Address pthread = 0;
+
+  // Whether these bytes, read at `state`, still describe this thread.
+  bool matches(const Layout& layout, std::string_view bytes) const;
+  bool operator==(const ThreadHandle&) const = default;
+};
+
+// Returns how many bytes of a PyThreadState the probe reads.
+std::size_t thread_state_size(const Layout& layout);
+
+// The Python threads of a process, in all its interpreters.
+class ThreadList {
+ public:
+  struct Entry {
+    ThreadHandle handle;
+    int tid;  // The thread id in the recorder's pid namespace.
+  };
+
+  explicit ThreadList(const Runtime& runtime) : runtime_(runtime) {}
+
+  // Lists the threads, each kernel thread at most once. Empty if the interpreter is gone.
+  std::vector<Entry> scan();
+
+  // The GILs and the heads of the thread lists are copied once a round. To save a system call, the
+  // first stack reader takes the copy and fills it with its own read. Later calls return null.
+  void begin_round() { is_filled_ = false; }
+  MemoryCopy* take_memory_copy() {
+    return std::exchange(is_filled_, true) ? nullptr : &memory_copy_;
+  }
+  void fill_memory_copy();
+
+  // The number of kernel threads at the last scan.
+  std::size_t task_count() const { return tasks_.size(); }
+
+  // These two answer from this round's copy.
+  bool looks_complete() const;
+  bool holds_gil(const ThreadHandle& thread) const;
+
+ private:
+  struct Interpreter {
+    Address address;
+    Address gil;
+    Address newest_thread;
+  };
+  struct KernelThread {
+    int own_tid;  // In the process's own pid namespace.
+    int tid;
+  };
+
+  std::size_t gil_size() const;
+  void list_tasks();
+  int find_tid(std::string_view state) const;
+  bool has_frame(std::string_view state) const;
+
+  const Runtime& runtime_;
+  std::vector<Interpreter> interpreters_;
+  std::vector<KernelThread> tasks_;
+  std::optional<bool> in_other_namespace_;
+  int scans_with_unstarted_threads_ = 0;  // Counts consecutive scans.
+  MemoryCopy memory_copy_;
+  bool is_filled_ = false;
+};
+
+}  // namespace rv::python

@@ -1,0 +1,78 @@
+// Prints docs/thresholds.md, from the tables of thresholds and of library functions.
+
+#include <iostream>
+
+#include "analysis/findings/thresholds.hpp"
+#include "analysis/stacks/library_functions.hpp"
+#include "model/format.hpp"
+
+namespace rv::findings {
+namespace {
+
+std::string show_value(std::string_view unit, double value) {
+  constexpr double kDay = 86400.0 * kSecond;
+  if (unit == "Time" && value >= kDay) return format("{:g} days", value / kDay);
+  if (unit == "Time") return format("{:g} s", value / kSecond);
+  if (unit == "Share") return format("{:g}%", 100 * value);
+  if (unit == "Percent") return format("{:g}%", value);
+  if (unit == "Bytes") return format("{:g} MiB", value / (1 << 20));
+  return format("{:g}{}", value, unit == "Factor" ? " times" : "");
+}
+
+void print_thresholds() {
+#define SECTION(title) std::cout << "\n## " title "\n\n| Value | Decides |\n|---|---|\n";
+#define THRESHOLD(Unit, name, value, meaning) \
+  std::cout << "| " << show_value(#Unit, name) << " | " meaning " |\n";
+#include "analysis/findings/thresholds.inc"
+}
+
+const char* meaning_of(Activity activity) {
+  switch (activity) {
+    case Activity::Importing: return "Importing";
+    case Activity::AwaitingRequests: return "Waiting for a request or a command";
+    case Activity::LoadingData: return "Loading data, with no workers";
+    case Activity::AwaitingLoader: return "Waiting for a data loader";
+    case Activity::AwaitingResults: return "Waiting for a pool's results";
+    case Activity::AwaitingWork: return "A worker with nothing to do";
+    case Activity::AwaitingChildren: return "Waiting for child processes";
+    case Activity::AwaitingQueue: return "Waiting for a queue";
+    case Activity::AwaitingThreads: return "Waiting for threads";
+    case Activity::Network: return "Reading from the network";
+    case Activity::Collective: return "In a collective";
+    case Activity::JoiningRanks: return "Setting up or ending a process group";
+    case Activity::Backward: return "In a backward pass";
+    case Activity::AwaitingGpu: return "Waiting for a GPU";
+    case Activity::PoolingGpuMemory: return "Takes most of a GPU's memory on purpose";
+    case Activity::SpawnedRank: return "A rank that is numbered by the order of its start";
+    case Activity::StartingChild: return "Where a forked worker's own code begins";
+  }
+  return "";
+}
+
+void print_library_functions() {
+  std::cout << "\n## Library functions\n\n| Meaning | Functions |\n|---|---";
+  std::optional<Activity> row;
+  for (const LibraryFunction& known : library_functions()) {
+    std::cout << (known.activity == row
+                      ? ", "
+                      : format("{}|\n| {} | ", row ? " " : "", meaning_of(known.activity)));
+    row = known.activity;
+    if (!known.name.empty())
+      std::cout << format("`{}`{}", known.name, known.file.empty() ? "" : " in ");
+    if (!known.file.empty()) std::cout << format("`{}`", known.file);
+  }
+  std::cout << " |\n";
+}
+
+}  // namespace
+}  // namespace rv::findings
+
+int main() {
+  std::cout << "# Thresholds\n\n"
+               "The numbers and the library functions that decide [findings](findings.md). They "
+               "may change\n"
+               "between releases. This page is [generated](development.md#adding-things) from the "
+               "source.\n";
+  rv::findings::print_thresholds();
+  rv::findings::print_library_functions();
+}

@@ -1,0 +1,49 @@
+"""The source keeps the shape that docs/development.md describes."""
+
+import re
+import subprocess
+
+from harness import PROGRAM, ROOT
+
+ANALYSIS = ROOT / "src/analysis"
+ORDER = [
+    *("read", "series", "stacks", "summary"),
+    *("findings", "findings/facts", "findings/rules", "findings/resolve", "findings/wording"),
+    *("pipeline", "history", "compare"),
+]
+
+
+def included_folders(source):
+    return set(re.findall(r'^#include "analysis/(.*)/[^/]*"', source.read_text(), re.M))
+
+
+def test_each_folder_of_analysis_includes_only_those_before_it():
+    sources = [path for path in ANALYSIS.rglob("*") if path.is_file()]
+    folders = {source: str(source.parent.relative_to(ANALYSIS)) for source in sources}
+    assert set(folders.values()) == set(ORDER)
+    backward = [
+        f"{source.relative_to(ROOT)} includes {other}"
+        for source, folder in folders.items()
+        for other in included_folders(source)
+        if ORDER.index(other) > ORDER.index(folder)
+    ]
+    assert backward == []
+
+
+def test_the_page_of_thresholds_is_current():
+    page = subprocess.check_output([PROGRAM.with_name("reference_page")], text=True)
+    remedy = "run build/dev/bin/reference_page >docs/thresholds.md"
+    assert (ROOT / "docs/thresholds.md").read_text() == page, remedy
+
+
+def test_every_threshold_is_used():
+    names = re.findall(
+        r"^THRESHOLD\(\w+, (\w+)", (ANALYSIS / "findings/thresholds.inc").read_text(), re.M
+    )
+    words = {
+        word
+        for path in ROOT.glob("src/**/*.[ch]pp")
+        for word in re.findall(r"\w+", path.read_text())
+    }
+    assert names
+    assert set(names) - words == set()
