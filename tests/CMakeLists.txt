@@ -6,7 +6,7 @@ target_include_directories(rv_test_support INTERFACE unit)
 target_link_libraries(rv_test_support INTERFACE rv_os GTest::gtest_main rapidcheck)
 
 # Each folder of unit/ is one program, which tests the layer with the same name. They are not in
-# `all`, since CI builds them only with the sanitizers.
+# `all`, since `scripts/test --all` builds them only with the sanitizers.
 add_custom_target(unit_tests)
 file(GLOB suites CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/unit"
      "unit/*")

@@ -19,7 +19,7 @@ REUSE_THE_BUILD = {
     "CXX": "c++",  # pip would choose g++, which ccache takes for another compiler.
     "CMAKE_ARGS": "-DRUNVITALS_STRICT=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
 }
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def call(rv, *command, **env):

@@ -5,7 +5,7 @@ import re
 import pytest
 from guest.runs import PAUSE, Run, booted, needs_guest
 
-pytestmark = [needs_guest, pytest.mark.alone]
+pytestmark = [needs_guest, pytest.mark.alone, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

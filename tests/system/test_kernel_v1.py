@@ -4,7 +4,7 @@ import pytest
 from guest.runs import Run, booted, needs_guest
 from harness import MIB
 
-pytestmark = needs_guest
+pytestmark = [needs_guest, pytest.mark.slow]
 
 CGROUPS = "/sys/fs/cgroup"
 TREES = ["memory", "cpu,cpuacct", "unified"]

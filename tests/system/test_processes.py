@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import JOBS, MIB, PROGRAM, python
+from harness import JOBS, LIBFAKETIME, MIB, PROGRAM, python
 
 SHAPES = (sys.executable, "-S", JOBS / "cpu_shapes.py")
 
@@ -107,9 +107,7 @@ def test_a_step_of_the_wall_clock_changes_nothing(rv):
         "FAKETIME_TIMESTAMP_FILE": str(offset),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "LD_PRELOAD": subprocess.check_output(
-            ["faketime", "now", "printenv", "LD_PRELOAD"], text=True
-        ).strip(),
+        "LD_PRELOAD": LIBFAKETIME,
     }
     job = rv.spawn(
         PROGRAM, "record", "-q", "env", "-u", "LD_PRELOAD", *SHAPES, "workers", env=faked

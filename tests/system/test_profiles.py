@@ -60,16 +60,25 @@ def family(tmp_path_factory):
 
 
 @pytest.mark.alone
-def test_a_pytorch_job_shows_the_hot_functions_of_its_trainer_and_workers(rv):
-    # By default so short a job has about 40 samples, and its shares are off by 13% from chance.
-    done = rv.run("record", "--stack-rate=100", sys.executable, JOBS / "hot_training.py")
+@pytest.mark.parametrize(
+    ("options", "steps", "clock", "key"),
+    [
+        # With ten samples a second, only long steps keep a function's time clear of chance.
+        ([], 3, "monotonic", "seconds"),
+        (["--stack-rate=100"], 40, "thread_time", "on_cpu_seconds"),
+    ],
+)
+def test_a_pytorch_job_shows_the_hot_functions_of_its_trainer_and_workers(
+    rv, options, steps, clock, key
+):
+    done = rv.run("record", *options, sys.executable, JOBS / "hot_training.py", steps, clock)
     truth = json.loads(done.stdout)
     summary = rv.summary()
     for role, name in ("trainer", "train_step"), ("loader worker", "decode"):
         functions = [hot for hot in summary["hot_functions"] if hot["role"] == role]
         own = [hot for hot in functions if hot["user_code"] and hot["function"] != "<module>"]
         assert (own[0]["function"], own[0]["file"]) == (name, str(JOBS / "hot_training.py"))
-        assert own[0]["on_cpu_seconds"] == pytest.approx(truth[name], rel=0.25)
+        assert own[0][key] == pytest.approx(truth[name], rel=0.25)
         assert sum(hot["share"] for hot in functions) == pytest.approx(1, abs=0.05)
         assert all(hot["share"] < 0.02 for hot in own if hot["function"] == "heartbeat")
     # The workers were forked in the trainer's loop, but their idle time is not that loop's.

@@ -1,11 +1,12 @@
 """watch(), and what it gives back."""
 
+import fcntl
 import os
+import shutil
 import signal
-import sys
 
 import pytest
-from harness import MIB, is_alive, wait_until
+from harness import BUILD, MIB, PROGRAM, descendants, is_alive, wait_until
 from inside import ask, hear, job
 from stacks import interpreter
 
@@ -228,26 +229,67 @@ def test_decorators_cover_functions_generators_and_coroutines(rv):
     assert name == "bare"
 
 
+def start_wrapped(rv, code, **options):
+    """The outer recorder samples only when the job asks, so the test picks the moments."""
+    return rv.start("record", "-q", "-o", "outer", "-i", "1h", *job(code), **options)
+
+
+def pids_in(summary):
+    return [process["pid"] for process in summary["processes"]]
+
+
 def test_another_process_is_watched_to_its_end(rv):
     other = rv.spawn(*job("held = bytearray(b'x') * (100 * MIB); tell(); input()"))
     hear(other)
     code = f"""
-        run = runvitals.watch(pid={other.pid}, interval=0.01).start()
-        snapshot = runvitals.snapshot(pid={other.pid})
-        os.kill({other.pid}, signal.SIGTERM)
-        until(lambda: run.summary()["state"] == "finished")
-        run.stop()
-        tell(run.summary(), snapshot)
+        with runvitals.watch() as outer:
+            run = runvitals.watch(pid={other.pid}, interval=0.01).start()
+            snapshot = runvitals.snapshot(pid={other.pid})
+            # By now the outer recorder has adopted the watcher.
+            assert outer.sample()
+            os.kill({other.pid}, signal.SIGTERM)
+            until(lambda: run.summary()["state"] == "finished")
+            run.stop()
+        tell(run.summary(), snapshot, os.getpid())
     """
-    summary, snapshot = ask(rv, code, wrapped=True)
-    assert [process["pid"] for process in summary["processes"]] == [other.pid]
+    wrapper = start_wrapped(rv, code)
+    summary, snapshot, pid = hear(wrapper)
+    done = wrapper.finish()
+    assert (done.returncode, done.stderr) == (0, "")
+    assert pids_in(summary) == [other.pid]
     assert summary["metrics"]["memory_bytes"]["max"] > 100 * MIB
     assert snapshot["memory_bytes"] > 100 * MIB
     assert snapshot["cpu_cores"] < 0.5
-    # The child that starts the watcher lives for a moment, and may be seen.
-    programs = [one["command"][:1] for one in rv.summary("outer")["processes"]]
-    assert programs[0] == [sys.executable]
-    assert ["rv-watcher"] not in programs
+    assert pids_in(rv.summary("outer")) == [pid]
+
+
+def test_a_watcher_is_not_taken_for_the_job_before_its_exec(rv):
+    # The library runs the program beside it, so this copy is one that no other test has open.
+    for folder, file in ("bin", PROGRAM), ("lib", BUILD / "lib/librunvitals.so.1"):
+        (rv.folder / folder).mkdir()
+        shutil.copy(file, rv.folder / folder)
+    code = """
+        with runvitals.watch() as outer:
+            starter = threading.Thread(target=lambda: tell(runvitals.snapshot()["processes"]))
+            starter.start()
+            input()
+            tell(os.getpid(), outer.sample()["processes"])
+            starter.join()
+    """
+    with open(rv.folder / "bin/runvitals") as program:
+        # An exec of a file waits until the lease on it is given up. SIGURG is harmless.
+        fcntl.fcntl(program, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(program, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        wrapper = start_wrapped(rv, code, env={"LD_LIBRARY_PATH": str(rv.folder / "lib")})
+        wait_until(lambda: fcntl.fcntl(program, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        wrapper.say()
+        pid, counted = hear(wrapper)
+        # The watcher, and the child that starts it, were there to be seen.
+        assert len(descendants(pid)) == 2
+    assert hear(wrapper) == [1]
+    done = wrapper.finish()
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (counted, pids_in(rv.summary("outer"))) == (1, [pid])
 
 
 def test_joining_names_the_options_that_it_ignores(rv):

@@ -11,10 +11,10 @@ import subprocess
 import pytest
 from browser import ReportPage, chromium
 from harness import BUILD, GIB, Workspace, python, wait_until
+from ranks import TASK_CODE
 from tensorboard.backend.event_processing.event_multiplexer import EventMultiplexer
 
-# Runs each line of its input.
-TASK = python("import os, sys; print(os.getpid()); [exec(line) for line in sys.stdin]")
+TASK = python(TASK_CODE)
 
 RUNS = {
     # Seconds, nodes, ranks on each, a recorder for each what, the late rank, the dead node.

@@ -122,7 +122,7 @@ def test_the_keyboard_selects_searches_and_walks_the_stacks(dip, show):
     start, _ = find_dip(report)
     report.page.focus("#whole-run")
     report.press("Tab", "ArrowRight")
-    stride = report.page.evaluate("timeRange.place(timeRange.cursor)")
+    stride = report.page.evaluate("timeRange.positionOf(timeRange.cursor)")
     report.press(*["ArrowRight"] * int(start / stride))
     report.press("Shift+ArrowRight", "Shift+ArrowRight", "Enter")
     assert report.hottest()[:2] == (1, "save_checkpoint")
@@ -156,7 +156,7 @@ def test_it_is_light_or_dark_and_fits_a_narrow_window(dip, show):
     report.settle()
     assert report.page.evaluate("document.documentElement.scrollWidth") == 420
     report.drag("GPU use", *find_dip(report))
-    assert "100% in save_checkpoint" in report.text("#culprit")
+    assert "100% in save_checkpoint" in report.text("#hottest")
 
 
 def test_a_week_fits_in_ten_megabytes_with_its_peaks_gaps_and_code(rv, show):

@@ -10,6 +10,8 @@ from harness import PROGRAM, python, wait_until
 from ranks import Training, trainers
 from slurm import Slurm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

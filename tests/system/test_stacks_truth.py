@@ -96,14 +96,18 @@ def test_short_bursts_are_seen_on_a_cpu_shared_with_the_job(rv):
 
 @pytest.mark.alone
 def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
-    command = [sys.executable, JOBS / "known_shares.py", "two_phases", 6, 200]
-    output, stacks = record(rv, *command, rate=None)
+    command = [sys.executable, JOBS / "known_shares.py", "two_phases", 0, 200]
+    job = rv.start("record", "-q", "-o", "run", "--", *command)
+    # The phases last for so many samples, whatever rate this machine can afford.
+    wait_for_stacks(rv.folder / "run", lambda now: samples(within("minor", now)) >= 10)
+    job.say()
+    wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 30)
+    output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
     worker = within("two_phases", stacks)
-    interval = seconds(worker) / samples(worker)
-    # How far the rate drops depends on the machine. Under one a second, shares would prove little.
-    assert 0.0125 < interval < 1
-    # The sample at the change of phase may give the longest interval to the wrong side.
-    assert share_error(output, stacks) < 0.03 + 1.5 * interval / 6
+    # pacing_test.cpp checks exactly how far the rate drops for a given cost.
+    assert seconds(worker) / samples(worker) > 0.0125
+    # Each end of a phase may give one sample to the wrong side.
+    assert share_error(output, stacks) < 0.07
     assert json.loads(output)["pauses"] < samples(worker) / 2
     assert rv.summary("run")["recorder"]["stack_samples"] >= samples(worker)
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import GIB, PROGRAM, descendants, wait_until
+from harness import GIB, PROGRAM, descendants, wait_until, with_clock
 
 JOB = """
 import os, runvitals, sys, time
@@ -198,7 +198,7 @@ def test_only_a_slow_read_on_a_terminal_shows_progress(rv, words):
     rv.run("record", "-qo", "run", "true")
     command = (PROGRAM, *words.split())
     # To this clock, every read is slow or none is.
-    slow, fast = ("faketime", "-f", "+0 x1000000"), ("faketime", "-f", "+0 x0.001")
+    slow, fast = (with_clock(f"+0 x{rate}", monotonic_too=True) for rate in (1000000, 0.001))
     shown = on_terminal(rv, *slow, *command)
     assert re.fullmatch(r"(\rrunvitals: reading attempt 1 on \S+: \d+% *\r\r +\r)+", shown)
     assert on_terminal(rv, *fast, *command) == ""

@@ -5,12 +5,12 @@ if(RUNVITALS_SANITIZED)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foreach(folder channel library outputs/fleet store)
-  file(GLOB layer_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp")
+foreach(folder channel library outputs/monitoring store)
+  file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp")
   list(APPEND sources ${layer_sources})
 endforeach()
 
-add_executable(test_threads ${sources})
+add_executable(test_threads EXCLUDE_FROM_ALL ${sources})
 runvitals_compile_by_folder(test_threads ${sources})
 set_target_properties(test_threads PROPERTIES UNITY_BUILD ON)
 target_link_libraries(test_threads PRIVATE rv_library rv_test_support dep::json dep::curl

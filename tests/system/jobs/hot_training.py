@@ -1,14 +1,22 @@
-"""Trains beside loader workers and idle threads, and prints its hot functions' CPU time."""
+"""Usage: hot_training.py STEPS CLOCK
+
+Trains beside loader workers and idle threads, and prints its hot functions' time by that clock of
+the `time` module. The work is the same for any number of steps.
+"""
 
 import json
+import sys
 import threading
 import time
 
 import torch
 
+STEPS = int(sys.argv[1])
+clock = getattr(time, sys.argv[2])
+
 
 def decode(index):
-    end = time.thread_time() + 0.008
+    end = time.thread_time() + 0.32 / STEPS
     while time.thread_time() < end:
         sum(range(1000))
     return torch.full((64,), float(index))
@@ -16,15 +24,15 @@ def decode(index):
 
 class Pictures(torch.utils.data.Dataset):
     def __len__(self):
-        return 320
+        return 8 * STEPS
 
     def __getitem__(self, index):
-        start = time.thread_time()
-        return decode(index), time.thread_time() - start
+        start = clock()
+        return decode(index), clock() - start
 
 
 def train_step(model, batch):
-    end = time.thread_time() + 0.1
+    end = time.thread_time() + 4 / STEPS
     while time.thread_time() < end:
         model(batch).square().mean().backward()
 
@@ -37,9 +45,9 @@ def train():
     model = torch.nn.Sequential(torch.nn.Linear(64, 1024), torch.nn.Linear(1024, 1024))
     spent = {"decode": 0.0, "train_step": 0.0}
     for batch, seconds in torch.utils.data.DataLoader(Pictures(), batch_size=8, num_workers=2):
-        start = time.thread_time()
+        start = clock()
         train_step(model, batch)
-        spent["train_step"] += time.thread_time() - start
+        spent["train_step"] += clock() - start
         spent["decode"] += float(seconds.sum())
     print(json.dumps(spent))
 

@@ -7,6 +7,7 @@ and how often the thread gave up its CPU.
 import asyncio
 import json
 import resource
+import select
 import sys
 import threading
 import time
@@ -84,10 +85,15 @@ def reused_code(end):
             scope.pop(name)()
 
 
-def two_phases(end):
-    seconds = end - time.thread_time()
-    minor(spin, seconds / 4)
-    major(spin, seconds * 3 / 4)
+def spin_until_told(_):
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        spin(0.001)
+    sys.stdin.readline()
+
+
+def two_phases(_):
+    minor(spin_until_told, None)
+    major(spin_until_told, None)
 
 
 def sleep_for_ever(parked):
