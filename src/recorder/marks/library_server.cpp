@@ -47,9 +47,12 @@ std::vector<LibraryServer::Requester> LibraryServer::handle_events(Nanos now) {
   std::array<epoll_event, kMostAtOnce> events{};
   const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
   for (int i = 0; i < count; ++i) {
-    if (const std::uint64_t number = events.at(i).data.u64; number != kListener) {
-      read(number, now, requesters);
-    }
+    const std::uint64_t number = events.at(i).data.u64;
+    if (number == kListener) continue;
+    read(number, now, requesters);
+    // A process may have sent its marks and died. Its phases must end before the next sample.
+    const bool has_hung_up = (events.at(i).events & EPOLLHUP) != 0;
+    if (has_hung_up && connections_.contains(number)) read(number, now, requesters);
   }
   return requesters;
 }
