@@ -17,9 +17,9 @@ namespace rv {
 namespace {
 
 AttemptSummary read_attempt(const Run& run) {
-  std::vector<Outline> outlines(run.recordings.size());
-  for (const Recording& one : run.recordings) outlines[one.index] = read_outline(one.path);
-  return summarize_attempt(run, outlines);
+  AttemptBuilder builder;
+  for (const Recording& one : run.recordings) builder.add(read_outline(one.path), one.clock_lead);
+  return builder.finish(run.attempt);
 }
 
 struct ReadRecording {
@@ -34,7 +34,7 @@ class SummaryBuilder {
   void add(const FoldedRecording& part) {
     const Rollup& rollup = part.fold.total();
     const std::string& host = part.recording.host;
-    outlines_.push_back(part.outline);
+    attempt_.add(part.outline, part.recording.clock_lead);
     add_outline(part.recording, part.outline);
     const TaskSummary& task =
         summary_.tasks.emplace_back(summarize_task(part.recording, part.outline, rollup));
@@ -57,7 +57,7 @@ class SummaryBuilder {
   }
 
   Summary finish() {
-    summary_.attempt = summarize_attempt(run_, outlines_);
+    summary_.attempt = attempt_.finish(run_.attempt);
     for (const Attempt& other : run_.other_attempts)
       summary_.attempts.push_back(read_attempt(open_run(other)));
     // Beside tasks that run, one whose files still grow only has a slow clock.
@@ -153,7 +153,7 @@ class SummaryBuilder {
   const Run& run_;
   Summary summary_;
   StackSummarizer stacks_;
-  std::vector<Outline> outlines_;
+  AttemptBuilder attempt_;
   findings::JobFacts job_;
   std::vector<findings::Diagnoses> of_tasks_;
   std::vector<std::size_t> growing_;  // The tasks whose files were written to lately.

@@ -41,29 +41,27 @@ std::optional<int> pid_of(const Rollup& rollup, SubjectId id) {
 
 }  // namespace
 
-AttemptSummary summarize_attempt(const Run& run, const std::vector<Outline>& outlines) {
-  AttemptSummary attempt{run.attempt, RunStatus::Finished};
-  Nanos ended_wall = 0;
-  std::pair exit_order{true, kForever};  // The first failure is the attempt's exit.
-  for (std::size_t i = 0; i < outlines.size(); ++i) {
-    const Outline& outline = outlines[i];
-    attempt.status = std::max(attempt.status, outline.status());
-    const Nanos began = outline.header.began_wall - run.recordings.at(i).clock_lead;
-    // The wall clock may have been stepped since, so only the monotonic one gives a length.
-    const Nanos ended = began + outline.last_time - outline.header.began;
-    if (outline.ending) {
-      const std::pair order{!outline.ending->exit.has_failed(), ended};
-      if (order < exit_order) attempt.exit = outline.ending->exit;
-      exit_order = std::min(exit_order, order);
-    }
-    if (outline.header.began_wall == 0) continue;
-    attempt.started_wall = std::min(attempt.started_wall.value_or(kForever), began);
-    ended_wall = std::max(ended_wall, ended);
-    attempt.duration_seconds = to_seconds(ended_wall - *attempt.started_wall);
+void AttemptBuilder::add(const Outline& outline, Nanos clock_lead) {
+  so_far.status = std::max(so_far.status, outline.status());
+  const Nanos began = outline.header.began_wall - clock_lead;
+  // The wall clock may have been stepped since, so only the monotonic one gives a length.
+  const Nanos ended = began + outline.last_time - outline.header.began;
+  if (outline.ending) {
+    const std::pair order{!outline.ending->exit.has_failed(), ended};
+    if (order < exit_order) so_far.exit = outline.ending->exit;
+    exit_order = std::min(exit_order, order);
   }
+  if (outline.header.began_wall == 0) return;
+  so_far.started_wall = std::min(so_far.started_wall.value_or(kForever), began);
+  ended_wall = std::max(ended_wall, ended);
+  so_far.duration_seconds = to_seconds(ended_wall - *so_far.started_wall);
+}
+
+AttemptSummary AttemptBuilder::finish(int number) const {
   // That some tasks have succeeded says nothing of the job.
-  if (attempt.status != RunStatus::Finished && !attempt.exit.has_failed()) attempt.exit = {};
-  return attempt;
+  const bool has_exit = so_far.status == RunStatus::Finished || so_far.exit.has_failed();
+  return {number, so_far.status, has_exit ? so_far.exit : Exit{}, so_far.started_wall,
+          so_far.duration_seconds};
 }
 
 const SubjectRollup* binding_cgroup(const Rollup& rollup, Metric metric) {

@@ -130,8 +130,16 @@ struct RunFigures {
   RecorderSummary recorder;
 };
 
-// `outlines` has one for each of the run's recordings.
-AttemptSummary summarize_attempt(const Run& run, const std::vector<Outline>& outlines);
+// Gathers the outlines of an attempt's recordings. Add each as soon as it is read: a running task
+// seems interrupted once its outline is old.
+struct AttemptBuilder {
+  void add(const Outline& outline, Nanos clock_lead);
+  AttemptSummary finish(int number) const;
+
+  AttemptSummary so_far{.status = RunStatus::Finished};
+  Nanos ended_wall = 0;
+  std::pair<bool, Nanos> exit_order{true, kForever};  // The first failure is the attempt's exit.
+};
 
 // The cgroup whose figure for `metric` stands for the job's: for memory the one that came nearest
 // to its limit, for CPU the one with the tightest quota, and otherwise the job's own. Null if no
