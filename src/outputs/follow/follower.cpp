@@ -70,7 +70,8 @@ class Follower {
     using enum FollowedAttempt::Hosts;
     tensorboard_.try_to_start(is_last);
     if (!is_last) metrics_.try_to_start();
-    has_gpus_ = !attempt_.own().gpus().empty();
+    const std::vector<GpuSummary> gpus = attempt_.own().gpus();
+    has_gpus_ = !gpus.empty();
     const bool reads_host = tensorboard_.needs_other_tasks() || metrics_.is_exporting();
     const bool reads_all = keeps_aggregates_ && has_gpus_;
 
@@ -88,7 +89,7 @@ class Follower {
     if (reads_all && attempt_.all().size() > 1) {
       aggregates_.write_for_all_tasks(attempt_);
     } else if (keeps_aggregates_) {
-      aggregates_.write(attempt_.own().gpus());
+      aggregates_.write(gpus);
     }
   }
 
