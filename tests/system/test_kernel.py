@@ -4,23 +4,21 @@ import csv
 
 import pytest
 from findings import ids, the
+from guest import jobs
+from guest.jobs import CGROUPS, GROWS, make_cgroups
 from guest.machine import MEMORY_BYTES
 from guest.runs import PAUSE, RUNVITALS, Run, booted, needs_guest
 from harness import BUILD, MIB, PACKAGES, wait_until
 
 pytestmark = needs_guest
 
-CGROUPS = "/sys/fs/cgroup"
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     with booted(tmp_path_factory.mktemp("guest")) as machine:
-        machine.run(f"""
-            mount -t cgroup2 cgroup2 {CGROUPS}
-            echo +cpu +io +memory >{CGROUPS}/cgroup.subtree_control
-        """)
+        machine.run(jobs.MOUNT_CGROUPS)
         yield machine
 
 
@@ -28,19 +26,6 @@ def guest(tmp_path_factory):
 def run(guest):
     with Run(guest) as one:
         yield one
-
-
-def make_cgroups(run, *, parent=(), leaf=()):
-    """Makes a cgroup within another, each with the given settings, and returns the inner one."""
-    outer = f"{CGROUPS}/{run.name}"
-    settings = [(outer, "cgroup.subtree_control=+cpu +memory")]
-    settings += [(outer, one) for one in parent] + [(f"{outer}/task", one) for one in leaf]
-    script = f"mkdir -p {outer}/task\n"
-    for folder, setting in settings:
-        name, value = setting.split("=")
-        script += f"echo '{value}' >{folder}/{name}\n"
-    run.guest.run(script)
-    return f"{outer}/task"
 
 
 def peak(summary, metric):
@@ -130,64 +115,28 @@ def test_an_oom_kill_is_recorded_and_passed_on(run):
 
 
 def test_of_two_tasks_in_one_cgroup_the_one_that_the_kernel_killed_is_named(run):
-    record = f"WORLD_SIZE=2 {RUNVITALS} record -q -o {run.recording}"
-    job = f"""
-        RANK=0 {record} bash -c 'read -r _ <>gate; exit 1' &
-        RANK=1 {record} dd if=/dev/zero of=/dev/null bs=300M count=1 || true
-        wait
-    """
-    run.start(job, cgroups=make_cgroups(run, parent=["memory.max=64M"]))
-    run.wait_until(lambda live: "oom-kill" in ids(live) and len(live["ranks"]) == 2)
-    run.finish()
+    jobs.one_of_two_tasks_exhausts_memory(run)
     summary = run.summary()
     assert ids(summary) == ["oom-kill"]
     assert the(summary, "oom-kill")["evidence"]["rank"] == 1
     assert (summary["limits"]["memory_bytes"], summary["totals"]["oom_kills"]) == (64 * MIB, 1)
 
 
-GROWS = """python3 -IS -c '
-import time
-def grow(kept):
-    while True:
-        kept.append(b"x" * (1 << 20))
-        time.sleep(0.05)
-grow([])'"""
-
-
 def test_an_oom_kill_that_the_job_outlives_names_the_victim_and_its_stack(run):
-    run.start(
-        f"hold; {GROWS} || hold", cgroups=make_cgroups(run, parent=["memory.max=40M"])
-    ).attach()
-    run.wait_until(lambda live: live["processes"])
-    run.guest.run(f"echo >{run.folder}/gate")
-    live = run.wait_until(lambda live: "oom-kill" in ids(live))
+    live = jobs.grows_until_an_oom_kill(run)
     evidence = the(live, "oom-kill")["evidence"]
     assert (evidence["process"], evidence["function"]) == ("python3", "grow")
     assert evidence["growth_bytes_per_second"] > 0
 
 
 def test_a_kill_beside_a_neighbours_oom_kill_is_no_oom_kill(run):
-    run.record("hold", cgroups=make_cgroups(run, parent=["memory.max=200M"]))
-    run.wait_until(lambda live: live["processes"])
-    with Run(run.guest) as neighbour:
-        neighbour.start("exhaust_memory", cgroups=make_cgroups(neighbour, leaf=["memory.max=16M"]))
-    run.wait_until(lambda live: live["totals"]["host_oom_kills"] == 1)
-    run.guest.run(f"kill -KILL $(<{run.folder}/job-pid)")
-    run.wait()
+    jobs.is_killed_beside_a_neighbours_oom_kill(run)
     assert ids(run.summary()) == ["killed"]
 
 
 @pytest.mark.parametrize(("mebibytes", "found"), [(12, ["shm-full"]), (6, [])])
 def test_a_full_dev_shm_is_blamed_for_a_bus_error(run, mebibytes, found):
-    job = f"""exec python3 -IS -c '
-import mmap
-batch = open("/dev/shm/batch", "w+b")
-batch.truncate({mebibytes} << 20)
-pages = mmap.mmap(batch.fileno(), 0)
-for _ in range({mebibytes}):
-    pages.write(bytes(1 << 20))'"""
-    container = "unshare --mount sh -ec 'mount -t tmpfs -o size=8M shm /dev/shm; exec \"$@\"' -"
-    run.record(job, before=container).wait()
+    jobs.maps_shared_memory(run, mebibytes)
     summary = run.summary()
     assert ids(summary, "critical") == found
     assert [one["evidence"]["limit_bytes"] for one in summary["findings"]] == [8 * MIB] * len(found)
