@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/observations/labels.hpp"
 #include "model/run.hpp"
 #include "os/file.hpp"
 #include "probes/nvidia/ownership/gpu_selection.hpp"
@@ -20,6 +21,7 @@ inline constexpr std::int64_t kSmallestMaxSize = 64 << 10;
 
 struct RecorderOptions {
   std::string output;  // The run's directory. If empty, one is named under runs_directory().
+  Labels labels;
   Nanos interval = 100 * kMillisecond;
   bool is_interval_fixed = false;  // If false, the interval grows when the CPU budget needs it.
   std::optional<Nanos> duration;

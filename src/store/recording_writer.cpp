@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/format.hpp"
+#include "model/observations/observation.hpp"
 #include "model/quantities.hpp"
 #include "store/encoding/frames.hpp"
 #include "store/encoding/messages.hpp"
@@ -31,6 +32,11 @@ RecordingWriter::RecordingWriter(const RunHeader& header, DiskOptions options,
       disk_(std::move(options), header) {}
 
 void RecordingWriter::event(const Event& event) {
+  if (const auto* labels = report_in<Labels>(event)) {
+    const Labels before = labels_;
+    labels_.update(*labels);
+    if (labels_ == before) return;
+  }
   if (event.kind == EventKind::Notice &&
       (notices_.size() >= kMostNotices || !notices_.insert(event.text).second)) {
     return;
@@ -55,8 +61,7 @@ void RecordingWriter::flush(Nanos now) {
     // Frames depend on the earlier frames of their chunk, so after a drop a new chunk must begin.
     std::string rest = chunks_.take_frames();
     if (!dropping_since_) queue_for_disk(std::move(rest), now);
-    chunks_.begin_chunk({now, wall_clock_()});
-    chunk_bytes_ = 0;
+    begin_chunk({now, wall_clock_()});
     if (dropping_since_) {
       chunks_.notice(*dropping_since_,
                      format("The disk did not take writes in time, so {} of samples were dropped.",
@@ -65,6 +70,13 @@ void RecordingWriter::flush(Nanos now) {
     }
   }
   queue_for_disk(chunks_.take_frames(), now);
+}
+
+void RecordingWriter::begin_chunk(const ClockPair& start) {
+  chunks_.begin_chunk(start);
+  chunk_bytes_ = 0;
+  // Each chunk repeats the labels, so that they outlast --max-size, damage and restarts.
+  if (labels_ != Labels{}) chunks_.event(observed(start.monotonic, kJobSubject, labels_));
 }
 
 void RecordingWriter::queue_for_disk(std::string frames, Nanos now) {
@@ -90,8 +102,7 @@ void RecordingWriter::begin_next_attempt(Nanos now, const Exit& exit) {
   header_.began = now;
   header_.began_wall = wall_clock_();
   disk_.begin_attempt(header_);
-  chunks_.begin_chunk({now, header_.began_wall});
-  chunk_bytes_ = 0;
+  begin_chunk({now, header_.began_wall});
   for (const std::string& text : notices_) chunks_.notice(now, text);
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "model/observations/labels.hpp"
 #include "store/chunk_writer.hpp"
 #include "store/disk_writer.hpp"
 
@@ -34,11 +35,12 @@ class RecordingWriter : public RecordSink {
   bool close(const RunEnding& ending, Nanos timeout);
 
  private:
+  void begin_chunk(const ClockPair& start);
   void queue_for_disk(std::string frames, Nanos now);
   void end(const RunEnding& ending);
 
   RunHeader header_;
-
+  Labels labels_;
   std::function<Nanos()> wall_clock_;
   std::size_t largest_chunk_;
   ChunkWriter chunks_;

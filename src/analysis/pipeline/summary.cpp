@@ -137,6 +137,7 @@ class SummaryBuilder {
 
   void add_outline(const Recording& recording, const Outline& outline) {
     if (summary_.command.empty()) summary_.command = outline.header.command;
+    summary_.labels.update(outline.labels);
     summary_.attached |= outline.header.attached;
     if (outline.ending) summary_.ending = outline.ending->reason;
     for (const Gap& gap : outline.gaps) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/observations/observation.hpp"
 #include "os/clock.hpp"
 #include "store/writer_identity.hpp"
 
@@ -82,6 +83,7 @@ void OutlineReader::event(const Event& event) {
       outline_.gaps.back() = {Loss::Figures, outline_.gaps.back().begin, kForever, event.text};
     }
   }
+  if (const auto* labels = report_in<Labels>(event)) outline_.labels.update(*labels);
   ForwardingSink::event(event);
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "analysis/read/sinks.hpp"
+#include "model/observations/labels.hpp"
 
 namespace rv {
 
@@ -26,6 +27,7 @@ struct Gap {
 // When a recording began and whether it has ended. A time window does not affect it.
 struct Outline {
   RunHeader header;
+  Labels labels;
   std::optional<RunEnding> ending;
   ClockPair clock;      // From the start of the latest chunk.
   Nanos last_time = 0;  // The time of the latest record.

@@ -117,6 +117,7 @@ struct RecorderSummary {
 struct RunFigures {
   std::string directory;
   std::size_t runs_passed_over = 0;  // As in Run.
+  Labels labels;
   std::vector<std::string> command;
   bool attached = false;
   AttemptSummary attempt;

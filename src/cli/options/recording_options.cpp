@@ -57,6 +57,11 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
                    "The run's directory. One that holds a run gains an attempt. Default: a new one "
                    "under $RUNVITALS_DIR or runvitals-runs.",
                    recorder.output);
+  arguments.option("--name", "NAME", "A name to find the run by. Default: $RUNVITALS_NAME.",
+                   [this](Text text) { recorder.labels.set_name(text); });
+  arguments.option("--tag", "KEY=VALUE",
+                   "A label to list runs by. Give it once for each. These add to $RUNVITALS_TAGS.",
+                   [this](Text text) { recorder.labels.add_tag(text); });
   arguments.option("-i,--interval", "TIME",
                    "Time between samples, 1ms to 1h. Default: 100ms, or more for a very large job.",
                    [this](Text text) {

@@ -4,15 +4,17 @@
 
 #include "model/observations/errors.hpp"
 #include "model/observations/holders.hpp"
+#include "model/observations/labels.hpp"
 #include "model/observations/waits.hpp"
 #include "model/records.hpp"
 
 namespace rv {
 
-// A close look at one process, taken only when something seems wrong. Each type numbers its fields
-// in each_field(). Those numbers and the order of the alternatives are stored in recordings.
+// A close look at one process, taken only when something seems wrong, or the job's labels. Each
+// type numbers its fields in each_field(). Those numbers and the order of the alternatives are
+// stored in recordings.
 struct Observation {
-  std::variant<ErrorReport, WaitReport, HolderReport, ActivityReport> report;
+  std::variant<ErrorReport, WaitReport, HolderReport, ActivityReport, Labels> report;
 };
 
 template <class Report>

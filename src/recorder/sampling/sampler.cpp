@@ -6,6 +6,7 @@
 
 #include "channel/messages.hpp"
 #include "model/format.hpp"
+#include "model/observations/observation.hpp"
 #include "os/clock.hpp"
 
 namespace rv {
@@ -57,6 +58,7 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
             observe({header_, options_, ids_, sink_, written, stacks_ ? &*stacks_ : nullptr}))
       observers_.push_back(std::move(observer));
   }
+  sink.event(observed(header.began, kJobSubject, options.labels));
   for (const std::string& text : options.notices) sink.notice(header.began, text);
   if (!target.is_wrapped && !target.is_own_watch) {
     sink.notice(header.began,
