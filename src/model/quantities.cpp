@@ -123,6 +123,14 @@ std::int64_t parse_size(std::string_view text) {
   return std::llround(*number * *unit);
 }
 
+std::size_t choose(std::string_view value, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, to_lower(trim(value)));
+  if (found == choices.end()) {
+    throw UsageError(format("'{}' is not one of {}", value, join(choices, ", ")));
+  }
+  return found - choices.begin();
+}
+
 std::string show_bytes(double bytes) {
   if (std::abs(bytes) < 1000) return format("{:.0f} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/metrics.hpp"
 #include "model/time.hpp"
@@ -15,6 +16,9 @@ Nanos parse_duration(std::string_view text);
 
 // "8G", "8Gi" and "8 GiB" are powers of 1024, "8GB" is powers of 1000. Throws UsageError.
 std::int64_t parse_size(std::string_view text);
+
+// The position of `value` among `choices`, whatever its case. Throws UsageError.
+std::size_t choose(std::string_view value, const std::vector<std::string>& choices);
 
 // These format a value for people, with about three significant digits and a unit.
 std::string show_bytes(double bytes);

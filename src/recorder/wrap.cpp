@@ -135,13 +135,8 @@ void Supervisor::record(const RecorderOptions& options, JobParent& parent, const
   Recorder recorder(target, header_for_command(command_, job_state_.job_began, options.interval),
                     options, follower);
   const auto check = [&](Sampler& sampler) -> std::optional<RunEnding> {
-    const auto status = parent.handle_events([&](const ExitReport& exit_report) {
-      if (sampler.gpus().owns(exit_report.pid)) {
-        sampler.gpus().reap(exit_report.pid);
-      } else {
-        sampler.tree().apply_exit_report(exit_report, monotonic_now());
-      }
-    });
+    const auto status = parent.handle_events(
+        [&](const ExitReport& exit_report) { sampler.note_exit(exit_report, monotonic_now()); });
     if (!status) return std::nullopt;
     RunEnding ending{.exit = exit_of(*status), .stop_time = job_state_.end_requested};
     if (const int signal = job_state_.end_request) ending.stop_signal = signal;

@@ -19,18 +19,10 @@
 namespace rv {
 namespace {
 
-// Runs `decode`, and returns false if the payload was malformed.
-template <class Decode>
-bool decodes(Decode decode) {
-  try {
-    decode();
-    return true;
-  } catch (const wire::Malformed&) {
-    return false;
-  } catch (const protozero::exception&) {
-    return false;
-  }
-}
+using wire::decodes;
+
+constexpr std::string_view kIsDamaged = " is damaged";
+constexpr std::string_view kIsCutShort = " is cut short";
 
 void require_known_format(std::string_view message, const std::string& path) {
   const std::int64_t version = decode_format_version(message);
@@ -118,6 +110,7 @@ class RecordingReader::Segment {
         is_in_chunk_ = false;
         break;
       case FrameType::Ending: sink.ending(decode_ending(payload)); break;
+      case FrameType::Listing: break;
     }
   }
 
@@ -236,7 +229,7 @@ class RecordingReader::Segment {
         loss == Loss::Samples
             ? ". Its statistics are whole, but some samples or events are missing"
             : ", so up to a minute of samples may be missing at each damaged place";
-    sink.notice(chunk_start(), format("{} is damaged{}.", base_name(path_), effect), loss);
+    sink.notice(chunk_start(), format("{}{}{}.", base_name(path_), kIsDamaged, effect), loss);
   }
 
   FrameFile file_;
@@ -285,8 +278,8 @@ bool RecordingReader::read(RecordingSink& sink, Nanos deadline) {
                   Loss::Figures);
     } else if (segment_ && segment_->ends_within_chunk()) {
       sink.notice(since,
-                  format("{} is cut short, so some samples are missing.",
-                         base_name(path_.segment(number - 1))),
+                  format("{}{}, so some samples are missing.", base_name(path_.segment(number - 1)),
+                         kIsCutShort),
                   Loss::Figures);
     }
     segment_ = std::make_unique<Segment>(std::move(file), name, segment_.get());
@@ -294,6 +287,10 @@ bool RecordingReader::read(RecordingSink& sink, Nanos deadline) {
     if (!segment_->read(sink, progress, deadline)) return false;
   }
   return true;
+}
+
+bool tells_of_damage(std::string_view notice) {
+  return notice.find(kIsDamaged) != notice.npos || notice.find(kIsCutShort) != notice.npos;
 }
 
 std::optional<RunHeader> read_header(const RecordingPath& path) {

@@ -53,6 +53,9 @@ class RecordingReader {
   std::unique_ptr<Segment> segment_;
 };
 
+// Whether a notice is one that the reader gives for a file that was harmed after it was written.
+bool tells_of_damage(std::string_view notice);
+
 // Reads only the header. Empty if no file has a whole one.
 std::optional<RunHeader> read_header(const RecordingPath& path);
 // Reads only the ending. Empty if there is none yet.

@@ -85,6 +85,13 @@ std::vector<RecordingPath> list_recordings(const std::string& directory) {
   return recordings;
 }
 
+std::vector<std::string> list_recording_files(const std::string& directory) {
+  std::vector<std::string> names = list_directory(directory).value_or(std::vector<std::string>());
+  std::erase_if(names, [&](const std::string& name) { return !parse_name(directory, name); });
+  std::ranges::sort(names);
+  return names;
+}
+
 Nanos disk_time(const std::string& directory) {
   struct stat status{};
   const bool is_touched = utimensat(AT_FDCWD, directory.c_str(), nullptr, 0) == 0 &&

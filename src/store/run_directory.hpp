@@ -31,6 +31,9 @@ struct RecordingPath {
 // Ordered by attempt, then by writer. Empty if the directory holds none or cannot be read.
 std::vector<RecordingPath> list_recordings(const std::string& directory);
 
+// The names of those recordings' files.
+std::vector<std::string> list_recording_files(const std::string& directory);
+
 // Returns the current time by the clock that dates the directory's files, which may be a file
 // server's.
 Nanos disk_time(const std::string& directory);

@@ -5,7 +5,7 @@ import io
 import pandas
 import pytest
 from gpu_job import figure, words
-from gpu_sim import NOT_SUPPORTED
+from gpu_sim import CURRENT_DRIVER, NOT_SUPPORTED
 from harness import GIB, wait_until
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -26,6 +26,7 @@ def test_every_figure_arrives_in_its_unit(rv, machine):
     job.wait_for("sm_active_percent", 61)
     summary = job.finish()
 
+    assert summary["setup"]["driver"] == CURRENT_DRIVER
     expected = {
         "utilization_percent": 80,
         "memory_busy_percent": 17,

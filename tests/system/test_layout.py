@@ -9,7 +9,7 @@ ANALYSIS = ROOT / "src/analysis"
 ORDER = [
     *("read", "series", "stacks", "summary"),
     *("findings", "findings/facts", "findings/rules", "findings/resolve", "findings/wording"),
-    *("pipeline", "history", "compare"),
+    *("pipeline", "runs", "history", "compare"),
 ]
 
 

@@ -1,14 +1,13 @@
 #include "analysis/read/run.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <map>
 #include <set>
 
+#include "analysis/read/find_run.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
-#include "os/file.hpp"
 
 namespace rv {
 namespace {
@@ -16,49 +15,6 @@ namespace {
 RunHeader header_of(const RecordingPath& path) {
   const auto header = read_header(path);
   return header ? *header : read_outline(path).header;
-}
-
-struct FoundRun {
-  std::string directory;  // Empty if there is none.
-  std::size_t others = 0;
-};
-
-FoundRun newest_run_in(const std::string& folder) {
-  std::pair<Nanos, std::string> newest;
-  std::size_t others = 0;
-  for (const std::string& name : list_directory(folder).value_or(std::vector<std::string>())) {
-    const auto recordings = list_recordings(format("{}/{}", folder, name));
-    if (recordings.empty()) continue;
-    others += newest.second.empty() ? 0 : 1;
-    const Nanos began = read_header(recordings.back()).value_or(RunHeader{}).began_wall;
-    newest = std::max(newest, {began, recordings.back().directory});
-  }
-  return {newest.second, others};
-}
-
-FoundRun find_run(std::string name) {
-  if (name.empty()) {
-    if (const FoundRun newest = newest_run_in(runs_directory()); !newest.directory.empty())
-      return {newest.directory};
-    throw Error(
-        format("there is no run in {}; make one with `runvitals record COMMAND`, or name "
-               "the directory of one",
-               runs_directory()));
-  }
-  while (name.size() > 1 && name.ends_with('/')) name.pop_back();
-  if (name.ends_with(".vitals") && !list_directory(name) && errno == ENOTDIR) {
-    const std::size_t slash = name.rfind('/');
-    name = slash == std::string::npos ? "." : name.substr(0, slash);
-  }
-  for (const std::string& folder : {name, format("{}/{}", runs_directory(), name)}) {
-    if (!list_recordings(folder).empty()) return {folder};
-  }
-  if (FoundRun newest = newest_run_in(name); !newest.directory.empty()) return newest;
-  const std::string cause = list_directory(name) ? "it has no .vitals file" : error_text(errno);
-  throw Error(
-      format("'{}' is not a run ({}); name a directory that `runvitals record` made, or "
-             "none for the newest",
-             name, cause));
 }
 
 // Finds the hosts whose wall clocks are wrong, and by how much. A job's hosts begin and end

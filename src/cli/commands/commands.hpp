@@ -8,6 +8,8 @@ namespace rv {
 // Shell completion runs a command until it parses, so it must have no effect before that.
 int record_command(Arguments& arguments);
 int attach_command(Arguments& arguments);
+int list_command(Arguments& arguments);
+int prune_command(Arguments& arguments);
 int summary_command(Arguments& arguments);
 int report_command(Arguments& arguments);
 int export_command(Arguments& arguments);

@@ -1,8 +1,7 @@
 #include "cli/options/reading_options.hpp"
 
-#include <unistd.h>
-
 #include "analysis/pipeline/finding_table.hpp"
+#include "analysis/read/find_run.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
 #include "outputs/files/output_file.hpp"
@@ -32,9 +31,7 @@ void parse_run_name(const std::string& operand, RunQuery& query) {
   query.run = operand;
   const std::size_t at = operand.rfind('@');
   if (at == std::string::npos || !parse_integer<int>(operand.substr(at + 1))) return;
-  const bool exists = access(operand.c_str(), F_OK) == 0 ||
-                      !list_recordings(runs_directory() + '/' + operand).empty();
-  if (exists) return;
+  if (names_a_run(operand)) return;
   query.run = operand.substr(0, at);
   query.attempt = parse_positive(operand.substr(at + 1), "an attempt's number");
 }

@@ -1,6 +1,7 @@
 #include "cli/options/recording_options.hpp"
 
 #include <charconv>
+#include <cstdlib>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
@@ -33,6 +34,37 @@ double parse_stack_rate(const std::string& text) {
   return rate;
 }
 
+// Splits "a=1,2,b=3" into a=1,2 and b=3.
+std::vector<std::string> split_tags(std::string_view text) {
+  std::vector<std::string> tags;
+  for (const std::string_view piece : split(text, ',')) {
+    if (trim(piece).empty()) continue;
+    if (tags.empty() || piece.find('=') != std::string_view::npos) {
+      tags.emplace_back(piece);
+    } else {
+      tags.back().append(",").append(piece);
+    }
+  }
+  return tags;
+}
+
+// A bad variable gives only a notice, because it may reach a job that never asked for it.
+void take_labels_from_environment(RecorderOptions& options) {
+  const auto take = [&](const char* variable, void (Labels::*set)(std::string_view),
+                        std::string_view text) {
+    try {
+      (options.labels.*set)(text);
+    } catch (const UsageError& error) {
+      options.notices.push_back(format("Left out of {}: {}.", variable, error.what()));
+    }
+  };
+  if (const char* name = std::getenv("RUNVITALS_NAME"))
+    take("RUNVITALS_NAME", &Labels::set_name, name);
+  if (const char* tags = std::getenv("RUNVITALS_TAGS")) {
+    for (const std::string& tag : split_tags(tags)) take("RUNVITALS_TAGS", &Labels::add_tag, tag);
+  }
+}
+
 void add_monitoring_options(Arguments& arguments, monitoring::Options& options) {
   using Text = const std::string&;
   arguments.option(
@@ -57,6 +89,7 @@ RecordingOptions::RecordingOptions(Arguments& arguments) {
                    "The run's directory. One that holds a run gains an attempt. Default: a new one "
                    "under $RUNVITALS_DIR or runvitals-runs.",
                    recorder.output);
+  take_labels_from_environment(recorder);
   arguments.option("--name", "NAME", "A name to find the run by. Default: $RUNVITALS_NAME.",
                    [this](Text text) { recorder.labels.set_name(text); });
   arguments.option("--tag", "KEY=VALUE",

@@ -217,14 +217,6 @@ std::vector<std::string> Arguments::parse_until_command() {
   return {word, words_.end()};
 }
 
-std::size_t choose(std::string_view value, const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, to_lower(trim(value)));
-  if (found == choices.end()) {
-    throw UsageError(format("'{}' is not one of {}", value, join(choices, ", ")));
-  }
-  return found - choices.begin();
-}
-
 int parse_positive(std::string_view text, std::string_view what) {
   const auto number = parse_integer<int>(trim(text));
   if (!(number > 0)) throw UsageError(format("'{}' is not {}, a whole number above 0", text, what));

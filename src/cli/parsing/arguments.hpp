@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/parsing/syntax.hpp"
+#include "model/quantities.hpp"
 
 namespace rv {
 
@@ -56,9 +57,6 @@ class Arguments {
   std::unique_ptr<Parser> parser_;
   std::vector<std::string> words_;
 };
-
-// The position of `value` among `choices`, whatever its case. Throws UsageError.
-std::size_t choose(std::string_view value, const std::vector<std::string>& choices);
 
 // Throws UsageError.
 int parse_positive(std::string_view text, std::string_view what);

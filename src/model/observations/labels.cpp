@@ -33,8 +33,9 @@ void Labels::add_tag(std::string_view text) {
     throw UsageError(format("'{}' is not a tag; write it as KEY=VALUE, such as lr=0.01", text));
   if (tags.size() == kMostTags && !tags.contains(key))
     throw UsageError(format("a run has at most {} tags; leave some out", kMostTags));
-  // The key may be what shows that the value is a secret.
-  const std::string masked = hide_secrets_in(format("{}={}", key, text.substr(equals + 1)));
+  // The key may be what shows that the value is a secret, but "key" alone is an ordinary tag.
+  const std::string masked =
+      hide_secrets_in(format("{}={}", key == "key" ? "tag" : key, text.substr(equals + 1)));
   tags[key] = masked.substr(masked.find('=') + 1);
 }
 

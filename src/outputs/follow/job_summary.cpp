@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/runs/listing.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "os/clock.hpp"
@@ -11,6 +12,7 @@
 #include "os/warn.hpp"
 #include "outputs/text/summary.hpp"
 #include "store/claims.hpp"
+#include "store/listing_file.hpp"
 #include "store/writer_identity.hpp"
 
 namespace rv {
@@ -85,13 +87,22 @@ void summarize_all_tasks(const RecordingPath& path, bool prints_summary,
   }
 }
 
+void summarize_only_task(const Run& run, const FoldedRecording& own, bool prints_summary) {
+  const std::string fingerprint = fingerprint_of_run(run.directory);
+  const bool is_whole_run = list_recordings(run.directory).size() == 1;
+  if (!prints_summary && !is_whole_run) return;
+  const Summary summary = summarize(run, {own});
+  if (prints_summary) print_to_stderr(summary_as_text(summary));
+  if (is_whole_run) keep_listing(summary, fingerprint);
+}
+
 }  // namespace
 
 void summarize_job(const Run& own_run, const FoldedRecording& own, bool prints_summary,
                    LiveAggregates& aggregates) {
   const Claims claims(own.recording.path);
   if (claims.is_alone()) {
-    if (prints_summary) print_to_stderr(summary_as_text(summarize(own_run, {own})));
+    summarize_only_task(own_run, own, prints_summary);
   } else if (is_elected_to_summarize(own.recording.path, own.outline, claims)) {
     summarize_all_tasks(own.recording.path, prints_summary, aggregates);
   }

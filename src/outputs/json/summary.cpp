@@ -8,11 +8,13 @@
 namespace rv {
 namespace {
 
+using json::exit_json;
 using json::Json;
 using json::list_of;
 using json::or_null;
 using json::quantity;
 using json::seconds;
+using json::wall_time;
 using enum MetricKind;
 
 constexpr auto kJobAndHost = {Scope::Job, Scope::Cgroup, Scope::Host};
@@ -36,14 +38,6 @@ Json metrics_json(const Figures& figures, MetricKind kind, std::initializer_list
                                          : quantity(figures.total(info.metric), info.unit);
   }
   return object;
-}
-
-Json wall_time(std::optional<Nanos> wall) {
-  return wall ? Json(show_wall_time(*wall)) : Json();
-}
-
-Json exit_json(const Exit& exit) {
-  return {{"code", or_null(exit.code)}, {"signal", or_null(exit.signal)}};
 }
 
 Json stat_json(const Figures& figures, Metric metric, double Stats::* which) {
@@ -232,6 +226,9 @@ std::string summary_as_json(const Summary& summary) {
   return json::text({
       {"schema", 1},
       {"directory", summary.directory},
+      {"name", json::text_or_null(summary.labels.name)},
+      {"tags", summary.labels.tags},
+      {"setup", json::setup(summary.labels.setup)},
       {"command", summary.command},
       {"state", name_of(summary.attempt.status)},
       {"exit", exit_json(summary.attempt.exit)},

@@ -7,6 +7,9 @@
 
 #include "analysis/findings/finding.hpp"
 #include "model/metrics.hpp"
+#include "model/observations/labels.hpp"
+#include "model/quantities.hpp"
+#include "model/subjects.hpp"
 
 // The pieces that every JSON output shares. Few files should include this: it is slow to compile.
 namespace rv::json {
@@ -40,6 +43,29 @@ inline Json seconds(std::optional<double> value) {
 
 inline Json ratio(std::optional<double> value) {
   return value ? Json(std::round(*value * 1e4) / 1e4) : Json();
+}
+
+inline Json wall_time(std::optional<Nanos> wall) {
+  return wall ? Json(show_wall_time(*wall)) : Json();
+}
+
+inline Json exit_json(const Exit& exit) {
+  return {{"code", or_null(exit.code)}, {"signal", or_null(exit.signal)}};
+}
+
+inline Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+// Every key is there, and null if it was not recorded.
+inline Json setup(const Variables& known) {
+  using namespace setup_key;
+  Json object;
+  for (const char* key :
+       {kGitCommit, kGitDirty, kPython, kPyTorch, kCuda, kDriver, kWandbRun, kMlflowRun})
+    object[key] = known.contains(key) ? Json(known.at(key)) : Json();
+  if (known.contains(kGitDirty)) object[kGitDirty] = known.at(kGitDirty) == "true";
+  return object;
 }
 
 inline Json evidence(const Evidence& all) {

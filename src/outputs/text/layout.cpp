@@ -17,7 +17,7 @@ void Table::add_heading(std::string_view text) {
   rows_.push_back({{printable(text)}, /*is_heading=*/true});
 }
 
-std::string Table::text() const {
+std::string Table::text(std::size_t width) const {
   std::vector<std::size_t> widths(alignments_.size());
   for (const Row& row : rows_) {
     for (std::size_t i = 0; !row.is_heading && i < row.cells.size(); ++i) {
@@ -34,7 +34,7 @@ std::string Table::text() const {
       line += "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    text += shorten(line, kPageWidth) + '\n';
+    text += shorten(line, width) + '\n';
   }
   return text;
 }

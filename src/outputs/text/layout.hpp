@@ -21,7 +21,8 @@ class Table {
   void add_heading(std::string_view text);
 
   bool empty() const { return rows_.empty(); }
-  std::string text() const;
+  // Lines are cut at `width`.
+  std::string text(std::size_t width = kPageWidth) const;
 
  private:
   struct Row {

@@ -12,6 +12,7 @@
 #include "model/text.hpp"
 #include "outputs/text/labels.hpp"
 #include "outputs/text/layout.hpp"
+#include "outputs/text/runs.hpp"
 #include "outputs/text/time_budget.hpp"
 
 namespace rv {
@@ -45,8 +46,11 @@ std::string interrupted_hosts(const Summary& summary) {
 }
 
 std::string heading(const Summary& summary) {
-  return shorten("runvitals: " + show_command(summary.command), kPageWidth) + '\n' +
-         paragraph("", show_outcome(summary));
+  const Labels& labels = summary.labels;
+  std::string text = shorten("runvitals: " + show_command(summary.command), kPageWidth) + '\n';
+  if (!labels.name.empty()) text += paragraph("Name: ", labels.name);
+  if (!labels.tags.empty()) text += paragraph("Tags: ", show_tags(labels.tags));
+  return text + paragraph("", show_outcome(summary));
 }
 
 std::string left_out_line(std::size_t count, std::size_t shown, std::string_view what) {
@@ -154,6 +158,8 @@ std::string recorder_notes(const Summary& summary) {
                show_seconds(*cost), 100 * *cost / summary.duration_seconds / summary.hosts.size(),
                summary.hosts.size() > 1 ? " a host" : "");
   }
+  if (const std::string setup = show_setup(summary.labels.setup); !setup.empty())
+    text += paragraph("Setup: ", setup);
   return text + format("Run: {}\n", printable(summary.directory));
 }
 

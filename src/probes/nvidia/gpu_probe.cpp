@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/observations/observation.hpp"
 #include "os/clock.hpp"
 
 namespace rv {
@@ -99,6 +100,10 @@ bool GpuProbe::process_output(Nanos now, Nanos clock, RecordSink& sink) {
   collect_output(clock);
   gpu::ReaderOutput output = std::exchange(unread_, {});
   if (output.inventory) gpus_.ingest(now, *output.inventory, sink);
+  if (output.inventory && !output.inventory->driver_version.empty()) {
+    sink.event(observed(now, kJobSubject,
+                        Labels{.setup = {{setup_key::kDriver, output.inventory->driver_version}}}));
+  }
   const bool last = !output.rounds.empty() && output.rounds.back().last;
   for (gpu::Round& round : output.rounds) gpus_.ingest(now, std::move(round));
   for (std::string& text : output.notices) sink.notice(now, std::move(text));

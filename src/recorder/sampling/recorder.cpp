@@ -33,7 +33,7 @@ DiskOptions disk_options(const RunHeader& header, const RecorderOptions& options
     shared_path->set(*path);
     write_all(follower, format("{} {} {}", path->attempt, path->writer, path->directory) + '\0');
   };
-  return {run_locations(header, options.output), options.max_size, announce, warn};
+  return {run_locations(header, options), options.max_size, announce, warn};
 }
 
 RunHeader with_options(RunHeader header, const RecorderOptions& options) {

@@ -22,12 +22,12 @@ constexpr std::array kJobIdVariables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
 
 // With the job ids, these are the only variables that are stored: any other might hold a secret.
 constexpr std::array kStoredVariables{
-    "CUDA_DEVICE_ORDER",  "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",    "LOCAL_RANK",           "LOCAL_WORLD_SIZE",       "RANK",
-    "WORLD_SIZE",         "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",   "SLURM_CPUS_PER_TASK",
-    "SLURM_JOB_GPUS",     "SLURM_MEM_PER_CPU",    "SLURM_MEM_PER_NODE",     "SLURM_NTASKS",
-    "SLURM_PROCID",       "SLURM_RESTART_COUNT",  "SLURM_STEP_GPUS",        "SLURM_STEP_ID",
-    "TORCHELASTIC_RUN_ID"};
+    "CUDA_DEVICE_ORDER",   "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",     "LOCAL_RANK",           "LOCAL_WORLD_SIZE",       "RANK",
+    "WORLD_SIZE",          "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",   "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_GPUS",      "SLURM_MEM_PER_CPU",    "SLURM_MEM_PER_NODE",     "SLURM_NTASKS",
+    "SLURM_PROCID",        "SLURM_RESTART_COUNT",  "SLURM_STEP_GPUS",        "SLURM_STEP_ID",
+    "TORCHELASTIC_RUN_ID", "WANDB_RUN_ID",         "MLFLOW_RUN_ID"};
 
 std::string allowed_cpus(const std::string& proc_folder) {
   constexpr std::string_view kKey = "\nCpus_allowed_list:";
@@ -69,8 +69,26 @@ Variables own_environment() {
   return parse_environment(entries);
 }
 
-// Such as 20260114-093000-python-train.py.
-std::string name_by_time(const RunHeader& header) {
+// The part of a run's name that is safe in a folder's, after a dash. It may be empty.
+std::string suffix_for(std::string_view run_name) {
+  std::string suffix;
+  const std::string safe = safe_file_name(run_name, ".");
+  for (const std::string_view word : split(safe, '-')) {
+    if (word.find_first_not_of('.') != std::string_view::npos) suffix.append("-").append(word);
+  }
+  return suffix;
+}
+
+// A folder that a job's tasks and restarts share. Runs with different names never share one.
+std::string shared_folder(std::string_view job, std::string_view run_name) {
+  const std::string suffix = suffix_for(run_name);
+  const std::string folder = safe_file_name(job) + suffix;
+  if (run_name.empty() || suffix == format("-{}", run_name)) return folder;
+  return format("{}-{:06x}", folder, std::hash<std::string_view>()(run_name) & 0xFFFFFF);
+}
+
+// Such as 20260114-093000-baseline, or 20260114-093000-python-train.py for a run with no name.
+std::string name_by_time(const RunHeader& header, std::string_view run_name) {
   const std::time_t seconds = header.began_wall / kSecond;
   std::tm local{};
   localtime_r(&seconds, &local);
@@ -78,6 +96,7 @@ std::string name_by_time(const RunHeader& header) {
   std::strftime(time.data(), time.size(), "%Y%m%d-%H%M%S", &local);
 
   std::string name = time.data();
+  if (const std::string suffix = suffix_for(run_name); !suffix.empty()) return name + suffix;
   int words = 0;
   for (const std::string& argument : header.command) {
     const std::string_view word = base_name(argument);
@@ -103,18 +122,19 @@ RunHeader header_for_process(int pid, Nanos began, Nanos interval, bool has_own_
   return header;
 }
 
-std::vector<RunLocation> run_locations(const RunHeader& header, const std::string& output) {
-  const std::string name = name_by_time(header);
+std::vector<RunLocation> run_locations(const RunHeader& header, const RecorderOptions& options) {
+  const std::string& run_name = options.labels.name;
+  const std::string name = name_by_time(header, run_name);
   RunLocation wanted{runs_directory() + "/" + name, /*must_be_new=*/true};
   if (header.launch.is_shared())
-    wanted = {runs_directory() + "/" + safe_file_name(header.launch.run_name)};
+    wanted = {runs_directory() + "/" + shared_folder(header.launch.run_name, run_name)};
   for (const char* variable : kJobIdVariables) {
     const auto id = header.environment.find(variable);
     if (id == header.environment.end() || id->second.empty()) continue;
-    wanted = {runs_directory() + "/" + safe_file_name(id->second)};
+    wanted = {runs_directory() + "/" + shared_folder(id->second, run_name)};
     break;
   }
-  if (!output.empty()) wanted = {output};
+  if (!options.output.empty()) wanted = {options.output};
 
   std::vector<RunLocation> locations{wanted};
   const char* moved = std::getenv("TMPDIR");

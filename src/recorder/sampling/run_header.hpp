@@ -15,6 +15,6 @@ RunHeader header_for_command(const std::vector<std::string>& command, Nanos bega
 RunHeader header_for_process(int pid, Nanos began, Nanos interval, bool has_own_variables = false);
 
 // Returns the directories to record in, in order of preference.
-std::vector<RunLocation> run_locations(const RunHeader& header, const std::string& output);
+std::vector<RunLocation> run_locations(const RunHeader& header, const RecorderOptions& options);
 
 }  // namespace rv

@@ -52,8 +52,9 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
   sink.describe({.id = kRecorderSubject, .began = header.began, .info = RecorderInfo{}});
   sample_own_cost(header.began);
   const auto written = [this] { return job_.tree().total().syscall_written_bytes; };
-  for (const auto observe : {observe_errors, observe_hooks, observe_waits, observe_makers,
-                             observe_volumes, observe_allocations}) {
+  for (const auto observe :
+       {observe_errors, observe_hooks, observe_waits, observe_makers, observe_volumes,
+        observe_allocations, observe_git, observe_versions, observe_run_ids}) {
     if (auto observer =
             observe({header_, options_, ids_, sink_, written, stacks_ ? &*stacks_ : nullptr}))
       observers_.push_back(std::move(observer));
@@ -70,7 +71,16 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
 
 bool Sampler::is_ours(int pid) const {
   return pid == getpid() || gpus_.owns(pid) || std::ranges::count(target_.helpers(), pid) != 0 ||
-         is_watcher(pid);
+         is_watcher(pid) ||
+         std::ranges::any_of(observers_, [&](const auto& one) { return one->owns(pid); });
+}
+
+void Sampler::note_exit(const ExitReport& report, Nanos now) {
+  if (gpus_.owns(report.pid)) return gpus_.reap(report.pid);
+  for (const auto& observer : observers_) {
+    if (observer->owns(report.pid)) return observer->reap(report.pid);
+  }
+  tree().apply_exit_report(report, now);
 }
 
 void Sampler::sample(Nanos now, Depth depth) {

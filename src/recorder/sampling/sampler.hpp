@@ -54,6 +54,8 @@ class Sampler {
           RecordSink& sink);
 
   void sample(Nanos now, Depth depth);
+  // For a child that has exited, which may be ours or an orphan of the job.
+  void note_exit(const ExitReport& report, Nanos now);
   Nanos stacks_due() const { return stacks_ ? stacks_->next_due() : kForever; }
   void sample_stacks(Nanos now) { stacks_->sample(now, sink_); }
   void note_missed(std::int64_t samples) { missed_ += samples; }

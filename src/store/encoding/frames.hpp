@@ -22,6 +22,7 @@ enum class FrameType : std::uint8_t {
   Rollup = 5,
   Ending = 6,
   Observation = 7,
+  Listing = 8,  // Only in a file of its own.
 };
 
 void append_frame(std::string& bytes, FrameType type, std::string_view payload);

@@ -300,6 +300,16 @@ std::string encode(const Subject& subject) {
   return std::visit([&](const auto& info) { return encode_fields(info, common); }, subject.info);
 }
 
+std::string encode(const RunListing& listing) {
+  return encode_fields(listing);
+}
+
+RunListing decode_listing(std::string_view message) {
+  auto listing = decode_as<RunListing>(message);
+  wire::require(listing.state <= RunListing::State::NotARun);
+  return listing;
+}
+
 std::int64_t decode_format_version(std::string_view message) {
   return decode_leading_field(message, kVersionField);
 }

@@ -23,6 +23,19 @@ inline void require(bool condition) {
   if (!condition) throw Malformed();
 }
 
+// Runs `decode`, and returns false if the payload was malformed.
+template <class Decode>
+bool decodes(Decode decode) {
+  try {
+    decode();
+    return true;
+  } catch (const Malformed&) {
+    return false;
+  } catch (const protozero::exception&) {
+    return false;
+  }
+}
+
 // This arithmetic wraps around, so that any value survives encoding and no stored value can
 // overflow.
 inline std::int64_t plus(std::int64_t a, std::int64_t b) {

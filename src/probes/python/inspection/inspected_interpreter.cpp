@@ -122,14 +122,32 @@ void InspectedInterpreter::find_awaited_threads(std::span<ThreadWait> threads,
   }
 }
 
-std::vector<TaskWait> InspectedInterpreter::suspended_tasks() {
+// Returns 0 if it is not imported. `item` remembers the search.
+Address InspectedInterpreter::find_module(std::optional<WatchedItem>& item, std::string_view name) {
   is_gone_ = !last_value_.value();
-  if (!tasks_module_) {
+  if (!item) {
     const auto modules = read_item(runtime_, sys_, "modules");
-    if (!modules) return {};
-    tasks_module_.emplace(runtime_, *modules, "asyncio.tasks");
+    if (!modules) return 0;
+    item.emplace(runtime_, *modules, name);
   }
-  const Address module = tasks_module_->value().value_or(0);
+  return item->value().value_or(0);
+}
+
+Versions InspectedInterpreter::versions() {
+  const Address torch = find_module(torch_version_module_, "torch.version");
+  objects_.begin();
+  const auto text = [&](Address object) { return objects_.text(object).value_or(""); };
+  Versions versions{.python = text(read_item(runtime_, sys_, "version").value_or(0))};
+  // A module that is still being imported may have only its first names.
+  if (const Address cuda = torch == 0 ? 0 : objects_.attribute(torch, "cuda")) {
+    versions.pytorch = text(objects_.attribute(torch, "__version__"));
+    versions.cuda = text(cuda);
+  }
+  return versions;
+}
+
+std::vector<TaskWait> InspectedInterpreter::suspended_tasks() {
+  const Address module = find_module(tasks_module_, "asyncio.tasks");
   if (module == 0) return {};
   list_thread_states();
   objects_.begin();

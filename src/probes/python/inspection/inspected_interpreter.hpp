@@ -23,9 +23,11 @@ class InspectedInterpreter final : public Inspector {
   void find_awaited_threads(std::span<ThreadWait> threads,
                             std::span<const std::uint64_t> futexes) override;
   std::vector<TaskWait> suspended_tasks() override;
+  Versions versions() override;
 
  private:
   std::optional<ErrorReport> read_steady_error(Address slot, Address error);
+  Address find_module(std::optional<WatchedItem>& item, std::string_view name);
   void list_thread_states();
   Address copied_pointer(Address address) const;
 
@@ -35,6 +37,7 @@ class InspectedInterpreter final : public Inspector {
   ObjectReader objects_;
   WatchedItem last_value_;
   std::optional<WatchedItem> tasks_module_;
+  std::optional<WatchedItem> torch_version_module_;
   std::vector<Address> thread_states_;
   MemoryCopy memory_copy_;
   Address none_ = 0;

@@ -27,6 +27,7 @@ class ProcessInspector final : public Inspector {
     current().find_awaited_threads(threads, futexes);
   }
   std::vector<TaskWait> suspended_tasks() override { return current().suspended_tasks(); }
+  Versions versions() override { return current().versions(); }
 
  private:
   Inspector& current() {

@@ -10,6 +10,13 @@
 
 namespace rv::python {
 
+// Each is empty if it is not loaded. `cuda` is the one that PyTorch was built with.
+struct Versions {
+  std::string python;
+  std::string pytorch;
+  std::string cuda;
+};
+
 // Reads the objects of one Python process that tell why it fails or waits, without pausing it.
 // Memory that is not as expected gives no result. Use it from one thread at a time.
 class Inspector {
@@ -30,6 +37,8 @@ class Inspector {
   virtual void find_awaited_threads(std::span<ThreadWait> threads,
                                     std::span<const std::uint64_t> futexes) = 0;
   virtual std::vector<TaskWait> suspended_tasks() = 0;
+
+  virtual Versions versions() = 0;
 };
 
 }  // namespace rv::python
