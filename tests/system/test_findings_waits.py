@@ -125,5 +125,5 @@ def test_a_cuda_error_is_joined_with_who_held_the_memory():
     assert ids(summary, "warning") == ["gpu-memory-full"]
     found = the(summary, "gpu-memory-full")
     assert "raised `RuntimeError: CUDA out of memory" in found["message"].split(". ")[0]
-    assert "this job 8.00 GiB, other jobs 4.00 GiB" in found["message"]
+    assert "8.00 GiB by this job, 4.00 GiB by other jobs" in found["message"]
     assert (found["evidence"]["function"], found["evidence"]["probable"]) == ("forward", False)

@@ -33,7 +33,7 @@ def test_a_slow_and_then_hung_rank_is_traced_to_its_lines(slurm, rv):
     job.finding("straggler")
     job.order("hang")
     said = job.said("runvitals: critical: hang")
-    assert "The odd one is rank 1" in said
+    assert "The one that stands out is rank 1" in said
     assert "fetch_lock" in said
     slurm.run("scancel", "--partition=all")
     rest = job.process.finish().stderr

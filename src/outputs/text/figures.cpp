@@ -51,13 +51,14 @@ void add_job_memory(const FigureRows& job) {
   }
   if (job.peak(SharedMemoryBytes) > kNotableBytes) job.add("  of it shared", SharedMemoryBytes);
   if (job.peak(SwapBytes) > kNotableBytes) job.add("Swapped out", SwapBytes);
-  job.add("Mapped files", MappedFileBytes, "the kernel can take these back");
+  if (job.peak(MappedFileBytes) > kNotableBytes)
+    job.add("Mapped files", MappedFileBytes, "libraries and data; not counted in Memory");
   if (!is_limited) return;
   if (job.peak(CgroupMemoryHeldBytes) > 1.1 * job.peak(MemoryBytes) + kNotableBytes) {
     job.add("Held in cgroup", CgroupMemoryHeldBytes,
             job.peak_share(CgroupMemoryHeldBytes, CgroupMemoryLimitBytes, "its ", " limit"));
   }
-  job.add("File cache", FileCacheBytes, "charged to the cgroup, but not needed");
+  job.add("File cache", FileCacheBytes, "freed when memory runs short");
 }
 
 void add_job(const FigureRows& job) {
@@ -67,7 +68,7 @@ void add_job(const FigureRows& job) {
               ? format("mean {:.0f}% of {:g} available", 100 * job.mean(CpuCores) / cores, cores)
               : "");
   if (job.peak(CpuThrottledPercent) > 0)
-    job.add("CPU throttled", CpuThrottledPercent, "of the quota's periods");
+    job.add("CPU throttled", CpuThrottledPercent, "how often the quota ran out");
   add_job_memory(job);
   job.add("Threads", Threads);
 }

@@ -13,6 +13,7 @@ namespace rv {
 namespace {
 
 constexpr double kSmallestShare = 0.02;
+constexpr double kNotableWait = 0.1;
 
 // The functions of some threads, as shares of `whole`.
 struct HotList {
@@ -58,7 +59,7 @@ std::vector<HotList> hot_lists(const Summary& summary) {
     // The budget has told the rest, and the first function of this part.
     const auto other = stacks.activities.find(TimeUse::Other);
     if (other == stacks.activities.end()) return lists;
-    const HotList list{"The budget's `other`", &other->second, main.spent.time};
+    const HotList list{"Where `other` went", &other->second, main.spent.time};
     const auto& functions = other->second.functions;
     if (functions.size() > 1 && list.share_of(functions[1].spent.time) >= kSmallestShare)
       lists.insert(lists.begin(), list);
@@ -92,15 +93,16 @@ std::vector<std::string> cells_of(const HotList& list, const HotFunction& hot) {
   const Nanos at_line = hot.lines.at(hot.line);
   const bool has_sole_line = at_line >= kShareOfASoleLine * spent.time;
   std::vector<std::string> remarks;
-  if (list.share_of(waiting) >= kSmallestShare) {
-    if (spent.cpu_wait > waiting / 2) remarks.emplace_back("for a CPU");
-    if (spent.disk_wait > waiting / 2) remarks.emplace_back("for disk");
-  }
   if (!has_sole_line && hot.line > 0)
     remarks.push_back(format("{:.0f}% at line {}", 100 * list.share_of(at_line), hot.line));
   const auto call = std::ranges::find(hot.calls, hot.line, &HotFunction::Call::line);
   if (call != hot.calls.end() && !call->name.empty() && call->spent.time > at_line * 3 / 4)
-    remarks.push_back("in " + fit_name(call->name, 24));
+    remarks.push_back("calling " + fit_name(call->name, 24));
+  // A little waiting for a CPU is normal, and nothing to act on.
+  if (list.share_of(spent.cpu_wait) >= kNotableWait && spent.cpu_wait > waiting / 2)
+    remarks.emplace_back("short of CPUs");
+  if (list.share_of(spent.disk_wait) >= kSmallestShare && spent.disk_wait > waiting / 2)
+    remarks.emplace_back("waits for disk");
   return {"  " + fit_name(hot.function.name, 22),
           show_place(file_of(hot.function), has_sole_line ? hot.line : 0),
           percent(list.share_of(spent.on_cpu)), percent(list.share_of(waiting)),

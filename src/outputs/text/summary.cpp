@@ -73,14 +73,16 @@ std::string events(const Summary& summary) {
 std::string totals(const Summary& summary) {
   const Figures& figures = summary.figures;
   std::vector<std::string> parts;
-  const auto add = [&](std::optional<double> value, Unit unit, const char* what) {
-    if (value) parts.push_back(format("{} {}", show_quantity(*value, unit), what));
+  const auto add = [&](std::optional<double> value, Unit unit, const char* what, double least = 0) {
+    if (value >= least) parts.push_back(format("{} {}", show_quantity(*value, unit), what));
   };
+  constexpr double kLeastBytes = 1 << 20;
   add(figures.total(CpuTime), Unit::Seconds, "of CPU time");
-  add(figures.total(CpuWaitTime), Unit::Seconds, "waiting for a CPU");
-  add(figures.total(ReadBytes), Unit::Bytes, "read from storage");
-  add(figures.total(WrittenBytes), Unit::Bytes, "written");
-  add(summary.gpu_energy_joules, Unit::Joules, "on the GPUs");
+  add(figures.total(CpuWaitTime), Unit::Seconds, "waiting for a CPU",
+      summary.duration_seconds / 10);
+  add(figures.total(ReadBytes), Unit::Bytes, "read from storage", kLeastBytes);
+  add(figures.total(WrittenBytes), Unit::Bytes, "written to storage", kLeastBytes);
+  add(summary.gpu_energy_joules, Unit::Joules, "of GPU energy");
   return parts.empty() ? "" : paragraph("In all: ", join(parts, ", ") + '.');
 }
 
@@ -147,16 +149,11 @@ std::string recorder_notes(const Summary& summary) {
   text += left_out_line(recorder.notices.size(), kMostShown, "more note");
   const auto cost = recorder.figures.total(RecorderCpuTime);
   if (cost && summary.duration_seconds > 0) {
-    std::string samples = count_of(recorder.figures.total(RecorderSamples).value_or(0), "sample");
-    if (const auto missed = recorder.figures.total(RecorderMissedSamples); missed > 0) {
-      samples += format(" ({:.0f} missed)", *missed);
-    }
-    if (recorder.stack_samples > 0)
-      samples += " and " + count_of(recorder.stack_samples, "stack sample");
-    text +=
-        format("Taking {} cost {} of CPU time, {:.1f}% of a core{}.\n", samples,
-               show_seconds(*cost), 100 * *cost / summary.duration_seconds / summary.hosts.size(),
-               summary.hosts.size() > 1 ? " a host" : "");
+    const auto missed = recorder.figures.total(RecorderMissedSamples);
+    text += format("Recording cost {:.1f}% of a core{}{}.\n",
+                   100 * *cost / summary.duration_seconds / summary.hosts.size(),
+                   summary.hosts.size() > 1 ? " on each host" : "",
+                   missed > 0 ? ", and missed " + count_of(*missed, "sample") : "");
   }
   if (const std::string setup = show_setup(summary.labels.setup); !setup.empty())
     text += paragraph("Setup: ", setup);

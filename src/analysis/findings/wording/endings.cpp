@@ -13,7 +13,7 @@ const char* advice_on(const Killed& found) {
   switch (found.signal) {
     case SIGKILL:
       return "Look in the scheduler's log for a time limit, a cancellation or an eviction, and in "
-             "the system's for a killer such as systemd-oomd.";
+             "the system log for systemd-oomd or earlyoom.";
     case SIGXCPU: return "Raise the limit on CPU time (`ulimit -t`).";
     case SIGXFSZ: return "Raise the limit on file size (`ulimit -f`).";
     case SIGILL:
@@ -90,7 +90,7 @@ const char* advice_on(const JobError& error) {
       return "This often follows from a failure elsewhere, in a peer or a child.";
     case ErrorKind::Other: break;
   }
-  return "Start at that line.";
+  return "Fix the error at that line.";
 }
 
 }  // namespace
@@ -153,7 +153,8 @@ void word(const LostRecording& found, Wording& out) {
       found.is_whole_host
           ? "The node probably failed or lost its disk, or all of the job on it was killed."
           : "It was probably killed, and its recorder with it.");
-  out.advice = format("Look up {} in the scheduler's log, and in its own kernel's.", found.host);
+  out.advice =
+      format("Look up {} in the scheduler's log, and in that node's kernel log.", found.host);
   out.evidence.set("cause", std::string("unknown"));
   out.evidence.set("probable", true);
   add_process(out.evidence, found.process);
@@ -180,7 +181,7 @@ void word(const Failed& found, Wording& out) {
     out.say_last_seen(found);
     out.advice = found.code ? "No exception was seen, so read the end of its output. If it raised "
                               "one, `runvitals record --hooks` will catch it."
-                            : "Its own error message is the one to read.";
+                            : "Read the job's own error message.";
   }
   if (const std::string advice = say_limits(found.limits, out); !advice.empty())
     out.advice = advice;
@@ -210,13 +211,13 @@ void word(const Terminated& found, Wording& out) {
   const int signal = found.signal;
   if (found.seconds_to_success) {
     out.say(
-        "The job got SIGUSR1 after {}, as before a time limit, and exited with code 0 after {} "
-        "more. It may have stopped early.",
+        "The job got SIGUSR1 after {}, which schedulers send before a time limit. It exited with "
+        "code 0 {} later, so it may have stopped early.",
         show_seconds(found.seconds), show_seconds(*found.seconds_to_success));
   } else {
-    out.say("The job was stopped by {} after {}, as by {}.", signal_name(signal),
+    out.say("The job was stopped by {} after {}. That usually comes from {}.", signal_name(signal),
             show_seconds(found.seconds),
-            signal == SIGINT || signal == SIGQUIT ? "Ctrl-C or the like"
+            signal == SIGINT || signal == SIGQUIT ? "the keyboard, such as Ctrl-C"
             : signal == SIGHUP                    ? "a closed terminal"
             : signal == SIGPIPE                   ? "a closed pipe"
                                                   : "a time limit, preemption or `kill`");

@@ -40,14 +40,14 @@ void say_odd_group(const HungRanks& found, const Group& odd, Wording& out) {
   const WaitChain& chain = odd.first->position.chain;
   std::string advice;
   if (odd.part == Part::Stalled && chain.leads_somewhere()) {
-    out.say("The odd one is {}.", rank);
+    out.say("The one that stands out is {}.", rank);
     advice = say_wait_chain(chain, "it", out);
   } else {
-    out.say("The odd one is {}, which {}.", rank, state_of(found, odd));
+    out.say("The one that stands out is {}, which {}.", rank, state_of(found, odd));
     if (!chain.links.empty()) add_native_stack(out.evidence, chain);
   }
   if (odd.ranks.size() > 1)
-    out.say("So it was with {}.", show_ranks({odd.ranks.begin() + 1, odd.ranks.end()}));
+    out.say("The same goes for {}.", show_ranks({odd.ranks.begin() + 1, odd.ranks.end()}));
   std::vector<std::string> others;
   for (const Group& group : found.groups) {
     if (&group == &odd || others.size() > kMostNamed) continue;
@@ -57,11 +57,12 @@ void say_odd_group(const HungRanks& found, const Group& odd, Wording& out) {
                          : format("{} {} in {}", show_ranks(group.ranks), verb, place_of(group)));
   }
   out.say("{}.", join(others, "; "));
-  out.advice = odd.part == Part::Gone || odd.waits
-                   ? "Every rank must make the same collective calls, in the same order. Look for "
-                     "a branch, an exception or a shorter share of the data on that rank."
-                   : "Start there: the others cannot go on without it. `runvitals stacks` shows "
-                     "every thread. If such a pause is normal, raise --hang-after.";
+  out.advice =
+      odd.part == Part::Gone || odd.waits
+          ? "Every rank must make the same collective calls, in the same order. Look for "
+            "a branch, an exception or a shorter share of the data on that rank."
+          : "Look at that rank first: the others cannot go on without it. `runvitals stacks` shows "
+            "every thread. If such a pause is normal, raise --hang-after.";
   if (!advice.empty()) out.advice = advice;
 }
 
@@ -72,7 +73,7 @@ void say_timeout(const Diagnosis& ending, Wording& out) {
             show(ErrorLine{ending.error->type, ending.error->message}));
     add_error(out.evidence, ending.error);
   } else {
-    out.say("Then {} was aborted, as at a collective's timeout.", who);
+    out.say("Then {} was aborted, probably because a collective timed out.", who);
   }
   out.evidence.set("timed_out_rank", ending.process->rank);
 }
@@ -80,7 +81,7 @@ void say_timeout(const Diagnosis& ending, Wording& out) {
 }  // namespace
 
 void word(const Hang& found, Wording& out) {
-  out.say("The job {} no progress for {}, from {} into the run.",
+  out.say("The job {} no progress for {}, starting {} into the run.",
           found.goes_on ? "has made" : "made", show_seconds(found.seconds),
           show_seconds(found.since_seconds));
   const auto& links = found.chain.links;
@@ -105,7 +106,7 @@ void word(const Hang& found, Wording& out) {
 }
 
 void word(const HungRanks& found, Wording& out) {
-  out.say("The job {} no progress for {}, from {} into the run.",
+  out.say("The job {} no progress for {}, starting {} into the run.",
           found.goes_on ? "has made" : "made",
           show_seconds(found.end_seconds - found.start_seconds), show_seconds(found.start_seconds));
   if (found.odd) {

@@ -5,9 +5,9 @@ namespace {
 
 std::string show_end_of_memory(const MemoryLeak& found) {
   const std::string size = show_bytes(*found.limit_bytes);
-  return format("the {} in {} more",
-                found.is_job_limit ? size + " limit"
-                                   : format("end of {} {}", found.gpu ? "its" : "the host's", size),
+  return format("{} in another {}",
+                found.is_job_limit ? format("the {} limit", size)
+                                   : format("all of the {}'s {}", found.gpu ? "GPU" : "host", size),
                 show_seconds(*found.seconds_left));
 }
 
@@ -64,7 +64,7 @@ void say_outlook(const CountLeak& found, const char* setting, Wording& out) {
   if (found.has_run_out) {
     out.say("It failed at its limit of {:.0f}{}.", *found.limit, setting);
   } else if (found.limit) {
-    out.say("At that rate it reaches its limit of {:.0f}{} in {} more.", *found.limit, setting,
+    out.say("At that rate it reaches its limit of {:.0f}{} in another {}.", *found.limit, setting,
             show_seconds(*found.seconds_left));
   }
   if (!found.memory) return;

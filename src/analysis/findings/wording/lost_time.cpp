@@ -49,7 +49,7 @@ std::string advice_for(TimeUse use, const CodeLocation& code, bool is_network = 
 
 // Says what the job would gain, if it spent none of `share` of its time.
 std::string show_gain(double share) {
-  return format("Without it, the run would take up to {} less time.", show_share(share));
+  return format("Fixing this could shorten the run by up to {}.", show_share(share));
 }
 
 void add_loss(const LostTime& found, Wording& out) {
@@ -143,7 +143,7 @@ std::string advice_on(const InputBound& found, const std::string& code) {
         "Load the data ahead in background workers, as a DataLoader with `num_workers` does. Or "
         "make {} cheaper.",
         code);
-  return format("CPUs are to spare, so use more workers: try {}{}. Or make {} cheaper.",
+  return format("There are idle CPUs, so use more workers: try {}{}. Or make {} cheaper.",
                 *found.suggested_workers, found.uses_loader ? " (`num_workers` in PyTorch)" : "",
                 code);
 }
@@ -161,14 +161,15 @@ void say_lateness(const Straggler& found, Wording& out) {
           out.show_rank(*found.process, found.host), show_share(*found.share));
   if (found.cause != Straggler::Cause::SlowGpu) {
     const std::string work = is_training(found.use) ? "" : show_work(found.use);
-    out.say("It spends {} of its time {}{}in {}, against their {}.", show_share(found.own_share),
-            work, work.empty() ? "" : ", ", show(*found.code), show_share(found.usual_share));
+    out.say("It spends {} of its time {}{}in {}, where the others spend {}.",
+            show_share(found.own_share), work, work.empty() ? "" : ", ", show(*found.code),
+            show_share(found.usual_share));
   } else if (found.is_by_clock) {
-    out.say("Its {} is slow: it runs at {}, against their {}.", label_of(*found.gpu),
+    out.say("Its {} is slow: it runs at {}, and the others at {}.", label_of(*found.gpu),
             show_quantity(found.own_share, Unit::Hertz),
             show_quantity(found.usual_share, Unit::Hertz));
   } else {
-    out.say("Its {} is slow: its SMs are active {} of the time, against their {}.",
+    out.say("Its {} is slow: its SMs are active {} of the time, and the others' only {}.",
             label_of(*found.gpu), show_share(found.own_share), show_share(found.usual_share));
   }
 }
@@ -240,7 +241,9 @@ void word(const InputBound& found, Wording& out) {
 void word(const GpuIdle& found, Wording& out) {
   out.say("{} was idle for {} of the run{}.", label_of(*found.gpu), show_share(*found.share),
           found.causes.empty() ? "" : ": " + list_costs(found.causes, "while the job was", out));
-  if (found.gpus > 1) out.say("{} more idled for much of it.", found.gpus - 1);
+  if (found.gpus > 1)
+    out.say("{} more GPU{} idle for much of it.", found.gpus - 1,
+            found.gpus == 2 ? " was" : "s were");
   if (found.may_be_other_job)
     out.say("The driver does not show whose work it ran, so some may be another job's.");
   out.evidence.set("gpu", found.gpu->index);
@@ -278,8 +281,8 @@ void word(const GilContention& found, Wording& out) {
     out.say("Another thread held it, in {}.", show(*found.code));
   } else {
     out.say(
-        "The job's threads take turns at the GIL, so they share one core: on average {:.1f} waited "
-        "for it.",
+        "The job's threads take turns at the GIL, so they share one core. On average {:.1f} "
+        "threads were waiting for it.",
         found.waiting_threads);
     out.say("They held it in {}.", show(*found.code));
   }

@@ -7,7 +7,7 @@ std::string holders_of(const Figures& gpu, Evidence& evidence) {
   std::vector<std::string> parts;
   const auto add = [&](const char* key, const char* holder, std::optional<double> bytes) {
     evidence.set(key, bytes);
-    if (bytes > 0) parts.push_back(format("{} {}", holder, show_bytes(*bytes)));
+    if (bytes > 0) parts.push_back(format("{} by {}", show_bytes(*bytes), holder));
   };
   const auto job = gpu.stat(Metric::GpuJobMemoryBytes, &Stats::max);
   const auto tensors = gpu.stat(Metric::GpuAllocatedBytes, &Stats::max);
@@ -16,9 +16,9 @@ std::string holders_of(const Figures& gpu, Evidence& evidence) {
   if (tensors && reserved) {
     add("allocated_bytes", "tensors", tensors);
     add("cache_bytes", "the allocator's cache", std::max(*reserved - *tensors, 0.0));
-    if (job) add("overhead_bytes", "contexts", std::max(*job - *reserved, 0.0));
+    if (job) add("overhead_bytes", "CUDA contexts", std::max(*job - *reserved, 0.0));
   } else if (job) {
-    parts.push_back("this job " + show_bytes(*job));
+    parts.push_back(show_bytes(*job) + " by this job");
   }
   add("other_jobs_memory_bytes", "other jobs", gpu.stat(Metric::GpuOtherMemoryBytes, &Stats::max));
   return parts.empty() ? "" : ": " + join(parts, ", ");
@@ -109,9 +109,9 @@ void word(const GpuMemoryFull& found, Wording& out) {
   } else {
     out.say("{:.0f} allocation{} failed on {}{}.", found.failed_allocations,
             plural(found.failed_allocations), label_of(*found.gpu),
-            is_fatal ? ", and then the job did" : "");
+            is_fatal ? ", and then the job failed" : "");
   }
-  out.say("At its fullest {} had {} of {} in use{}.", found.error ? label_of(*found.gpu) : "it",
+  out.say("At its fullest, {} had {} of {} in use{}.", found.error ? label_of(*found.gpu) : "it",
           show_bytes(used), show_bytes(size), holders_of(found.figures, out.evidence));
   out.evidence.set("probable", found.grown_from_bytes.has_value());
   out.evidence.set("failed_allocations", found.figures.total(Metric::GpuAllocatorOoms));

@@ -11,9 +11,10 @@ void say_threads(const CpuShortage& found, Wording& out) {
           found.code ? ", busiest in " + show(*found.code) : "");
   const double whole = std::max(std::floor(found.cores), 1.0);
   out.advice = format(
-      "Keep workers times threads near {:.0f}, or ask for more CPUs. Libraries size their thread "
+      "Use about {:.0f} thread{} over all workers, or ask for more CPUs. Libraries size their "
+      "thread "
       "pools by the host's CPUs unless told: try OMP_NUM_THREADS={:.0f}.",
-      whole, std::max(std::floor(found.cores / found.processes), 1.0));
+      whole, plural(whole), std::max(std::floor(found.cores / found.processes), 1.0));
   if (found.threads <= whole) out.advice = "Ask for more CPUs.";
   add_line(out.evidence, found.code);
   out.evidence.set("share", found.share);
@@ -41,9 +42,9 @@ void word(const IoBound& found, Wording& out) {
 
 void word(const CpuThrottled& found, Wording& out) {
   out.say(
-      "For {} of the run, the CPU quota of {:g} core{} ran out in {:.0f}% of its periods, which "
-      "stops every thread.",
-      show_share(*found.share), found.cores, plural(found.cores), found.level);
+      "For {} of the run, the job kept using up its CPU quota of {:g} core{}, and the kernel "
+      "paused all its threads each time.",
+      show_share(*found.share), found.cores, plural(found.cores));
   say_threads(found, out);
   out.evidence.set("throttled_percent", found.level);
 }
@@ -61,7 +62,7 @@ void word(const CpuStarved& found, Wording& out) {
       "other programs on its host kept {:.1f} busy.",
       show_share(found.wait_share), found.cores, plural(found.cores), found.others_cores);
   out.advice = format(
-      "With CPUs of its own, its work on them would go {:.1f} times as fast. Reserve them, as with "
+      "With CPUs of its own, it would compute {:.1f} times as fast. Reserve them, as with "
       "Slurm's --cpus-per-task or a Kubernetes request, or stop what else runs there.",
       1 / (1 - found.wait_share));
   out.evidence.set("share", found.share);
@@ -81,7 +82,7 @@ void word(const GpuThrottled& found, Wording& out) {
           show_share(*found.share));
   if (const Stats* clock = found.figures.gauge(Metric::GpuSmClock);
       clock != nullptr && clock->min < clock->max) {
-    out.say("Its clock averaged {}, against {} at best.", show_quantity(clock->mean, Unit::Hertz),
+    out.say("Its clock averaged {}, down from {}.", show_quantity(clock->mean, Unit::Hertz),
             show_quantity(clock->max, Unit::Hertz));
   }
   if (is_cap) {

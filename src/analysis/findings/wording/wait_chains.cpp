@@ -197,7 +197,8 @@ std::string say_wait_chain(const WaitChain& chain, const std::string& first, Wor
     name = link.is_next_a_guess ? "meanwhile " + other : other;
   }
   if (!chain.heartbeat.empty())
-    out.say("Thread `{}` went on writing, which was taken for a heartbeat.", chain.heartbeat);
+    out.say("Thread `{}` went on writing, but that looks like a heartbeat, not progress.",
+            chain.heartbeat);
   // Beside the line of an error or a task, another thread's frames would mislead.
   if (!chain.dead && chain.tasks.empty()) add_native_stack(out.evidence, chain);
   return advice_on_end(chain, out);
