@@ -96,8 +96,7 @@ int main() {
   std::cout << "# Thresholds\n\n"
                "The numbers and the library functions that decide [findings](findings.md). They "
                "may change\n"
-               "between releases. This page is [generated](development.md#adding-things) from the "
-               "source.\n";
+               "between releases.\n";
   rv::findings::print_thresholds();
   rv::findings::print_library_functions();
 }

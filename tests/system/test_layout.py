@@ -1,9 +1,8 @@
-"""The source keeps the shape that docs/development.md describes."""
+"""The source keeps the shape that docs/internals/development.md describes."""
 
 import re
-import subprocess
 
-from harness import PROGRAM, ROOT
+from harness import ROOT
 
 ANALYSIS = ROOT / "src/analysis"
 ORDER = [
@@ -28,12 +27,6 @@ def test_each_folder_of_analysis_includes_only_those_before_it():
         if ORDER.index(other) > ORDER.index(folder)
     ]
     assert backward == []
-
-
-def test_the_page_of_thresholds_is_current():
-    page = subprocess.check_output([PROGRAM.with_name("reference_page")], text=True)
-    remedy = "run build/dev/bin/reference_page >docs/thresholds.md"
-    assert (ROOT / "docs/thresholds.md").read_text() == page, remedy
 
 
 def test_every_threshold_is_used():

@@ -25,7 +25,4 @@ def test_every_documented_finding_has_a_recording():
         r"^\| `([a-z-]+)` \| [A-Z]", (ROOT / "docs/findings.md").read_text(), re.M
     )
     expected = "".join((RECORDINGS / name / "expected.txt").read_text() for name in NAMES)
-    assert set(re.findall(r'^  id: "(.*)"', expected, re.M)) == set(documented) - {
-        "share",
-        "activity",
-    }
+    assert set(re.findall(r'^  id: "(.*)"', expected, re.M)) == set(documented)

@@ -9,7 +9,7 @@
 
 namespace rv {
 
-// docs/format.md describes the recording format.
+// docs/internals/format.md describes the recording format.
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::size_t kLargestPayload = std::size_t{32} << 20;
 
