@@ -19,8 +19,8 @@ std::string_view import_path(std::string_view file);
 std::string_view package_of(std::string_view file);
 
 // These are for people: import_path(), and the file's name alone. A notebook's cell has no file
-// that its author knows, so both show it as "<cell In[3]>", or as "<cell 1024946040>" where the
-// kernel names it by a hash of its text.
+// that its author knows, so both show it as "<cell In[3]>", or as "<cell 1024946040>" where only
+// the kernel's hash of its text was recorded.
 std::string shown_path(std::string_view file);
 std::string shown_file(std::string_view file);
 

@@ -15,6 +15,8 @@ constexpr Nanos kLongestTrust = 10 * kSecond;
 // Module-level code is checked more often, because a notebook's next cell often has the same
 // address and globals as the last.
 constexpr Nanos kLongestTrustInModule = 2 * kSecond;
+// A cell gets a new number each time that it runs.
+constexpr Nanos kLongestTrustInCell = 100 * kMillisecond;
 constexpr Nanos kDistrustAfterReuse = 2 * kSecond;
 
 std::size_t header_size(const Layout& layout) {
@@ -74,7 +76,11 @@ const CodeObject* CodeCache::compare(Address address, Address globals) {
   const std::string header(read_header(address, is_known ? &known->second : nullptr));
   if (header.empty()) return nullptr;
 
-  if (!is_known || fingerprint(header, known->second) != known->second.fingerprint) {
+  const auto has_changed = [&](const Entry& entry) {
+    return fingerprint(header, entry) != entry.fingerprint ||
+           (entry.cell && entry.cell->name() != entry.code->function.file);
+  };
+  if (!is_known || has_changed(known->second)) {
     Entry fresh{.loaded = now_, .address_was_reused = is_known};
     if (!load(address, header, fresh)) return nullptr;
     if (is_known) replaced_.push_back(std::move(known->second.code));
@@ -83,8 +89,8 @@ const CodeObject* CodeCache::compare(Address address, Address globals) {
   Entry& entry = known->second;
   const Nanos age = now_ - entry.loaded;
   const bool is_suspect = entry.address_was_reused && age < kDistrustAfterReuse;
-  const Nanos longest =
-      entry.code->function.name == "<module>" ? kLongestTrustInModule : kLongestTrust;
+  Nanos longest = entry.code->function.name == "<module>" ? kLongestTrustInModule : kLongestTrust;
+  if (entry.cell) longest = kLongestTrustInCell;
   trusted_.set(
       {address, globals, now_ + (is_suspect ? 0 : std::min(age / 2, longest)), entry.code.get()});
   entry.compared_in_stack = stack_number_;
@@ -131,6 +137,11 @@ bool CodeCache::load(Address address, std::string_view header, Entry& entry) {
       .name = std::move(*name),
       .file = read_string(runtime_, field(header, layout.code_file)).value_or("<unknown>"),
       .first_line = std::max(field<int>(header, layout.code_first_line), 0)};
+  if (NotebookCell::may_be_cell(code->function.file)) {
+    entry.cell = std::make_unique<NotebookCell>(runtime_, code->function.file);
+    code->function.file = entry.cell->name();
+    memory_used_ += sizeof(NotebookCell);
+  }
   const std::string lines = read_bytes(runtime_, field(header, layout.code_lines)).value_or("");
   code->lines = LineTable(layout.minor, lines, code->function.first_line);
   code->is_resumable = (field<int>(header, layout.code_flags) & layout.resumable_flags) != 0;

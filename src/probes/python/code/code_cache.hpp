@@ -7,6 +7,7 @@
 
 #include "model/time.hpp"
 #include "probes/python/code/code_object.hpp"
+#include "probes/python/code/notebook_cells.hpp"
 #include "probes/python/code/trusted_codes.hpp"
 #include "probes/python/interpreter/runtime.hpp"
 
@@ -40,6 +41,7 @@ class CodeCache {
  private:
   struct Entry {
     std::unique_ptr<CodeObject> code;
+    std::unique_ptr<NotebookCell> cell;  // Null unless the code is from a notebook.
     std::uint64_t fingerprint = 0;
     Address name = 0;
     Nanos loaded = 0;

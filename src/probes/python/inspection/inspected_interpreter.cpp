@@ -12,7 +12,6 @@
 namespace rv::python {
 namespace {
 
-constexpr int kMostInterpretersToPass = 64;
 constexpr int kMostRunningGenerators = 256;
 constexpr int kMostErrorsToRead = 32;
 constexpr int kReadsToTrustCaughtError = 4;
@@ -21,13 +20,7 @@ constexpr int kReadsToTrustCaughtError = 4;
 
 std::unique_ptr<InspectedInterpreter> InspectedInterpreter::find(const Runtime& runtime) {
   const Layout& layout = runtime.layout;
-  // The main interpreter is the oldest, and so the last.
-  Address interpreter = runtime.memory.pointer(runtime.address + layout.runtime_interpreters);
-  for (int passed = 0; passed < kMostInterpretersToPass; ++passed) {
-    const Address next = runtime.memory.pointer(interpreter + layout.interpreter_next);
-    if (next == 0) break;
-    interpreter = next;
-  }
+  const Address interpreter = main_interpreter(runtime);
   const Address sys = runtime.memory.pointer(interpreter + layout.interpreter_sys);
   if (read_string(runtime, read_item(runtime, sys, "__name__").value_or(0)) != "sys")
     return nullptr;

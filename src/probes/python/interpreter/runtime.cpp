@@ -133,4 +133,17 @@ Search find_runtime(int pid) {
   return NotPython{};
 }
 
+Address main_interpreter(const Runtime& runtime) {
+  constexpr int kMostInterpretersToPass = 64;
+  const Layout& layout = runtime.layout;
+  // The main interpreter is the oldest, and so the last.
+  Address interpreter = runtime.memory.pointer(runtime.address + layout.runtime_interpreters);
+  for (int passed = 0; passed < kMostInterpretersToPass; ++passed) {
+    const Address next = runtime.memory.pointer(interpreter + layout.interpreter_next);
+    if (next == 0) break;
+    interpreter = next;
+  }
+  return interpreter;
+}
+
 }  // namespace rv::python

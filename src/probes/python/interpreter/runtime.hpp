@@ -24,6 +24,9 @@ struct NotPython {};
 
 std::variant<NotPython, Runtime, StackProblem> find_runtime(int pid);
 
+// The address of the main interpreter's state, or 0.
+Address main_interpreter(const Runtime& runtime);
+
 // Returns the start addresses of the modules that may hold an interpreter: the program, then any
 // libpython. `maps` is the text of /proc/PID/maps.
 std::vector<Address> candidate_modules(std::string_view maps, std::string_view program);
