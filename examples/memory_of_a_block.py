@@ -3,6 +3,8 @@
 Usage: python examples/memory_of_a_block.py [DEVICES], such as cuda:1,cuda:0
 """
 
+from __future__ import annotations
+
 import logging
 import multiprocessing
 import re
@@ -25,7 +27,10 @@ def log(sample: dict[str, float]) -> None:
     logging.info({key: sample[key] for key in keys})
 
 
-def show(name: str, stats: dict[str, float]) -> None:
+def show(name: str, stats: dict[str, float] | None) -> None:
+    if not stats:
+        print(f"{name} memory was not measured")
+        return
     figures = (f"{kind} {stats[kind] / MB:.0f}" for kind in ("initial", "mean", "final", "max"))
     print(f"{name} memory in MB:", ", ".join(figures))
 
@@ -34,15 +39,14 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO)
     devices = sys.argv[1] if len(sys.argv) > 1 else "all"
 
-    run = runvitals.watch(gpus=devices, on_sample=log, log_every=0.25)
+    run = runvitals.watch(gpus=devices, on_sample=log, log_every=0.25, keep=False)
     with run, multiprocessing.Pool(2) as workers:
         workers.map(work, [100, 100], chunksize=1)
 
     summary = run.summary()
     show("CPU", summary["metrics"]["memory_bytes"])
     for gpu in summary["gpus"]:
-        if used := gpu["metrics"]["memory_used_bytes"]:
-            show(f"GPU {gpu['index']}", used)
+        show(f"GPU {gpu['index']}", gpu["metrics"]["memory_used_bytes"])
 
 
 if __name__ == "__main__":

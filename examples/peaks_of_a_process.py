@@ -24,7 +24,7 @@ def peak(parts: list[Any], metric: str, unit: float = 1) -> float | None:
 
 
 with subprocess.Popen(sys.argv[1:] or WORKLOAD) as process:
-    monitor = runvitals.watch(pid=process.pid, interval="10ms", stack_rate=0).start()
+    monitor = runvitals.watch(pid=process.pid, interval="10ms", stack_rate=0, keep=False).start()
 monitor.stop()
 
 summary = monitor.summary()

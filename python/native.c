@@ -4,7 +4,8 @@
 
 #include "runvitals/runvitals.h"
 
-enum { kMostOptions = 32 };
+/* Only tags can go past this, and the library rejects them well before it. */
+enum { kMostOptions = 160 };
 
 static const char kWatch[] = "runvitals.watch";
 static const char kSummary[] = "runvitals.summary";
@@ -136,14 +137,22 @@ FUNCTION(watch_stop) {
   return none();
 }
 
-FUNCTION(watch_note_error) {
+static PyObject* tell_watch(PyObject* arguments, void (*tell)(runvitals_watch*, const char*)) {
   PyObject* capsule = NULL;
-  const char* traceback = NULL;
-  if (!PyArg_ParseTuple(argument, "Oy", &capsule, &traceback)) return NULL;
+  const char* text = NULL;
+  if (!PyArg_ParseTuple(arguments, "Oy", &capsule, &text)) return NULL;
   runvitals_watch* watch = PyCapsule_GetPointer(capsule, kWatch);
   if (watch == NULL) return NULL;
-  runvitals_watch_note_error(watch, traceback);
+  tell(watch, text);
   return none();
+}
+
+FUNCTION(watch_note_error) {
+  return tell_watch(argument, runvitals_watch_note_error);
+}
+
+FUNCTION(watch_note_setup) {
+  return tell_watch(argument, runvitals_watch_note_setup);
 }
 
 FUNCTION(watch_sample) {
@@ -197,6 +206,7 @@ static PyMethodDef methods[] = {
     METHOD(watch_start, METH_VARARGS),
     METHOD(watch_stop, METH_O),
     METHOD(watch_note_error, METH_VARARGS),
+    METHOD(watch_note_setup, METH_VARARGS),
     METHOD(watch_sample, METH_O),
     METHOD(watch_summary, METH_O),
     METHOD(watch_path, METH_O),

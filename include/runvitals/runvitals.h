@@ -53,13 +53,18 @@ typedef struct runvitals_summary runvitals_summary;
 /* Returns zero if runvitals_watch_start() would reject these options. */
 int runvitals_watch_accepts(const char* const* options);
 /* Starts recording. NULL only for a wrong call: any other failure gives a warning, and a watch that
- * records nothing. The functions below take NULL for such a watch too. */
+ * records nothing. The functions below take NULL for such a watch too.
+ * "name=NAME" and any number of "tag=KEY=VALUE" label the run. With "keep=false", no directory is
+ * left, and only the summary's "json" and "text" outlast the stop. */
 runvitals_watch* runvitals_watch_start(const char* const* options);
 /* Takes a last sample, and returns within three seconds. A second call does nothing. */
 void runvitals_watch_stop(runvitals_watch* watch);
 /* This one is for the Python package only, and may change.
  * Records the traceback of an exception that is leaving the watched block. It does not wait. */
 void runvitals_watch_note_error(runvitals_watch* watch, const char* traceback);
+/* This one is for the Python package only, and may change.
+ * Records the id of a tracker's run, such as "wandb_run_id=1a2b". It does not wait. */
+void runvitals_watch_note_setup(runvitals_watch* watch, const char* entry);
 /* Stops the watch first. No other call may be using it. */
 void runvitals_watch_free(runvitals_watch* watch);
 

@@ -17,7 +17,7 @@
 
 namespace runvitals {
 
-// A name and a value, such as {"interval", "10ms"}.
+// A name and a value, such as {"interval", "10ms"} or {"tag", "lr=0.01"}.
 using Option = std::pair<std::string, std::string>;
 using Options = std::vector<Option>;
 
@@ -147,7 +147,7 @@ class Watch {
     print_warnings();
   }
 
-  // The run's directory; empty if nothing is recorded.
+  // The run's directory; empty if nothing is recorded or kept.
   std::string path() const { return detail::take(runvitals_watch_path(watch_)); }
 
   // latest() returns the newest sample. next() returns each sample in turn, or an empty one when

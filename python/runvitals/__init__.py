@@ -9,7 +9,7 @@ Example:
     print(run.summary())
 """
 
-from . import _native
+from . import _loader, _native  # noqa: F401
 from ._aggregate_csv import read_aggregate_csv
 from ._gpus import report_gpu_memory
 from ._marks import phase, step

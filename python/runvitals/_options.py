@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, Union
 
@@ -37,6 +38,19 @@ def switch_or_text(name: str, value: Any) -> str | None:
     if value is not None and value is not False and not isinstance(value, str):
         raise TypeError(f"{name} must be True, False or text, not {value!r}")
     return value or None
+
+
+def labels(name: Any, tags: Any) -> list[bytes]:
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"name must be text, not {name!r}")
+    if tags is not None and not isinstance(tags, Mapping):
+        raise TypeError(f"tags must be a mapping, such as {{'lr': 0.01}}, not {tags!r}")
+    texts = [f"name={name}"] if name else []
+    for key, value in (tags or {}).items():
+        if "=" in str(key) or not str(key).strip():
+            raise ValueError(f"{key!r} cannot be a tag's key; give one with some text and no '='")
+        texts.append(f"tag={key!s}={value!s}")
+    return [text.replace("\0", "\\0").encode(errors="backslashreplace") for text in texts]
 
 
 def encode(**options: str | None) -> list[bytes]:

@@ -43,6 +43,8 @@ def save_report(page: bytes, path: str | None, run_directory: str | None) -> Rep
     """Raises only if a chosen `path` cannot be written, so that a read-only run can be viewed."""
     if not page:
         return Report("", None)
+    if path is None and not run_directory:
+        return Report(page.decode(), None)
     target = pathlib.Path(path or run_directory or "")
     if path is None or path.endswith(os.sep) or target.is_dir():
         target /= _FILE_NAME

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, _options
 from ._report import Report, save_report
+from ._unrecorded import NoSummary
 
 if TYPE_CHECKING:
     import pandas
@@ -16,13 +17,14 @@ if TYPE_CHECKING:
 class Summary(Mapping[str, Any]):
     """What a run, or one block of it, used. It prints as `runvitals summary` does.
 
-    It is a mapping with the keys of `runvitals summary --json`, and empty if nothing was recorded.
+    It is a mapping with the keys of `runvitals summary --json`. If nothing was recorded it is
+    empty and false, but can still be read: lists are empty, and figures are None.
     """
 
     def __init__(self, read: Callable[[], _native.SummaryHandle | None]) -> None:
         self._read = read
         self._handle = read()
-        self._json = self._render("json") or b"{}"
+        self._json = self._render("json")
         self._figures = self.to_dict()
 
     def _render(self, form: str) -> bytes:
@@ -30,7 +32,7 @@ class Summary(Mapping[str, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         """A new dictionary of plain values, in the shape of `runvitals summary --json`."""
-        figures: dict[str, Any] = json.loads(self._json)
+        figures: dict[str, Any] = json.loads(self._json) if self._json else NoSummary()
         return figures
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -63,6 +65,12 @@ class Summary(Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         return self._figures[key]
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._figures
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._figures.get(key, default)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._figures)
 
@@ -75,7 +83,7 @@ class Summary(Mapping[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as its dictionary, so that a worker can return it."""
-        return dict, (self.to_dict(),)
+        return type(self._figures), (self.to_dict(),)
 
 
 def load(

@@ -22,7 +22,8 @@ class _State:
 
 
 _state = _State()
-os.register_at_fork(after_in_child=_state.__init__)  # type: ignore[misc]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_state.__init__)  # type: ignore[misc]
 
 
 def _running_cuda() -> Any:

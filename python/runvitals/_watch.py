@@ -8,15 +8,17 @@ import pathlib
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _gpus, _marks, _native, _options, _torch
+from . import _gpus, _loader, _marks, _native, _options, _torch
 from ._decorate import around_each_call
 from ._options import Duration, Path
 from ._report import Report
 from ._samples import Sample
 from ._summary import Summary
+from ._tracebacks import format_error
+from ._unrecorded import NoFigures
 from ._warnings import warn
 from ._watch_thread import SampleHandler, WatchThread
 
@@ -64,7 +66,9 @@ class Watch:
             _running.add(self)
             if self._sync:
                 _marks.syncing_watches.add(id(self))
-            self._thread = WatchThread(self._handle, self._handler)
+            pids = {one for one in self._options if one.startswith(b"pid=")}
+            is_own_job = pids <= {b"pid=%d" % os.getpid()}
+            self._thread = WatchThread(self._handle, self._handler, is_own_job)
         return self
 
     def stop(self) -> None:
@@ -80,6 +84,8 @@ class Watch:
             _marks.syncing_watches.discard(id(self))
             thread = self._thread
             try:
+                if thread:
+                    thread.look_for_trackers()
                 if sync:
                     _torch.synchronize()
                 _torch.report_memory()
@@ -93,10 +99,8 @@ class Watch:
             return
         # Nothing that goes wrong here may take the place of the job's own exception.
         with contextlib.suppress(Exception):
-            import traceback
-
-            text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-            _native.watch_note_error(self._handle, text.replace("\0", "").encode(errors="replace"))
+            text = format_error(error).replace("\0", "")
+            _native.watch_note_error(self._handle, text.encode(errors="replace"))
 
     def __enter__(self) -> Watch:
         with self._lock:
@@ -114,13 +118,13 @@ class Watch:
 
     @property
     def path(self) -> pathlib.Path | None:
-        """The run's directory, or None if nothing is recorded."""
+        """The run's directory, or None if nothing is recorded or kept."""
         name = None if self._handle is None else _native.watch_path(self._handle)
         return pathlib.Path(os.fsdecode(name)) if name else None
 
     def latest(self) -> Sample:
         """The newest sample, without waiting. A figure that could not be read is absent."""
-        return {} if self._handle is None else _parse(_native.watch_latest(self._handle))
+        return _parse(None if self._handle is None else _native.watch_latest(self._handle))
 
     def sample(self) -> Sample:
         """Records a reading now, and returns it. It is empty once the recording has ended."""
@@ -143,6 +147,7 @@ class Watch:
         if handle is None or thread is None:
             return None
         if self in _running:
+            thread.look_for_trackers()
             _torch.report_memory()
         try:
             return read(handle)
@@ -152,19 +157,28 @@ class Watch:
         finally:
             thread.pass_on_warnings()
 
+    def __repr__(self) -> str:
+        if self._options is None:
+            return "<runvitals.Watch, disabled>"
+        state = "running" if self in _running else "stopped" if self._handle else "not started"
+        return f"<runvitals.Watch, {state}{f', in {self.path}' if self.path else ''}>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles as a disabled watch, so that an object which holds one can go to a worker."""
         return Watch, (None, False, None)
 
 
 def _parse(sample: bytes | None) -> Sample:
-    figures: Sample = json.loads(sample or b"{}")
+    figures: Sample = json.loads(sample) if sample else NoFigures()
     return figures
 
 
 def watch(
     output: Path | None = None,
     *,
+    name: str | None = None,
+    tags: Mapping[str, object] | None = None,
+    keep: bool = True,
     interval: Duration | None = None,
     pid: int | None = None,
     gpus: Any = None,
@@ -187,15 +201,19 @@ def watch(
     """Records a block: use it in `with`, as a decorator, or through `start()` and `stop()`.
 
     The recorder is a separate process, so it samples while the GIL is held and outlives a crash.
-    Under `runvitals record`, the watch joins that recorder. Times are seconds, timedeltas or text
-    such as "10ms".
+    Under `runvitals record`, the watch is a part of that run, unless `output` names another. Times
+    are seconds, timedeltas or text such as "10ms".
 
     Args:
         output: The run's directory. Default: a new one under runvitals-runs.
+        name: A name to find the run by.
+        tags: Labels to list runs by, such as {"lr": 0.01}. The values are stored as text.
+        keep: If false, no directory is left, and only `summary()` outlasts the block.
         interval: The time between samples. Default: 0.1, or more for a very large job.
         pid: The process to record, with its descendants. Default: this one.
         gpus: A number or "cuda:N" in the job's own numbering, "cuda" for the current device, "cpu"
             for none, "all", a torch.device, a UUID, or several. Default: those that the job uses.
+            Where the job has no GPU, none is recorded.
         enabled: If false, the watch does nothing.
         sync: Wait for PyTorch's GPU work at both ends, and at every step and phase between.
         on_sample: Called with each sample, a flat dictionary of numbers, on a thread of its own.
@@ -224,6 +242,7 @@ def watch(
         raise TypeError(f"on_sample must be a function that takes a dictionary, not {on_sample!r}")
     options = _options.encode(
         output=_options.path("output", output),
+        keep=None if keep else "false",
         interval=_options.quantity("interval", interval),
         pid=_options.quantity("pid", pid),
         gpus=_gpus.as_option(gpus),
@@ -240,8 +259,9 @@ def watch(
         prometheus_file=_options.path("prometheus_file", prometheus_file),
         otlp=_options.switch_or_text("otlp", otlp),
     )
+    options += _options.labels(name, tags)
     _native.check(*options)
-    return Watch(options, sync, on_sample)
+    return Watch(options if _loader.is_native else None, sync, on_sample)
 
 
 def snapshot(*, pid: int | None = None, gpus: Any = None) -> Sample:
@@ -261,7 +281,7 @@ def snapshot(*, pid: int | None = None, gpus: Any = None) -> Sample:
         return _parse(_native.snapshot(*options))
     except OSError as error:
         warn(f"cannot take a snapshot: {error}")
-        return {}
+        return NoFigures()
 
 
 @atexit.register
@@ -284,4 +304,5 @@ def _reset_after_fork() -> None:
     _marks.syncing_watches.clear()
 
 
-os.register_at_fork(after_in_child=_reset_after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)

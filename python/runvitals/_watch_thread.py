@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from . import _native, _signals, _torch
 from ._samples import Sample
+from ._trackers import TrackerRuns
 from ._warnings import warn
 
 SampleHandler = Callable[[Sample], object]
@@ -18,12 +19,16 @@ JOIN_TIMEOUT = 1.0
 class WatchThread:
     """Delivers a running watch's samples and warnings, and starts reporting once CUDA is used."""
 
-    def __init__(self, handle: _native.WatchHandle, on_sample: SampleHandler | None) -> None:
+    def __init__(
+        self, handle: _native.WatchHandle, on_sample: SampleHandler | None, is_own_job: bool
+    ) -> None:
         self._handle = handle
+        self._trackers = TrackerRuns(handle) if is_own_job else None
         self._on_sample = on_sample
         self._has_failed = False
         self._finishing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="runvitals", daemon=True)
+        self.look_for_trackers()
         self.pass_on_warnings()
         # Without the thread, the samples are passed on at the end.
         with contextlib.suppress(RuntimeError), _signals.all_blocked():
@@ -38,6 +43,10 @@ class WatchThread:
         self._on_sample = None
         self.pass_on_warnings()
 
+    def look_for_trackers(self) -> None:
+        if self._trackers:
+            self._trackers.look()
+
     def pass_on_warnings(self) -> None:
         while text := _native.watch_warning(self._handle):
             warn(text.decode(errors="replace"))
@@ -49,6 +58,7 @@ class WatchThread:
             if is_last:
                 return
             self.pass_on_warnings()
+            self.look_for_trackers()
             _torch.keep_reporting()
             self._finishing.wait(0.02 if self._on_sample else 0.25)
 

@@ -18,7 +18,12 @@ enum class MessageKind : std::uint32_t {
   SampleReply,
   WatcherReply,
   StartStopRequest,
-  BlockError
+  BlockError,
+  // The rest are lists of NAME=VALUE. See send_texts().
+  // A recorder's options that a watch must respect. It comes before the first SampleReply.
+  RecorderSettings,
+  // The job's name, tags and setup. A recorder that sent no RecorderSettings is too old for it.
+  Labels
 };
 
 struct MessageHeader {

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "model/format.hpp"
+#include "model/text.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
 
@@ -128,6 +129,23 @@ bool send_packet(int socket, MessageHeader header, std::string_view body, int at
     std::memcpy(CMSG_DATA(control), &attached, sizeof attached);
   }
   return sendmsg(socket, &socket_message.message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+void send_texts(int socket, MessageKind kind, const std::vector<std::string>& texts) {
+  std::string body;
+  for (const std::string& text : texts) {
+    if (body.size() + text.size() >= kLargestBody)
+      send_packet(socket, {.kind = kind}, std::exchange(body, {}));
+    body.append(text, 0, kLargestBody - 1).push_back('\0');
+  }
+  send_packet(socket, {.kind = kind}, body);
+}
+
+std::optional<std::vector<std::string>> Packet::texts(MessageKind kind) const {
+  if (header.version != kProtocolVersion || header.kind != kind) return std::nullopt;
+  std::vector<std::string> found;
+  for (std::string_view rest = body; !rest.empty();) found.emplace_back(take_until(rest, '\0'));
+  return found;
 }
 
 }  // namespace rv::channel

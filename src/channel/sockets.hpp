@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "channel/messages.hpp"
 #include "os/file.hpp"
@@ -56,6 +57,9 @@ struct Packet {
     std::memcpy(&message, body.data(), sizeof message);
     return message;
   }
+
+  // What send_texts() sent. Empty for a packet of another kind.
+  std::optional<std::vector<std::string>> texts(MessageKind kind) const;
 };
 
 // Empty if nothing is waiting. `has_closed` is set if nothing more will come.
@@ -64,6 +68,9 @@ std::optional<Packet> receive(int socket, bool& has_closed);
 std::optional<Packet> await_packet(int socket, Nanos deadline);
 
 bool send_packet(int socket, MessageHeader header, std::string_view body, int attached = -1);
+
+// Uses as many packets as the texts need, and at least one. No text may hold a NUL.
+void send_texts(int socket, MessageKind kind, const std::vector<std::string>& texts);
 
 template <class Message>
 bool send(int socket, const Message& message, int attached = -1) {

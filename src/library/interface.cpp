@@ -25,21 +25,12 @@ struct runvitals_watch : rv::library::Watch {
   using Watch::Watch;
 };
 
-struct runvitals_summary {
-  explicit runvitals_summary(rv::Run part) : run(std::move(part)), figures(rv::summarize(run)) {}
-
-  rv::Run run;
-  rv::Summary figures;
-};
+struct runvitals_summary : rv::library::SummarizedRun {};
 // NOLINTEND(readability-identifier-naming)
 
 namespace rv::library {
 namespace {
 
-constexpr auto kWatchOptions = std::to_array<std::string_view>(
-    {"output", "interval", "pid", "gpus", "duration", "stack_rate", "max_size", "tensorboard",
-     "tensorboard_axis", "aggregate_csv", "log_every", "hang_after", "status_file", "prometheus",
-     "prometheus_file", "otlp"});
 constexpr auto kSnapshotOptions = std::to_array<std::string_view>({"pid", "gpus"});
 constexpr auto kLoadOptions = std::to_array<std::string_view>({"attempt", "since", "until"});
 
@@ -79,6 +70,15 @@ RunQuery query_for(const char* run, const Options& options) {
     if (query.attempt < 1) throw UsageError(format("attempts count from 1; '{}' is none", value));
   }
   return query;
+}
+
+const Run& recording_of(const SummarizedRun& summary) {
+  if (summary.is_temporary && summary.run.recordings.front().path.segments().empty()) {
+    throw UsageError(
+        "this watch kept only its summary. Ask for samples or a report before it stops, or leave "
+        "out keep.");
+  }
+  return summary.run;
 }
 
 std::string samples_as_csv(const Run& run) {
@@ -142,7 +142,7 @@ char* runvitals_snapshot(const char* const* options) {
 
 int runvitals_watch_accepts(const char* const* options) {
   guarded([&] {
-    const Options wanted = read_options(options, kWatchOptions);
+    const Options wanted = WatchOptions::read(options).values;
     if (wanted.empty() || rv::recording_is_disabled()) return;
     WatcherProcess(rv::channel::kToCheckOptions, wanted).end();
   });
@@ -150,7 +150,7 @@ int runvitals_watch_accepts(const char* const* options) {
 }
 
 runvitals_watch* runvitals_watch_start(const char* const* options) {
-  return guarded([&] { return new runvitals_watch(read_options(options, kWatchOptions)); });
+  return guarded([&] { return new runvitals_watch(WatchOptions::read(options)); });
 }
 
 void runvitals_watch_stop(runvitals_watch* watch) {
@@ -159,6 +159,10 @@ void runvitals_watch_stop(runvitals_watch* watch) {
 
 void runvitals_watch_note_error(runvitals_watch* watch, const char* traceback) {
   if (watch != nullptr && traceback != nullptr) guarded([&] { watch->note_error(traceback); });
+}
+
+void runvitals_watch_note_setup(runvitals_watch* watch, const char* entry) {
+  if (watch != nullptr && entry != nullptr) guarded([&] { watch->note_setup(entry); });
 }
 
 void runvitals_watch_free(runvitals_watch* watch) {
@@ -190,14 +194,15 @@ char* runvitals_watch_sample(runvitals_watch* watch) {
 
 runvitals_summary* runvitals_watch_summary(runvitals_watch* watch) {
   return guarded([&] {
-    auto part = watch == nullptr ? std::nullopt : watch->recorded_part();
-    return part ? new runvitals_summary(std::move(*part)) : nullptr;
+    auto part = watch == nullptr ? std::nullopt : watch->summary();
+    return part ? new runvitals_summary{std::move(*part)} : nullptr;
   });
 }
 
 runvitals_summary* runvitals_load(const char* run, const char* const* options) {
   return guarded([&] {
-    return new runvitals_summary(rv::open_run(query_for(run, read_options(options, kLoadOptions))));
+    return new runvitals_summary{
+        SummarizedRun(rv::open_run(query_for(run, read_options(options, kLoadOptions))))};
   });
 }
 
@@ -207,9 +212,9 @@ char* runvitals_summary_render(const runvitals_summary* summary, const char* for
     if (summary == nullptr) throw rv::UsageError("there is no summary to render");
     if (name == "json") return copy_of(rv::summary_as_json(summary->figures));
     if (name == "text") return copy_of(rv::summary_as_text(summary->figures));
-    if (name == "csv") return copy_of(samples_as_csv(summary->run));
-    if (name == "html") return copy_of(rv::report_as_html(summary->run));
-    if (name == "thread-profile") return copy_of(thread_as_speedscope(summary->run));
+    if (name == "csv") return copy_of(samples_as_csv(recording_of(*summary)));
+    if (name == "html") return copy_of(rv::report_as_html(recording_of(*summary)));
+    if (name == "thread-profile") return copy_of(thread_as_speedscope(recording_of(*summary)));
     throw rv::UsageError(
         rv::format("'{}' is not a form; give json, text, csv, html or thread-profile", name));
   });
@@ -220,7 +225,7 @@ char* runvitals_summary_call_tree(const runvitals_summary* summary, const char* 
   return guarded([&] {
     if (summary == nullptr) throw rv::UsageError("there is no summary to render");
     const auto functions = parse_callers(callers == nullptr ? "" : callers);
-    return copy_of(rv::call_tree_as_html(profile_of_this_thread(summary->run), functions,
+    return copy_of(rv::call_tree_as_html(profile_of_this_thread(recording_of(*summary)), functions,
                                          hidden_folder == nullptr ? "" : hidden_folder));
   });
 }

@@ -4,6 +4,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "model/observations/labels.hpp"
 
 namespace rv::library {
 
@@ -12,5 +15,20 @@ using Options = std::map<std::string, std::string>;
 
 // Reads "name=value" strings up to a null. Throws UsageError for a name that is not `known`.
 Options read_options(const char* const* entries, std::span<const std::string_view> known);
+
+// What a watch asks of its recorder.
+struct WatchOptions {
+  Options values;  // The program checks these.
+  Labels labels;
+  bool keeps_run = true;
+  std::vector<std::string> flags;  // Further arguments for the program.
+
+  // Throws UsageError.
+  static WatchOptions read(const char* const* entries);
+  // As "name=NAME" and "tag=KEY=VALUE".
+  std::vector<std::string> labels_as_texts() const;
+
+  bool operator==(const WatchOptions&) const = default;
+};
 
 }  // namespace rv::library

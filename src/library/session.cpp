@@ -20,8 +20,12 @@ SamplePosition position_of(const channel::SampleReply& reply) {
 
 }  // namespace
 
-Session::Session(const Options& options) {
-  watcher_.emplace(channel::kToRecord, options);
+Session::Session(const WatchOptions& options) {
+  std::vector<std::string> flags = options.flags;
+  for (const std::string& label : options.labels_as_texts()) flags.push_back("--" + label);
+  if (!options.keeps_run)
+    flags.push_back("--temporary-run=" + temporary_run_.emplace().directory());
+  watcher_.emplace(channel::kToRecord, options.values, flags);
   socket_ = watcher_->take_request_socket();
   look_for_recorders();
   watcher_->begin();
@@ -56,6 +60,13 @@ std::optional<channel::Packet> Session::ask(Nanos timeout) {
   if (!channel::send(socket, channel::SampleRequest{++requests_})) return std::nullopt;
   const Nanos deadline = monotonic_now() + timeout;
   while (auto packet = channel::await_packet(socket, deadline)) {
+    if (const auto settings = packet->texts(channel::MessageKind::RecorderSettings)) {
+      has_sent_settings_ = true;
+      for (std::string_view setting : *settings) {
+        const std::string name(take_until(setting, '='));
+        settings_[name] = setting;
+      }
+    }
     const auto reply = packet->as<channel::SampleReply>();
     if (!reply || reply->number != requests_) continue;
     is_unanswered_ = false;
@@ -75,6 +86,11 @@ void Session::send_error(std::string_view traceback) {
   traceback.remove_prefix(traceback.size() - std::min(traceback.size(), message->text.size() - 1));
   channel::put_text(message->text, traceback);
   channel::send(socket_.get(), *message);
+}
+
+bool Session::send_labels(const std::vector<std::string>& labels) {
+  if (has_sent_settings_) channel::send_texts(socket_.get(), channel::MessageKind::Labels, labels);
+  return has_sent_settings_;
 }
 
 void Session::end() {

@@ -1,14 +1,12 @@
 #include "library/watch.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "library/beside_wrapper.hpp"
 #include "library/recorder_connections.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
-#include "model/text.hpp"
 #include "os/clock.hpp"
 
 namespace rv::library {
@@ -26,12 +24,13 @@ class Sessions {
     return current.compare_exchange_strong(seen, made.get()) ? *made.release() : *seen;
   }
 
-  // A watch with no options shares any recorder of this process. A watch with options shares only
-  // one that has the same options.
-  std::shared_ptr<Session> enter(const Options& options, bool& is_new) {
+  // A watch with no options shares any recorder of this process whose run is kept. A watch with
+  // options shares only one that has the same options.
+  std::shared_ptr<Session> enter(const WatchOptions& options, bool& is_new) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return !entry.options.contains("pid") && (options.empty() || options == entry.options);
+      return !entry.options.values.contains("pid") &&
+             (options == entry.options || (options == WatchOptions{} && entry.options.keeps_run));
     });
     is_new = found == entries_.end();
     Entry& entry =
@@ -51,7 +50,7 @@ class Sessions {
 
  private:
   struct Entry {
-    Options options;
+    WatchOptions options;
     std::shared_ptr<Session> session;
     int watches = 0;
   };
@@ -85,24 +84,28 @@ std::optional<std::string> take_first(std::deque<std::string>& texts) {
 
 }  // namespace
 
-Watch::Watch(const Options& options) {
-  Options wanted = options;
-  if (wanted.contains("pid") && wanted["pid"] == std::to_string(getpid())) wanted.erase("pid");
+Watch::Watch(const WatchOptions& options) {
   try {
-    if (!recording_is_disabled()) start(wanted);
+    if (recording_is_disabled()) return;
+    if (Fd wrapper = options.values.contains("pid") ? Fd() : connect_to_wrapper()) {
+      join_wrapper(std::move(wrapper), options);
+    } else {
+      start_recorder(options);
+    }
   } catch (const UsageError&) {
     throw;
   } catch (const std::exception& error) {
     warn(format("nothing is recorded: {}", error.what()));
   }
-  if (session_ && wanted.contains("log_every")) log_every_ = parse_duration(wanted["log_every"]);
-  if (session_ && session_->path().attempt != 0) path_ = session_->path();
+  if (!session_) return;
+  if (options.values.contains("log_every"))
+    log_every_ = parse_duration(options.values.at("log_every"));
+  if (session_->path().attempt != 0) path_ = session_->path();
+  is_temporary_ = session_->is_temporary();
+  if (directory_.empty() && path_ && !is_temporary_) directory_ = path_->directory;
 }
 
-void Watch::start(const Options& options) {
-  if (Fd wrapper = options.contains("pid") ? Fd() : connect_to_wrapper()) {
-    return join_wrapper(std::move(wrapper), options);
-  }
+void Watch::start_recorder(const WatchOptions& options) {
   bool is_new = false;
   session_ = Sessions::of_this_process().enter(options, is_new);
   const SamplePosition entry = is_new ? SamplePosition{0, session_->first().ring_position}
@@ -111,27 +114,39 @@ void Watch::start(const Options& options) {
   next_position_ = entry.ring_position;
 }
 
-void Watch::join_wrapper(Fd wrapper, const Options& options) {
-  if (!options.empty()) WatcherProcess(channel::kToCheckOptions, options).end();
+void Watch::join_wrapper(Fd wrapper, const WatchOptions& options) {
+  if (!options.values.empty()) WatcherProcess(channel::kToCheckOptions, options.values).end();
   session_ = std::make_shared<Session>(std::move(wrapper));
   begin_ = session_->first().time;
   next_position_ = session_->first().ring_position;
-  std::vector<std::string> ignored;
-  for (const auto& [name, value] : options) {
-    // This option is not ignored: it still limits how often samples are passed on.
-    if (name == "log_every") continue;
-    if (name != "interval" || parse_duration(value) != session_->interval())
-      ignored.push_back(name);
+
+  const auto own = options_beside(*session_, options);
+  // A watch with an output of its own is another run. Any other is a part of the wrapper's.
+  if (!own || !own->values.contains("output")) {
+    directory_ = session_->path().directory;
+    if (options.labels != Labels{} && !session_->send_labels(options.labels_as_texts()))
+      warn(
+          "`runvitals record` is too old to take the name and tags. Install the same version of "
+          "both.");
   }
-  if (ignored.empty()) return;
-  warn(
-      format("`runvitals record` is already recording this job in {}, so the watch joins it and "
-             "ignores {}. Give such options to that command.",
-             session_->path().directory, join(ignored, ", ")));
+  if (!own) return;
+  const std::shared_ptr<Session> joined = session_;
+  try {
+    start_recorder(*own);
+    wrapper_ = joined;
+  } catch (const std::exception& error) {
+    warn(format(
+        "the watch's options have no effect, but `runvitals record` still records the job: {}",
+        error.what()));
+  }
 }
 
 void Watch::note_error(std::string_view traceback) {
-  if (const auto session = running_session()) session->send_error(traceback);
+  for (const auto& session : all_sessions()) session->send_error(traceback);
+}
+
+void Watch::note_setup(const std::string& entry) {
+  for (const auto& session : all_sessions()) session->send_labels({entry});
 }
 
 void Watch::stop() {
@@ -148,8 +163,15 @@ void Watch::stop() {
     exit = ask(*session).value_or(SamplePosition{monotonic_now(), ring.newest()});
   }
   for (const std::string& text : session->take_warnings()) warn(text);
+  std::optional<SummarizedRun> last_summary;
+  try {
+    if (is_temporary_ && path_) last_summary = summarize_until(exit.time);
+  } catch (const std::exception& error) {
+    warn(format("cannot read the recording: {}", error.what()));
+  }
 
   const std::scoped_lock lock(mutex_);
+  last_summary_ = std::move(last_summary);
   end_ = exit.time;
   last_sample_ = ring.at(exit.ring_position);
   if (log_every_ > 0) next_position_ = std::max(next_position_, exit.ring_position);
@@ -157,6 +179,15 @@ void Watch::stop() {
     unread_samples_.push_back(std::move(*sample));
   }
   session_.reset();
+  wrapper_.reset();
+}
+
+std::vector<std::shared_ptr<Session>> Watch::all_sessions() {
+  if (is_inherited()) return {};
+  const std::scoped_lock lock(mutex_);
+  std::vector sessions{session_, wrapper_};
+  std::erase(sessions, nullptr);
+  return sessions;
 }
 
 std::shared_ptr<Session> Watch::running_session() {
@@ -178,7 +209,7 @@ void Watch::warn(const std::string& text) {
 }
 
 std::optional<std::string> Watch::path() const {
-  return path_ ? std::optional(path_->directory) : std::nullopt;
+  return directory_.empty() ? std::nullopt : std::optional(directory_);
 }
 
 std::optional<std::string> Watch::next_warning() {
@@ -215,14 +246,23 @@ std::optional<std::string> Watch::sample() {
   return sampled ? session->ring().at(sampled->ring_position) : std::nullopt;
 }
 
-std::optional<Run> Watch::recorded_part() {
+std::optional<SummarizedRun> Watch::summary() {
   if (!path_ || is_inherited()) return std::nullopt;
+  // Holding the session keeps a temporary run in place while it is read.
   const auto session = running_session();
   const auto now = session ? ask(*session) : std::nullopt;
+  std::unique_lock lock(mutex_);
+  if (is_temporary_ && !session_) return last_summary_;
+  const Nanos end = now ? std::min(now->time, end_) : end_;
+  lock.unlock();
+  return summarize_until(end);
+}
+
+SummarizedRun Watch::summarize_until(Nanos end) const {
   Run run = open_run(*path_);
-  const std::scoped_lock lock(mutex_);
-  run.recordings.front().window = {begin_, now ? std::min(now->time, end_) : end_};
-  return run;
+  run.directory = directory_;
+  run.recordings.front().window = {begin_, end};
+  return SummarizedRun(std::move(run), !is_temporary_);
 }
 
 }  // namespace rv::library

@@ -82,7 +82,8 @@ std::string with_option_names(std::string text, const Options& options) {
 
 }  // namespace
 
-WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
+WatcherProcess::WatcherProcess(const char* purpose, const Options& options,
+                               const std::vector<std::string>& flags) {
   std::vector<std::string> arguments{channel::kWatcherName, "watcher"};
   std::string root = std::to_string(getpid());
   for (const auto& [name, value] : options) {
@@ -95,6 +96,7 @@ WatcherProcess::WatcherProcess(const char* purpose, const Options& options) {
       arguments.insert(arguments.end(), {flag_for(name), value});
     }
   }
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
   arguments.insert(arguments.end(), {"--", purpose, root});
   {
     const Fd nothing = above_reserved_fds(Fd(open("/dev/null", O_RDWR | O_CLOEXEC)));

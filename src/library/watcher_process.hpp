@@ -14,7 +14,8 @@ class WatcherProcess {
  public:
   // `purpose` is one of those in channel/messages.hpp. Returns once the program has accepted the
   // options. Throws UsageError if it rejects them, and Error for any other failure.
-  WatcherProcess(const char* purpose, const Options& options);
+  WatcherProcess(const char* purpose, const Options& options,
+                 const std::vector<std::string>& flags = {});
   WatcherProcess(const WatcherProcess&) = delete;
   ~WatcherProcess() { end(); }
 

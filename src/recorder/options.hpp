@@ -37,6 +37,7 @@ struct RecorderOptions {
   std::string injected_folder;
   std::vector<std::string> notices;  // What could not be set up before the recording began.
   Nanos hang_after = kDefaultHangAfter;
+  std::vector<std::string> live_outputs;  // What the follower writes, as a watch's NAME=VALUE.
 
   // An error's message often quotes arguments.
   bool stores_no_messages() const { return hides_errors || hides_arguments; }

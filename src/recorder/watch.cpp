@@ -85,6 +85,19 @@ int record(int root, const RecorderOptions& options, SharedJobState& job_state,
   return recorder.run({kOwnerSocket, end}) ? 0 : 1;
 }
 
+// PyTorch's names for devices that are not NVIDIA's, and the usual ways to say "no GPU".
+bool names_no_gpu(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"none", "-1", "cpu", "meta", "mps", "xpu", "xla", "hpu", "npu", "mtia"});
+  return std::ranges::count(kNames, name.substr(0, name.find(':'))) != 0;
+}
+
+// Whether the name could be a GPU's on another machine.
+bool could_name_gpu(std::string_view name) {
+  if (const auto index = cuda_index_in(name)) return *index < channel::kMostGpus;
+  return name.starts_with("gpu-") || name.starts_with("mig-") || std::ranges::count(name, '-') == 4;
+}
+
 [[noreturn]] void refuse_gpu(std::string_view name, const GpuSurvey& survey,
                              const CudaNumbering& numbering) {
   std::vector<std::string> known;
@@ -106,9 +119,7 @@ GpuSelection resolve_job_gpus(const std::string& names, int root) {
   std::string_view rest = spaced;
   for (auto name = take_word(rest); !name.empty(); name = take_word(rest)) {
     if (name == "auto") return {};
-    if (name != "none" && name != "cpu" && name != "-1" && !name.starts_with("cpu:")) {
-      wanted.push_back(name);
-    }
+    if (!names_no_gpu(name)) wanted.push_back(name);
   }
   if (wanted.empty()) return {.mode = GpuSelection::Mode::None};
 
@@ -119,6 +130,10 @@ GpuSelection resolve_job_gpus(const std::string& names, int root) {
   const CudaNumbering numbering = cuda_numbering(survey.devices, environment);
   GpuSelection selection{.mode = GpuSelection::Mode::Named};
   for (const std::string_view name : wanted) {
+    // A script that was written for GPUs must also run where it has none.
+    const std::size_t known =
+        cuda_index_in(name) ? numbering.devices.size() : survey.devices.size();
+    if (known == 0 && could_name_gpu(name)) continue;
     const auto found =
         name == "all" ? numbering.devices : find_job_gpus(survey.devices, name, environment);
     if (found.empty() && name != "all") refuse_gpu(name, survey, numbering);

@@ -10,7 +10,7 @@
 namespace rv {
 
 // Reads the library's choice of GPUs, which uses the CUDA numbering of process `root`. Throws
-// UsageError if it names one that does not exist.
+// UsageError if it names one that does not exist, unless the job has no GPU at all.
 GpuSelection resolve_job_gpus(const std::string& names, int root);
 
 // Records `root` from the owner's first StartStopRequest until its second, or until the owner dies.

@@ -1,12 +1,13 @@
-"""What each example of docs/migration.md must give, with two simulated GPUs and with none."""
+"""What each example of docs/migration.md must give, in each way of running it."""
 
 import json
 import os
 import re
+import sys
 import sysconfig
 
 from gpu_sim import GpuSim
-from harness import GIB, JOBS, ROOT, python
+from harness import GIB, JOBS, PACKAGES, PROGRAM, ROOT, python
 from offline import OFFLINE
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -14,20 +15,23 @@ EXAMPLES = ROOT / "examples"
 
 
 class Examples:
-    """Runs them with another Python's runvitals, and this one's frameworks."""
+    """Runs them with some Python's runvitals, and this one's frameworks."""
 
-    def __init__(self, rv, interpreter, has_gpus):
-        self.rv, self.interpreter, self.has_gpus = rv, interpreter, has_gpus
-        self.env = dict(OFFLINE)
+    def __init__(self, rv, interpreter, has_gpus, is_wrapped=False, is_disabled=False):
+        self.rv, self.is_disabled = rv, is_disabled
+        self.has_gpus = has_gpus and not is_disabled  # Whether there should be figures of them.
+        self.command = [PROGRAM, "record", "-q"] * is_wrapped + [interpreter]
+        self.env = {**OFFLINE, "RUNVITALS_DISABLE": str(int(is_disabled))}
         if has_gpus:
             sim = GpuSim.create(rv.folder / "sim")
             sim.add_gpu(utilization=80, memory_unlisted=8 * GIB)
             sim.add_gpu(utilization=10, memory_unlisted=2 * GIB)
             self.env |= sim.environment
-        self.env["PYTHONPATH"] = f"{sysconfig.get_path('purelib')}{os.pathsep}{JOBS.parent}"
+        packages = PACKAGES if interpreter == sys.executable else sysconfig.get_path("purelib")
+        self.env["PYTHONPATH"] = f"{packages}{os.pathsep}{JOBS.parent}"
 
     def run(self, *arguments):
-        process = self.rv.spawn(self.interpreter, *arguments, env=self.env)
+        process = self.rv.spawn(*self.command, *arguments, env=self.env)
         output, errors = process.communicate()
         assert process.returncode == 0, errors
         assert "MonitoringWarning" not in errors
@@ -35,8 +39,10 @@ class Examples:
 
 
 def memory_of_a_block(examples):
-    devices = ["cuda:1"] if examples.has_gpus else []
-    printed, logged = examples.run(EXAMPLES / "memory_of_a_block.py", *devices)
+    printed, logged = examples.run(EXAMPLES / "memory_of_a_block.py", "cuda:1")
+    if examples.is_disabled:
+        assert (printed, logged) == ("CPU memory was not measured\n", "")
+        return
     cpu, *gpus = printed.splitlines()
     initial, mean, final, peak = map(int, re.findall(r"\d+", cpu))
     assert max(initial, final) < mean < peak
@@ -59,6 +65,9 @@ def peaks_of_a_process(examples):
     """
     command = python(on_gpu) if examples.has_gpus else []
     peaks = json.loads(examples.run(EXAMPLES / "peaks_of_a_process.py", *command)[0])
+    if examples.is_disabled:
+        assert set(peaks.values()) == {None}
+        return
     assert peaks["cpu_percent"] > 0
     assert 128 <= peaks["memory_mb"] < 160
     expected = (60, 3072) if examples.has_gpus else (None, None)
@@ -69,6 +78,10 @@ def tensorboard_and_csv(examples):
     table = json.loads(examples.run(EXAMPLES / "tensorboard_and_csv.py")[0])
     figures = {gpu: (row["Load_Percent"], row["MaxMemUtil_Percent"]) for gpu, row in table.items()}
     assert figures == ({"GPU0": (80, 25), "GPU1": (10, 6.25)} if examples.has_gpus else {})
+    written = [(examples.rv.folder / name).exists() for name in ("logs", "outputs")]
+    assert written == [not examples.is_disabled] * 2
+    if examples.is_disabled:
+        return
     tags = EventAccumulator(str(examples.rv.folder / "logs/runvitals")).Reload().Tags()["scalars"]
     assert {"CPU/Load_Percent", "CPU/MemUtil_Percent"} <= set(tags)
     assert ("GPU1/Load_Percent" in tags) == examples.has_gpus
@@ -76,7 +89,7 @@ def tensorboard_and_csv(examples):
 
 def ignite_gpu_info(examples):
     summary, bar = examples.run(EXAMPLES / "ignite_gpu_info.py")
-    assert "200 steps" in summary
+    assert ("nothing was recorded" if examples.is_disabled else "200 steps") in summary
     shown = set(re.findall(r"gpu:(\d \w+)\(%\)=(\d+)", bar))
     expected = {("0 mem", "25"), ("0 util", "80"), ("1 mem", "6"), ("1 util", "10")}
     assert shown == (expected if examples.has_gpus else set())
@@ -89,9 +102,15 @@ def streamlit_panel(examples):
         app = AppTest.from_file({str(EXAMPLES / "streamlit_panel.py")!r}).run(timeout=120)
         assert not app.exception, app.exception
         charts = app.sidebar.get("vega_lite_chart")
-        print(json.dumps([len(charts), app.get("html")[0].proto.body, app.json[-1].value]))
+        trees = [tree.proto.body for tree in app.get("html")]
+        print(json.dumps([len(charts), trees, [one.value for one in app.json]]))
     """
-    charts, calls, state = json.loads(examples.run(*python(code)[1:])[0])
+    charts, trees, (result, *states) = json.loads(examples.run(*python(code)[1:])[0])
+    assert "Mary" in json.loads(result)
+    if examples.is_disabled:
+        assert (charts, trees, states) == (0, [], [])
+        return
+    (calls,), (state,) = trees, states
     assert charts == examples.has_gpus
     assert all(name in calls for name in ("analyse", "load_model", "attend"))
     assert "When Mary" in json.loads(state)["prompt"]

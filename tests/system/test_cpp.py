@@ -30,7 +30,7 @@ def test_another_project_finds_the_package_and_records_itself(rv, prefix):
     assert phases(rv.summary())["gradient"]["count"] == 20
 
     joined = rv.run("record", "-q", "-o", "outer", program)
-    assert "ignores interval" in joined.stderr
+    assert "runvitals:" not in joined.stderr
     assert rv.summary("outer")["steps"]["count"] == 20
 
     (prefix / "bin/runvitals").unlink()

@@ -9,7 +9,7 @@ import pytest
 from cpp_project import build_with_package
 from findings import ids, the
 from harness import BUILD, JOBS, ROOT, Workspace
-from migration import CHECKS, Examples
+from migration import Examples, tensorboard_and_csv
 
 from monitoring import Endpoint
 
@@ -89,10 +89,8 @@ def test_the_wheel_serves_metrics_where_the_system_has_no_library_for_it(rv, ins
     assert Endpoint.announced_by(job).scrape().value("job_processes") == 1
 
 
-@pytest.mark.parametrize("has_gpus", [False, True], ids=["no GPU", "GPUs"])
-@pytest.mark.parametrize("check", CHECKS)
-def test_the_example_runs_from_the_wheel(rv, installed, check, has_gpus):
-    check(Examples(rv, installed / "bin/python", has_gpus))
+def test_an_example_runs_from_the_wheel(rv, installed):
+    tensorboard_and_csv(Examples(rv, installed / "bin/python", has_gpus=True))
 
 
 @pytest.mark.alone

@@ -292,17 +292,6 @@ def test_a_watcher_is_not_taken_for_the_job_before_its_exec(rv):
     assert (counted, pids_in(rv.summary("outer"))) == (1, [pid])
 
 
-def test_joining_names_the_options_that_it_ignores(rv):
-    code = """
-        with runvitals.watch("mine", interval="100ms", tensorboard="logs") as run:
-            tell(run.path.name)
-    """
-    name, said = ask(rv, code, wrapped=True, warns=True)
-    assert name == "outer"
-    assert "ignores output, tensorboard." in said
-    assert said.startswith("<string>:")
-
-
 @pytest.mark.parametrize("how", ["enabled=False", ""])
 def test_a_disabled_watch_does_nothing(rv, how):
     code = f"""
@@ -314,6 +303,81 @@ def test_a_disabled_watch_does_nothing(rv, how):
     told = ask(rv, code, env={} if how else {"RUNVITALS_DISABLE": "1"})
     assert told == [{}, {}, {}, None, "runvitals: nothing was recorded."]
     assert not list(rv.folder.iterdir())
+
+
+def test_an_empty_summary_can_be_read_like_a_real_one(rv):
+    code = """
+        import pickle
+        def read(real, empty):
+            if isinstance(real, dict):
+                assert empty == {}, real
+                return {key: wrong for key in real if (wrong := read(real[key], empty[key]))}
+            return None if empty in ([[]] if isinstance(real, list) else [None, {}]) else [empty]
+
+        with runvitals.watch() as run:
+            runvitals.step(), runvitals.step()
+        off = runvitals.watch(enabled=False)
+        empty = off.summary()
+        forms = empty, empty.to_dict(), pickle.loads(pickle.dumps(empty))
+        tell([read(run.summary().to_dict(), form) for form in forms],
+             empty["metrics"]["memory_bytes"]["max"], off.latest()["memory_bytes"],
+             bool(empty), "gpus" in empty, empty.get("gpus", 1))
+    """
+    assert ask(rv, code) == [[{}] * 3, None, None, False, False, 1]
+
+
+def test_a_gpu_that_is_named_on_a_host_with_none_is_left_out(rv):
+    code = """
+        names = "cuda", "cuda:0", [0, 1], "mps", "GPU-5e3c"
+        def gpus_of(name):
+            with runvitals.watch(gpus=name, stack_rate=0) as run:
+                return run.summary()["gpus"], run.latest()["processes"]
+        tell(*map(gpus_of, names), runvitals.snapshot(gpus="cuda")["processes"])
+    """
+    assert ask(rv, code) == [[[], 1]] * 5 + [1]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_watch_can_keep_only_its_summary(rv, wrapped):
+    code = """
+        with runvitals.watch(keep=False, interval="1h") as run:
+            runvitals.step()
+            page = run.report()
+            with runvitals.watch() as kept:
+                pass
+        try:
+            run.report()
+        except ValueError as error:
+            tell(run.summary(), str(run.summary()), run.path and run.path.name, bool(page.html),
+                 str(error), os.listdir("tmp"), kept.summary()["directory"])
+    """
+    (rv.folder / "tmp").mkdir()
+    told = ask(rv, code, wrapped=wrapped, env={"TMPDIR": str(rv.folder / "tmp")})
+    summary, text, path, has_page, error, left, kept = told
+    assert (summary["steps"]["count"], has_page, left) == (1, True, [])
+    assert (path, "Run:" in text) == (("outer", True) if wrapped else (None, False))
+    assert "kept only its summary" in error
+    assert [str(file.parent) for file in rv.folder.rglob("*.vitals")] == [kept]
+    assert len(list(rv.folder.rglob("report.html"))) == wrapped
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_run_that_is_not_kept_is_removed_when_the_job_is_killed(rv, has_ended):
+    code = f"""
+        import subprocess
+        other = subprocess.Popen("cat", stdin=subprocess.PIPE)
+        run = runvitals.watch(keep=False, pid=other.pid).start()
+        if {has_ended}:
+            other.communicate()
+            until(lambda: run.summary()["state"] == "finished")
+        tell()
+        input()
+    """
+    process = rv.spawn(*job(code), env={"TMPDIR": str(rv.folder)})
+    hear(process)
+    assert list(rv.folder.rglob("*.vitals"))
+    process.kill()
+    wait_until(lambda: not list(rv.folder.iterdir()))
 
 
 def test_wrong_arguments_raise_at_once(rv):
@@ -329,6 +393,13 @@ def test_wrong_arguments_raise_at_once(rv):
         "watch(pid=-1)": "ValueError",
         "watch(gpus=1.5)": "TypeError: 1.5 does not name a GPU",
         "watch(gpus='cuda:99')": "ValueError: there is no GPU 'cuda:99'",
+        "watch(gpus='cdua')": "ValueError: there is no GPU 'cdua'",
+        "watch('a', keep=False)": "ValueError: output names a directory",
+        "watch(name=3)": "TypeError: name must be text",
+        "watch(name='x' * 2000)": "ValueError: the name has 2000 bytes",
+        "watch(tags=['a=b'])": "TypeError: tags must be a mapping",
+        "watch(tags={'a=b': 1})": "ValueError: 'a=b' cannot be a tag's key",
+        "watch(tags=dict.fromkeys(range(500)))": "ValueError: a run has at most 100 tags",
         "watch(hang_after='x')": "ValueError: hang_after",
         "watch(on_sample=3)": "TypeError: on_sample",
         "watch(tensorboard_axis='x')": "ValueError: tensorboard_axis",

@@ -29,6 +29,7 @@ int record_command(Arguments& arguments) {
     throw UsageError("name the command to run, as in `runvitals record python train.py`");
   if (recording_is_disabled()) return run_unrecorded(command);
   options.outputs.job.command = command;
+  options.recorder.live_outputs = options.outputs.as_watch_options();
   return wrap(command, options.recorder, forwarding, options.follower());
 }
 

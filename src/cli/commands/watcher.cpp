@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
 
 #include "channel/sockets.hpp"
 #include "cli/commands/commands.hpp"
@@ -9,6 +11,7 @@
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/signal_set.hpp"
+#include "os/wait.hpp"
 #include "os/warn.hpp"
 #include "probes/linux/processes/check_processes.hpp"
 #include "probes/linux/processes/proc_parsers.hpp"
@@ -27,11 +30,26 @@ void tell_owner(Outcome outcome, std::string_view text = "") {
   channel::send(channel::kOwnerSocket, reply);
 }
 
+// An owner that stops the watch shuts down only its own direction, and removes the run once it has
+// read it. One that dies closes both.
+void remove_if_owner_dies(const std::string& run) {
+  std::array<pollfd, 1> owner{{{channel::kOwnerSocket, POLLRDHUP}}};
+  while (owner[0].revents == 0) poll_until(owner, kForever);
+  std::error_code ignored;
+  if ((owner[0].revents & POLLHUP) != 0) std::filesystem::remove_all(run, ignored);
+}
+
 void serve(std::vector<std::string> words) {
   Arguments arguments("watcher", "", std::move(words));
   RecordingOptions options(arguments);
   std::optional<std::string> gpus;
   arguments.option("--job-gpus", "LIST", "", [&](const std::string& text) { gpus = text; });
+  arguments.option("--runs-in", "DIR", "",
+                   [](const std::string& folder) { setenv("RUNVITALS_DIR", folder.c_str(), 1); });
+  std::string temporary_run;
+  arguments.option("--temporary-run", "DIR", "", temporary_run);
+  bool hides_alerts = false;
+  arguments.flag("--no-alerts", "", hides_alerts);
   const std::vector<std::string> operands = arguments.parse(2);
   const std::string& purpose = operands.at(0);
   const int pid = parse_positive(operands.at(1), "a process id");
@@ -46,10 +64,13 @@ void serve(std::vector<std::string> words) {
   const auto say_ready = [] { tell_owner(Outcome::Ready); };
   if (purpose == channel::kToRecord) {
     options.quiet = true;
+    options.outputs.prints_alerts = !hides_alerts;
+    if (!temporary_run.empty()) options.recorder.output = temporary_run;
     options.outputs.job = {
         parse_command_line(read_file(format("/proc/{}/cmdline", pid)).value_or("")),
         /*names_outputs=*/true};
     watch(pid, options.recorder, options.follower(), say_ready);
+    if (!temporary_run.empty()) remove_if_owner_dies(temporary_run);
   } else if (purpose == channel::kToTakeSnapshot) {
     tell_owner(Outcome::Ready, take_snapshot(pid, options.recorder, say_ready));
   } else {

@@ -52,12 +52,8 @@ void delete_claims(const std::string& folder) {
   rmdir(folder.c_str());
 }
 
-}  // namespace
-
-bool delete_run(const RunListing& run) {
-  const std::string& directory = run.directory;
-  if (fingerprint_of_run(directory) != run.files)
-    throw Error(format("{} has changed since it was listed, so it is kept", directory));
+// Returns whether nothing else was in the directory.
+bool delete_own_files(const std::string& directory) {
   delete_claims(directory + "/claims");
   for (const std::string& name : entries_of(directory)) {
     const std::string path = format("{}/{}", directory, name);
@@ -70,6 +66,27 @@ bool delete_run(const RunListing& run) {
       throw Error(format("cannot delete {}: {}", path, error_text(errno)));
   }
   return rmdir(directory.c_str()) == 0 || entries_of(directory).empty();
+}
+
+// Watches that needed recorders of their own keep their recordings inside the run that they joined.
+void delete_watches(const std::string& folder) {
+  std::error_code ignored;
+  if (std::filesystem::is_symlink(folder, ignored)) return;
+  for (const std::string& name : entries_of(folder)) {
+    const std::string path = format("{}/{}", folder, name);
+    if (!std::filesystem::is_symlink(path, ignored) && !list_recordings(path).empty())
+      delete_own_files(path);
+  }
+  rmdir(folder.c_str());
+}
+
+}  // namespace
+
+bool delete_run(const RunListing& run) {
+  if (fingerprint_of_run(run.directory) != run.files)
+    throw Error(format("{} has changed since it was listed, so it is kept", run.directory));
+  delete_watches(run.directory + "/watches");
+  return delete_own_files(run.directory);
 }
 
 }  // namespace rv

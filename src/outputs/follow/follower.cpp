@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "os/clock.hpp"
 #include "os/wait.hpp"
@@ -40,7 +41,7 @@ class Follower {
         keeps_aggregates_(Claims(path).claim("aggregates")),
         attempt_(run_.recordings.front(), outputs.monitoring.has_any(), keeps_aggregates_),
         tensorboard_(attempt_, outputs.tensorboard, outputs.job, {outputs.log_every, outputs.axis}),
-        alerts_(run_, outputs.status_file, outputs.job),
+        alerts_(run_, outputs.status_file, outputs.job, outputs.prints_alerts),
         aggregates_(path, outputs.aggregate_csv, outputs.job, keeps_aggregates_),
         metrics_(attempt_, outputs.monitoring) {
     metrics_.try_to_start();
@@ -133,6 +134,24 @@ std::optional<RecordingPath> await_next_attempt(const RecordingPath& ended,
 }
 
 }  // namespace
+
+std::vector<std::string> LiveOutputs::as_watch_options() const {
+  std::vector<std::string> options;
+  const auto add_path = [&](std::string_view name, const std::string& path) {
+    std::error_code ignored;
+    if (!path.empty())
+      options.push_back(format("{}={}", name, std::filesystem::absolute(path, ignored).string()));
+  };
+  add_path("tensorboard", tensorboard);
+  add_path("aggregate_csv", aggregate_csv);
+  add_path("status_file", status_file);
+  add_path("prometheus_file", monitoring.prometheus_file);
+  if (monitoring.prometheus) options.push_back("prometheus=" + monitoring.prometheus->text());
+  // The rest of the URL may hold a password.
+  if (monitoring.otlp)
+    options.push_back(format("otlp={}", monitoring::authority_of(*monitoring.otlp)));
+  return options;
+}
 
 void follow(const RecordingPath& first, const Fd& recorder, const LiveOutputs& outputs) {
   for (std::optional path = first; path;) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "model/time.hpp"
 #include "os/file.hpp"
@@ -19,7 +20,11 @@ struct LiveOutputs {
   TensorBoardAxis axis = TensorBoardAxis::Time;
   monitoring::Options monitoring;
   bool prints_summary = true;
+  bool prints_alerts = true;
   JobText job;
+
+  // Where the outputs go, as the NAME=VALUE that a watch would give for each. Paths are absolute.
+  std::vector<std::string> as_watch_options() const;
 };
 
 // Keeps the outputs current as a recording grows, until `recorder` reaches its end of file. An

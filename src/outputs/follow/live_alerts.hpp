@@ -25,19 +25,20 @@ namespace rv {
 class LiveAlerts {
  public:
   // `status_path` is empty for no status file.
-  LiveAlerts(const Run& run, const std::string& status_path, const JobText& job)
+  LiveAlerts(const Run& run, const std::string& status_path, const JobText& job, bool prints = true)
       : run_(run),
         claims_(run.recordings.front().path),
         status_path_(status_path),
-        status_folder_(OutputFolder::of_file(status_path, job)) {}
+        status_folder_(OutputFolder::of_file(status_path, job)),
+        prints_(prints) {}
 
   void update(const FoldedRecording& own, bool is_last) {
     const Nanos now = monotonic_now();
-    if (!is_last && !own.outline.ending) watch_volumes(own);
+    if (prints_ && !is_last && !own.outline.ending) watch_volumes(own);
     const auto& stalls = own.fold.history().stalls();
     const Nanos long_enough =
         own.outline.header.hang_after + (claims_.is_alone() ? 0 : kTimeForOthersToStall);
-    const bool has_new_stall = !is_last && !stalls.empty() && !stalls.back().is_over &&
+    const bool has_new_stall = prints_ && !is_last && !stalls.empty() && !stalls.back().is_over &&
                                stalls.back().begin != reported_stall_begin_ &&
                                stalls.back().end - stalls.back().begin >= long_enough;
     const auto fullest = fullest_cgroup(own.fold.total());
@@ -63,7 +64,7 @@ class LiveAlerts {
     }
     if (is_memory_line_due) {
       if (has_status) write_status();
-      warn(memory_alert_);
+      if (prints_) warn(memory_alert_);
       memory_line_due_ = now + kMemoryLinePeriod;
       reported_memory_share_ = share;
     }
@@ -138,6 +139,7 @@ class LiveAlerts {
   Claims claims_;
   std::string status_path_;
   OutputFolder status_folder_;
+  bool prints_;
   bool has_warned_ = false;
   std::string summary_text_;
   std::string memory_alert_;

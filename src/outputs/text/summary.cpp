@@ -157,6 +157,7 @@ std::string recorder_notes(const Summary& summary) {
   }
   if (const std::string setup = show_setup(summary.labels.setup); !setup.empty())
     text += paragraph("Setup: ", setup);
+  if (summary.directory.empty()) return text;
   return text + format("Run: {}\n", printable(summary.directory));
 }
 

@@ -32,8 +32,10 @@ void poll_for(const Fd& events, const Fd& socket, std::uint64_t number) {
 
 }  // namespace
 
-LibraryServer::LibraryServer(int listener, int listener_pid, int connected, MarksProbe& marks)
+LibraryServer::LibraryServer(int listener, int listener_pid, int connected, MarksProbe& marks,
+                             std::vector<std::string> settings)
     : marks_(marks),
+      settings_(std::move(settings)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       listener_(listener),
       listener_pid_(listener_pid) {
@@ -91,10 +93,16 @@ void LibraryServer::read(std::uint64_t number, Nanos now, std::vector<Requester>
   bool has_closed = false;
   if (const auto packet = channel::receive(connection.socket.get(), has_closed)) {
     if (const auto request = packet->as<channel::SampleRequest>()) {
-      subscribers_ += std::exchange(connection.is_subscribed, true) ? 0 : 1;
+      if (!std::exchange(connection.is_subscribed, true)) {
+        ++subscribers_;
+        channel::send_texts(connection.socket.get(), channel::MessageKind::RecorderSettings,
+                            settings_);
+      }
       requesters.push_back({number, request->number});
     } else if (const auto error = packet->as<channel::BlockError>()) {
       marks_.add_error(connection.peer.pid, channel::text_of(error->text));
+    } else if (const auto labels = packet->texts(channel::MessageKind::Labels)) {
+      for (const std::string& label : *labels) marks_.add_label(now, label);
     } else if (!accept_marks(connection, *packet)) {
       marks_.notice(now,
                     "A process's steps and phases could not be read. Its runvitals library is "

@@ -19,7 +19,9 @@ class LibraryServer {
 
   // `listener_pid` is the pid in the address of `listener`. `connected` is a socket that is already
   // connected. The server takes ownership of both, and either may be -1.
-  LibraryServer(int listener, int listener_pid, int connected, MarksProbe& marks);
+  // Each watch is sent the `settings`.
+  LibraryServer(int listener, int listener_pid, int connected, MarksProbe& marks,
+                std::vector<std::string> settings = {});
 
   // Readable when handle_events() has work.
   const Fd& poll_fd() const { return events_; }
@@ -44,6 +46,7 @@ class LibraryServer {
   bool accept_marks(Connection& connection, const channel::Packet& packet);
 
   MarksProbe& marks_;
+  std::vector<std::string> settings_;
   Fd events_;
   Fd listener_;
   int listener_pid_;

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "model/error.hpp"
 #include "model/format.hpp"
+#include "model/secrets.hpp"
+#include "model/text.hpp"
 #include "os/clock.hpp"
 
 #include "model/observations/observation.hpp"
@@ -22,9 +25,24 @@ void MarksProbe::note_gone(std::uint64_t sender, Nanos now) {
   if (const auto found = senders_.find(sender); found != senders_.end()) found->second.gone = now;
 }
 
+void MarksProbe::add_label(Nanos now, std::string_view label) {
+  constexpr std::size_t kLongestRunId = 256;
+  const std::string kind(take_until(label, '='));
+  try {
+    if (kind == "name") labels_.set_name(label);
+    if (kind == "tag") labels_.add_tag(label);
+  } catch (const UsageError& error) {
+    next_.notice(now, format("A watch's label was left out: {}.", hide_secrets_in(error.what())));
+  }
+  if ((kind == setup_key::kWandbRun || kind == setup_key::kMlflowRun) &&
+      label.size() <= kLongestRunId)
+    labels_.setup[kind] = hide_secrets_in(std::string(label));
+}
+
 void MarksProbe::read(Nanos now, bool everything, std::span<const JobProcess> processes,
                       std::span<const GpuDevice> devices) {
   read_errors(now, processes);
+  if (labels_ != Labels{}) next_.event(observed(now, kJobSubject, std::exchange(labels_, {})));
   now_ = now;
   allocators_.begin_tick();
   for (auto next = senders_.begin(); next != senders_.end();) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/job_process.hpp"
+#include "model/observations/labels.hpp"
 #include "recorder/marks/allocator_totals.hpp"
 #include "recorder/marks/latest_figures.hpp"
 #include "recorder/marks/marks_reader.hpp"
@@ -27,6 +28,8 @@ class MarksProbe : public RecordSink {
   std::uint64_t add_sender(int pid, MarksReader shared_marks);
   void note_gone(std::uint64_t sender, Nanos now);
   void add_error(int pid, std::string_view traceback) { tracebacks_[pid] = traceback; }
+  // Takes "name=NAME", "tag=KEY=VALUE", or the id of a tracker's run under its setup key.
+  void add_label(Nanos now, std::string_view label);
 
   // Call on each tick, before the GPUs and the job are sampled.
   void read(Nanos now, bool everything, std::span<const JobProcess> processes,
@@ -59,6 +62,7 @@ class MarksProbe : public RecordSink {
   RecordSink& next_;
   bool hides_errors_;
   std::map<int, std::string> tracebacks_;  // By pid, until the next tick.
+  Labels labels_;                          // Until the next tick.
   std::map<std::uint64_t, Sender> senders_;
   std::uint64_t senders_added_ = 0;
   LatestFigures latest_;

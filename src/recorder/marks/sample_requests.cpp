@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "model/format.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
 
@@ -13,6 +14,17 @@ constexpr Nanos kGpuTimeout = 250 * kMillisecond;
 // A request may arrive while the NVIDIA driver is still starting, which can take this long.
 constexpr Nanos kDriverStart = 2 * kSecond;
 constexpr Nanos kDiskTimeout = kSecond;
+
+// A watch's own recorder keeps to these options, and leaves these outputs alone.
+std::vector<std::string> settings_for_watches(const RecorderOptions& options) {
+  std::vector<std::string> settings = options.live_outputs;
+  if (options.is_interval_fixed)
+    settings.push_back(format("interval={:.9f}", to_seconds(options.interval)));
+  if (options.stack_rate) settings.push_back(format("stack_rate={}", *options.stack_rate));
+  if (options.hides_arguments) settings.emplace_back("no_arguments=");
+  if (options.hides_errors) settings.emplace_back("no_error_text=");
+  return settings;
+}
 
 }  // namespace
 
@@ -33,7 +45,8 @@ void SharedRecordingPath::describe_in(channel::SampleReply& reply) const {
   channel::put_text(reply.directory, path_->directory);
 }
 
-SampleRequests::SampleRequests(const Target& target, const RunHeader& header, Sampler& sampler,
+SampleRequests::SampleRequests(const Target& target, const RunHeader& header,
+                               const RecorderOptions& options, Sampler& sampler,
                                RecordingWriter& writer,
                                std::shared_ptr<const SharedRecordingPath> shared_path)
     : began_(header.began),
@@ -42,7 +55,7 @@ SampleRequests::SampleRequests(const Target& target, const RunHeader& header, Sa
       writer_(writer),
       shared_path_(std::move(shared_path)),
       server_(target.listener, target.is_wrapped ? getpid() : target.root, target.requests,
-              sampler.marks()) {}
+              sampler.marks(), settings_for_watches(options)) {}
 
 void SampleRequests::handle_events() {
   const Nanos now = monotonic_now();

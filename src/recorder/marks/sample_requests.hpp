@@ -25,8 +25,9 @@ class SharedRecordingPath {
 // sample, and then waits for it to reach the disk. Regular sampling continues during both waits.
 class SampleRequests {
  public:
-  SampleRequests(const Target& target, const RunHeader& header, Sampler& sampler,
-                 RecordingWriter& writer, std::shared_ptr<const SharedRecordingPath> shared_path);
+  SampleRequests(const Target& target, const RunHeader& header, const RecorderOptions& options,
+                 Sampler& sampler, RecordingWriter& writer,
+                 std::shared_ptr<const SharedRecordingPath> shared_path);
 
   const Fd& poll_fd() const { return server_.poll_fd(); }
   void handle_events();

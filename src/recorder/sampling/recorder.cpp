@@ -57,7 +57,7 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
       restarts_(header, writer_,
                 [this](Nanos now, const Exit& cause) { writer_.begin_next_attempt(now, cause); }),
       sampler_(target, header, options, restarts_),
-      requests_(target, header, sampler_, writer_, shared_path_) {
+      requests_(target, header, options, sampler_, writer_, shared_path_) {
   if (!options.is_interval_fixed) budget_.emplace(options.interval, header.began);
   allow_many_descriptors();
   fcntl(follower_, F_SETFL, O_NONBLOCK);

@@ -348,10 +348,13 @@ def mlflow_with_a_resume():
 
     with mlflow.start_run() as active:
         run_id = active.info.run_id
-        with runvitals.watch(on_sample=SystemMetrics()):
+        with runvitals.watch(on_sample=SystemMetrics()) as first:
             wait_until(lambda: history("system/cpu_utilization_percentage"))
     with runvitals.watch(on_sample=SystemMetrics(run_id, client=client), log_every=10) as run:
         pass
+
+    ids = [one.summary()["setup"].get("mlflow_run_id") for one in (first, run)]
+    assert ids == [run_id, None], ids
 
     own = {}
     for monitor in (CPUMonitor(), GPUMonitor()):

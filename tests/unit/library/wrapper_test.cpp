@@ -28,7 +28,18 @@ TEST(Wrapper, AWatchMovesAndOutlivesItsStop) {
   EXPECT_TRUE(watch.summary().csv().starts_with("time,"));
 }
 
+TEST(Wrapper, AWatchTakesLabelsAndCanKeepOnlyItsSummary) {
+  runvitals::Watch watch(
+      {{"name", "sweep-7"}, {"tag", "a=x=1"}, {"tag", "b=y,2"}, {"keep", "false"}});
+  watch.stop();
+  EXPECT_EQ(watch.path(), "");
+  for (const char* label : {"sweep-7", "x=1", "y,2"})
+    EXPECT_NE(watch.summary().json().find(label), std::string::npos) << label;
+  EXPECT_THROW(watch.summary().csv(), std::invalid_argument);
+}
+
 TEST(Wrapper, WrongCallsThrow) {
+  EXPECT_THROW((void)runvitals::Watch({{"tag", "a"}}), std::invalid_argument);
   EXPECT_THROW((void)runvitals::Watch({{"intreval", "1s"}}), std::invalid_argument);
   EXPECT_THROW((void)runvitals::Watch({{"interval", "0"}}), std::invalid_argument);
   EXPECT_THROW(runvitals::snapshot({{"pid", "x"}}), std::invalid_argument);
