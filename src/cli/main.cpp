@@ -42,7 +42,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"top", "[OPTIONS] [RUN]", "Watch a run in the terminal as it goes.", top_command},
     {"stacks", "[OPTIONS] [RUN | --pid PID]", "Show what each Python thread is doing, or last did.",
      stacks_command},
-    {"compare", "[OPTIONS] RUN RUN", "Show what changed between two runs, and whether it is noise.",
+    {"compare", "[OPTIONS] RUN RUN...", "Show what changed between runs, and whether it is noise.",
      compare_command},
     {"check", "[OPTIONS] [RUN]", "Fail if a run broke a budget or has a finding, for CI.",
      check_command},

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "analysis/pipeline/first_step.hpp"
 #include "analysis/pipeline/summary.hpp"
 #include "library/marks.hpp"
 #include "library/watch.hpp"
@@ -63,7 +64,7 @@ char* text_from(runvitals_watch* watch, Method method) {
 RunQuery query_for(const char* run, const Options& options) {
   RunQuery query{run == nullptr ? "" : run};
   for (const auto& [name, value] : options) {
-    if (name == "since") query.since = parse_duration(value);
+    if (name == "since") parse_since(value, query);
     if (name == "until") query.until = parse_duration(value);
     if (name != "attempt") continue;
     query.attempt = parse_integer<int>(value);
@@ -202,7 +203,7 @@ runvitals_summary* runvitals_watch_summary(runvitals_watch* watch) {
 runvitals_summary* runvitals_load(const char* run, const char* const* options) {
   return guarded([&] {
     return new runvitals_summary{
-        SummarizedRun(rv::open_run(query_for(run, read_options(options, kLoadOptions))))};
+        SummarizedRun(rv::open_window(query_for(run, read_options(options, kLoadOptions))))};
   });
 }
 

@@ -35,7 +35,10 @@ def test_two_runs_of_one_job_differ_only_by_noise(runs):
     assert [row for row in rows if row["verdict"] in ("higher", "lower")] == []
     for name in ("step_seconds", "duration_seconds", "peak_memory_bytes"):
         assert same["figures"][name]["verdict"] == "within noise"
-    assert set(same["figures"]["gpu_energy_joules"].values()) == {None, "unknown"}
+    energy = same["figures"]["gpu_energy_joules"]
+    assert {energy[key] for key in ("before", "after", "change", "noise")} == {None}
+    assert (energy["verdict"], energy["reason"]) == ("unknown", "It was not measured in any run.")
+    assert same["figures"]["step_seconds"]["noise_source"] == "assumed"
 
 
 @pytest.mark.alone
@@ -94,5 +97,7 @@ def test_brief_runs_give_no_verdict(rv):
     brief = compare(rv, "a", "b")
     assert {figure["verdict"] for figure in brief["figures"].values()} == {"unknown"}
     assert "too few samples" in brief["notes"][0]
+    assert "too short" in brief["figures"]["duration_seconds"]["reason"]
+    assert "Run for longer" in words(rv.run("compare", "a", "b").stdout)
     assert "name two runs" in rv.run("compare", "a", status=2).stderr
     assert "'c' is not a run" in rv.run("compare", "a", "c", status=1).stderr

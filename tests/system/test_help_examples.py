@@ -19,7 +19,7 @@ QUICKER = {"--duration 10m": "--duration 0.1s", "torchrun --nproc-per-node 4": "
 def test_every_example_works(rv):
     runs = rv.folder / "runs"
     subprocess.run([BUILD / "bin/made_training", runs / "job", "8100", "300", "1", "1"], check=True)
-    for name in ("baseline", "new", "nightly"):
+    for name in ("baseline", "new", "nightly", "old-1", "old-2", "new-1", "new-2"):
         shutil.copytree(runs / "job", runs / name)
     shutil.copytree(runs / "job", rv.folder / "runvitals-runs/newest")
     for file in list((runs / "job").glob("attempt-1.*")):

@@ -138,9 +138,11 @@ def test_a_line_is_given_only_its_own_share(show):
     hot = next(one for one in run.summary()["hot_functions"] if one["function"] == "evaluate")
     at_line = sum(call["share"] for call in hot["calls"] if call["line"] == hot["line"])
     assert at_line < 0.9 * hot["share"]
+    report = show_replay(show, run)
+    report.page.click("#start-up")
     assert (
         f"{hot['share']:.0%}\nevaluate\nmarked_training.py, {at_line:.1%} at line {hot['line']}"
-        in show_replay(show, run).texts("#hot .row")
+        in report.texts("#hot .row")
     )
 
 
@@ -161,6 +163,41 @@ def test_gpu_memory_is_a_stack_of_who_holds_it(dip, show):
     ]
 
 
+def test_the_code_opens_on_training_and_leads_back_to_the_whole_run(show):
+    report = show_replay(show, Replay("budget-plain"))
+
+    def share_of_imports():
+        report.page.fill("#search", "_find_and_load")
+        matches = report.text("#matches")
+        return 0 if matches == "no match" else float(matches.strip("<").split("%")[0])
+
+    assert report.text("#range").startswith("in training, from ")
+    assert share_of_imports() < 1
+    report.page.get_by_role("button", name="Show the whole run").click()
+    assert report.text("#range") == "in the whole run"
+    assert share_of_imports() > 5
+    report.page.get_by_role("button", name="Show training only").click()
+    assert share_of_imports() < 1
+    report.drag("Time budget", 0.01, 0.05)
+    assert share_of_imports() > 50
+
+
+def test_a_job_that_never_trains_opens_whole_under_its_labels(rv, show):
+    rv.run(
+        "record",
+        "--name",
+        MARKUP,
+        "--tag",
+        f"note={MARKUP}",
+        *python("__import__('time').sleep(0.5)"),
+    )
+    report = show(write_report(rv))
+    assert report.text("#name") == MARKUP
+    assert report.texts("#labels .tag") == [f"note={MARKUP}"]
+    assert report.text("#range") == "in the whole run"
+    assert report.page.locator("#start-up").is_hidden()
+
+
 def test_the_keyboard_selects_searches_and_walks_the_stacks(dip, show):
     report = show(dip)
     start, _ = find_dip(report)
@@ -171,7 +208,7 @@ def test_the_keyboard_selects_searches_and_walks_the_stacks(dip, show):
     report.press("Shift+ArrowRight", "Shift+ArrowRight", "Enter")
     assert report.hottest()[:2] == (1, "save_checkpoint")
     report.press("Escape", "Escape")
-    assert report.text("#range") == "in the whole run"
+    assert report.text("#budget-range") == "in the whole run"
 
     report.press("/", *"SAVE_c")
     assert report.texts("#flame .match") == ["save_checkpoint"]

@@ -5,26 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/compare/changed_line.hpp"
-#include "analysis/pipeline/summary.hpp"
+#include "analysis/compare/change.hpp"
+#include "analysis/compare/label_changes.hpp"
 #include "analysis/summary/ranks.hpp"
 
 namespace rv {
-
-// One figure in two runs. docs/compare.md says how the noise is found.
-struct Change {
-  enum class Verdict { Unknown, WithinNoise, Lower, Higher };
-
-  std::optional<double> before;
-  std::optional<double> after;
-  std::optional<double> noise;  // The largest difference that would mean nothing.
-  Verdict verdict = Verdict::Unknown;
-
-  std::optional<double> difference() const;
-  bool exceeds_noise() const { return verdict == Verdict::Lower || verdict == Verdict::Higher; }
-};
-
-std::string_view name_of(Change::Verdict verdict);
 
 // A figure in which one rank changed unlike the rest.
 struct RankChange {
@@ -40,6 +25,7 @@ struct RankChange {
 std::vector<RankChange> find_rank_changes(const std::vector<RankSummary>& before,
                                           const std::vector<RankSummary>& after);
 
+// What changed from one run to another, or from the repeats of one to those of another.
 struct Comparison {
   struct Figure {
     std::string_view key;
@@ -63,7 +49,7 @@ struct Comparison {
     LineChange line;  // The one that changed most if the function did, or else its busiest.
     Change seconds;
   };
-  // The worst finding with one id in each run. At least one is there.
+  // The worst finding with one id on each side. At least one is there.
   struct FindingPair {
     std::optional<Finding> before;
     std::optional<Finding> after;
@@ -71,8 +57,9 @@ struct Comparison {
     const Finding& latest() const { return after ? *after : *before; }
   };
 
-  Summary before;
-  Summary after;
+  RunSet before_runs;
+  RunSet after_runs;
+  std::vector<LabelChange> labels;
   std::vector<Figure> figures;           // Every one, measured or not.
   std::vector<ActivityTime> activities;  // Of the time budget, the clearest change first.
   std::vector<Phase> phases;
@@ -81,9 +68,39 @@ struct Comparison {
   std::vector<RankChange> ranks;
   std::vector<FindingPair> findings;
   std::vector<std::string> notes;  // What makes the comparison less than fair.
+
+  // Each is the first of its repeats.
+  const Summary& before() const { return before_runs.front()->summary; }
+  const Summary& after() const { return after_runs.front()->summary; }
+  bool has_enough_repeats() const {
+    return before_runs.size() + after_runs.size() >= kFewestRunsToMeasureNoise;
+  }
+};
+
+// A set of repeats, and how its figures vary.
+struct RunGroup {
+  struct Figure {
+    std::string_view key;
+    std::string_view label;
+    Unit unit;
+    Spread spread;
+    std::optional<double> noise;  // In a comparison with as many runs that vary as much.
+  };
+
+  RunSet runs;
+  std::vector<Figure> figures;  // Those that were measured.
+};
+
+struct GroupComparison {
+  std::vector<RunGroup> groups;
+  std::vector<Comparison> comparisons;  // Of each later group with the first.
+  std::vector<std::string> notes;       // On all the runs.
 };
 
 // Throws Error.
 Comparison compare(const Run& before, const Run& after);
+
+// A run that failed is left out, unless all its repeats did too.
+GroupComparison compare(std::vector<RunSet> groups);
 
 }  // namespace rv

@@ -11,40 +11,56 @@ namespace {
 
 // Checkouts move and scripts are copied, so a function is known by its name, and by its file's
 // only where one run has that name in several.
-std::set<std::string_view> ambiguous_names(const Estimates& before, const Estimates& after) {
+std::set<std::string_view> ambiguous_names(const RunSet& before, const RunSet& after) {
   std::set<std::string_view> ambiguous;
-  for (const Estimates* run : {&before, &after}) {
-    std::set<std::string_view> seen;
-    for (const auto& one : run->functions) {
-      if (!seen.insert(one.function.name).second) ambiguous.insert(one.function.name);
+  for (const RunSet* side : {&before, &after}) {
+    for (const auto& run : *side) {
+      std::set<std::string_view> seen;
+      for (const auto& one : run->estimates.functions) {
+        if (!seen.insert(one.function.name).second) ambiguous.insert(one.function.name);
+      }
     }
   }
   return ambiguous;
 }
 
-// What one run has under one name.
+double divisor_of(const MeasuredRun& run, bool is_per_step) {
+  return is_per_step ? static_cast<double>(run.summary.steps.count) : 1;
+}
+
+// What the repeats of one side have under one name.
 struct NamedTime {
-  std::optional<Estimate> seconds;
+  std::map<std::size_t, Estimate> seconds;  // By repeat.
   std::map<int, LineTime> lines;
 
-  void add(const Estimates::FunctionTime& one) {
-    for (const LineTime& line : one.lines) {
+  void add(std::size_t repeat, const Estimates::FunctionTime& one, double divisor_of_lines) {
+    for (LineTime line : one.lines) {
+      line.seconds /= divisor_of_lines;
       const auto [found, is_new] = lines.try_emplace(line.line, line);
       if (!is_new) found->second.seconds += line.seconds;
     }
-    if (!seconds) {
-      seconds = one.seconds;
-      return;
-    }
-    *seconds->value += *one.seconds.value;
-    if (seconds->noise && one.seconds.noise)
-      seconds->noise = std::hypot(*seconds->noise, *one.seconds.noise);
+    const auto [found, is_new] = seconds.try_emplace(repeat, one.seconds);
+    if (is_new) return;
+    Estimate& sum = found->second;
+    *sum.value += *one.seconds.value;
+    if (sum.noise && one.seconds.noise) sum.noise = std::hypot(*sum.noise, *one.seconds.noise);
   }
 
-  std::vector<LineTime> lines_per(double steps) const {
+  std::vector<Estimate> in_each(const RunSet& runs, bool is_per_step) const {
+    std::vector<Estimate> each;
+    each.reserve(runs.size());
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      const Estimate& time =
+          seconds.contains(i) ? seconds.at(i) : runs[i]->estimates.unseen_function;
+      each.push_back(time.per(divisor_of(*runs[i], is_per_step)));
+    }
+    return each;
+  }
+
+  std::vector<LineTime> lines_in_order() const {
     std::vector<LineTime> each;
     each.reserve(lines.size());
-    for (const auto& [number, line] : lines) each.emplace_back(line).seconds /= steps;
+    for (const auto& [number, line] : lines) each.push_back(line);
     return each;
   }
 };
@@ -58,8 +74,8 @@ LineChange FunctionPair::line_to_show(int sign) const {
   });
 }
 
-std::vector<FunctionPair> pair_functions(const Estimates& before, double steps_before,
-                                         const Estimates& after, double steps_after) {
+std::vector<FunctionPair> pair_functions(const RunSet& before, const RunSet& after,
+                                         bool is_per_step) {
   struct Both {
     const Function* latest = nullptr;
     NamedTime before;
@@ -67,21 +83,25 @@ std::vector<FunctionPair> pair_functions(const Estimates& before, double steps_b
   };
   const auto ambiguous = ambiguous_names(before, after);
   std::map<std::pair<std::string_view, std::string_view>, Both> named;
-  for (const Estimates* run : {&before, &after}) {
-    for (const auto& one : run->functions) {
-      const std::string& name = one.function.name;
-      Both& both = named[{name, ambiguous.contains(name) ? base_name(one.function.file) : ""}];
-      both.latest = &one.function;
-      (run == &before ? both.before : both.after).add(one);
+  const auto add_side = [&](const RunSet& runs, NamedTime Both::* side) {
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      for (const auto& one : runs[i]->estimates.functions) {
+        const std::string& name = one.function.name;
+        Both& both = named[{name, ambiguous.contains(name) ? base_name(one.function.file) : ""}];
+        both.latest = &one.function;
+        (both.*side)
+            .add(i, one, divisor_of(*runs[i], is_per_step) * static_cast<double>(runs.size()));
+      }
     }
-  }
+  };
+  add_side(before, &Both::before);
+  add_side(after, &Both::after);
   std::vector<FunctionPair> pairs;
   pairs.reserve(named.size());
   for (const auto& [key, both] : named) {
-    pairs.push_back(
-        {*both.latest, both.before.seconds.value_or(before.unseen_function).per(steps_before),
-         both.after.seconds.value_or(after.unseen_function).per(steps_after),
-         pair_lines(both.before.lines_per(steps_before), both.after.lines_per(steps_after))});
+    pairs.push_back({*both.latest, both.before.in_each(before, is_per_step),
+                     both.after.in_each(after, is_per_step),
+                     pair_lines(both.before.lines_in_order(), both.after.lines_in_order())});
   }
   return pairs;
 }

@@ -9,13 +9,6 @@
 namespace rv {
 namespace {
 
-// Returns the two-sided 99% quantile of Student's t distribution.
-double student_t(std::size_t freedom) {
-  constexpr std::array kQuantiles{63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355,
-                                  3.250, 3.169, 3.106, 3.055, 3.012, 2.977, 2.947};
-  return kQuantiles.at(std::min(freedom, kQuantiles.size()) - 1);
-}
-
 std::vector<Series::Point> measured(const Series& batches) {
   std::vector<Series::Point> kept = batches.points();
   std::erase_if(kept, [](const Series::Point& batch) { return batch.weight <= 0; });
@@ -42,6 +35,12 @@ double weighted_mean(std::span<const Series::Point> batches) {
 }
 
 }  // namespace
+
+double student_t(std::size_t freedom) {
+  constexpr std::array kQuantiles{63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355,
+                                  3.250, 3.169, 3.106, 3.055, 3.012, 2.977, 2.947};
+  return kQuantiles.at(std::min(freedom, kQuantiles.size()) - 1);
+}
 
 double mean_of(const Series& batches) {
   return weighted_mean(batches.points());

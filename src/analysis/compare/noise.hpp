@@ -12,6 +12,9 @@ namespace rv {
 inline constexpr std::size_t kFewestBatches = 5;
 inline constexpr std::size_t kMostBatches = 16;
 
+// Returns the two-sided 99% quantile of Student's t distribution. Past 15 degrees it errs high.
+double student_t(std::size_t freedom);
+
 double mean_of(const Series& batches);
 
 // Returns half the width of the 99% interval of mean_of(), or nothing with too few batches.

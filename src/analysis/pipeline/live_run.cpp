@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/pipeline/first_step.hpp"
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "model/quantities.hpp"
@@ -46,7 +47,7 @@ void LiveRun::update() {
 void LiveRun::open() {
   query_.run = open_run(query_).directory;
   listed_ = list_recordings(query_.run);
-  run_ = open_run(query_);
+  run_ = open_window(query_);
   // Every summary would otherwise read the other attempts again.
   run_.other_attempts.clear();
   tasks_.clear();

@@ -93,6 +93,7 @@ class SummaryBuilder {
     summary_.attempts.insert(
         std::ranges::upper_bound(summary_.attempts, run_.attempt, {}, &AttemptSummary::number),
         summary_.attempt);
+    if (!run_.window_notice.empty()) add_notice(run_.window_notice);
     if (const std::string text = missing_tasks(summary_); !text.empty()) add_notice(text);
     return std::move(summary_);
   }

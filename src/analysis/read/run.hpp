@@ -18,6 +18,7 @@ struct RunQuery {
   std::optional<Nanos> since;
   std::optional<Nanos> until;
   std::vector<std::string> ignored_findings;
+  bool since_first_step = false;  // In place of `since`. It needs open_window().
 };
 
 // One recorder's part of an attempt.
@@ -47,6 +48,7 @@ struct Run {
   int expected_tasks = 0;  // 0 where the launcher did not say.
   // If a folder of runs was named, how many it has besides this one, which is its newest.
   std::size_t runs_passed_over = 0;
+  std::string window_notice;  // Says so if the start of the window is an estimate.
 
   bool has_several_hosts() const;
   bool has_shared_host() const;  // Some host has several recordings.

@@ -30,12 +30,12 @@ int check_command(Arguments& arguments) {
   add_reading_options(arguments, query);
   arguments.examples(
       "runvitals check --max metrics.memory_bytes.max=8GiB --max steps.seconds.p95=250ms\n"
-      "runvitals check --min gpus.all.metrics.utilization_percent.mean=80% --since 1m\n"
+      "runvitals check --min gpus.all.metrics.utilization_percent.mean=80% --since first-step\n"
       "runvitals check runs/nightly --fail-on warning --ignore survivors");
   parse_run(arguments, query);
   if (requirements.budgets.empty() && !requirements.fail_on)
     throw UsageError("there is nothing to check; give --max, --min or --fail-on");
-  const CheckResult result = check_run(summarize(open_run(query)), requirements);
+  const CheckResult result = check_run(summarize(open_window_and_warn(query)), requirements);
   print(result.text);
   return result.passed ? 0 : 1;
 }

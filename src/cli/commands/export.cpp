@@ -129,7 +129,7 @@ int export_command(Arguments& arguments) {
   if (!chosen->has_stacks && (options.stacks.on_cpu || !options.stacks.selects_all_threads()))
     throw UsageError(
         "--process, --thread and --on-cpu are for folded, speedscope, pprof and trace");
-  chosen->write(open_run(query), options);
+  chosen->write(open_window_and_warn(query), options);
   return 0;
 }
 

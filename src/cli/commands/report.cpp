@@ -22,7 +22,7 @@ int report_command(Arguments& arguments) {
       "runvitals report                   # the newest run\n"
       "runvitals report runs/baseline --since 2h --until 2h10m -o detail.html");
   parse_run(arguments, query);
-  const Run run = open_run(query);
+  const Run run = open_window(query);
 
   const bool is_named = !output.empty();
   if (!is_named) output = run.directory;

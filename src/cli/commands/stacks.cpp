@@ -25,10 +25,12 @@ int stacks_command(Arguments& arguments) {
       "runvitals stacks                   # the newest run, as last recorded\n"
       "runvitals stacks runs/baseline --until 90s --process trainer");
   parse_run(arguments, query);
-  if (pid && (!query.run.empty() || query.attempt || query.since || query.until))
+  if (pid &&
+      (!query.run.empty() || query.attempt || query.since || query.since_first_step || query.until))
     throw UsageError("--pid reads a process now; leave out RUN, --attempt, --since and --until");
-  print(stacks_as_text(pid ? read_live_stacks(*pid, selection, with_native)
-                           : read_last_stacks(open_run(query), selection, with_native)));
+  print(
+      stacks_as_text(pid ? read_live_stacks(*pid, selection, with_native)
+                         : read_last_stacks(open_window_and_warn(query), selection, with_native)));
   return 0;
 }
 

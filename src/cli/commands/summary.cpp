@@ -15,7 +15,7 @@ int summary_command(Arguments& arguments) {
       "runvitals summary                  # the newest run\n"
       "runvitals summary runs/baseline --since 2m --json");
   parse_run(arguments, query);
-  const Summary summary = summarize(open_run(query));
+  const Summary summary = summarize(open_window(query));
   print(as_json ? summary_as_json(summary) : summary_as_text(summary));
   return 0;
 }

@@ -4,6 +4,7 @@
 #include "analysis/read/find_run.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
+#include "os/warn.hpp"
 #include "outputs/files/output_file.hpp"
 
 namespace rv {
@@ -14,8 +15,11 @@ void add_reading_options(Arguments& arguments, RunQuery& query) {
   arguments.option(
       "--attempt", "N", "Which attempt of the run. Default: the last.",
       [&query](Text text) { query.attempt = parse_positive(text, "an attempt's number"); });
-  arguments.option("--since", "TIME", "Leave out what came before this time into the run.",
-                   [&query](Text text) { query.since = parse_duration(text); });
+  arguments.option("--since", "TIME",
+                   "Leave out what came before this time into the run. With first-step, leave "
+                   "out what came before training.",
+                   [&query](Text text) { parse_since(text, query); });
+  arguments.suggest_items({"first-step"});
   arguments.option("--until", "TIME", "Leave out what came after this time into the run.",
                    [&query](Text text) { query.until = parse_duration(text); });
   arguments.option(
@@ -39,6 +43,12 @@ void parse_run_name(const std::string& operand, RunQuery& query) {
 void parse_run(Arguments& arguments, RunQuery& query) {
   if (const auto operands = arguments.parse(1); !operands.empty())
     parse_run_name(operands.front(), query);
+}
+
+Run open_window_and_warn(const RunQuery& query) {
+  Run run = open_window(query);
+  if (!run.window_notice.empty()) warn(run.window_notice);
+  return run;
 }
 
 }  // namespace rv

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/read/run.hpp"
+#include "analysis/pipeline/first_step.hpp"
 #include "cli/parsing/arguments.hpp"
 
 namespace rv {
@@ -13,5 +13,8 @@ void parse_run_name(const std::string& operand, RunQuery& query);
 
 // Parses the arguments. The one operand, if there is any, names the run.
 void parse_run(Arguments& arguments, RunQuery& query);
+
+// For output that has no place for notices: it warns if the window's start is an estimate.
+Run open_window_and_warn(const RunQuery& query);
 
 }  // namespace rv

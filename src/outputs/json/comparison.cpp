@@ -11,7 +11,16 @@ Json run_json(const Summary& summary) {
           {"attempt", summary.attempt.number},
           {"command", summary.command},
           {"state", name_of(summary.attempt.status)},
-          {"steps", summary.steps.count}};
+          {"steps", summary.steps.count},
+          {"name", summary.labels.name.empty() ? Json() : Json(summary.labels.name)}};
+}
+
+Json label_change_json(const LabelChange& one) {
+  return {{"kind", name_of(one.kind)},
+          {"key", one.key.empty() ? Json() : Json(one.key)},
+          {"before", json::or_null(one.before)},
+          {"after", json::or_null(one.after)},
+          {"verdict", one.is_change() ? "changed" : "not recorded"}};
 }
 
 Json with_change(Json object, const Change& change, Unit unit) {
@@ -20,6 +29,10 @@ Json with_change(Json object, const Change& change, Unit unit) {
   object["change"] = json::quantity(change.difference(), unit);
   object["noise"] = json::quantity(change.noise, unit);
   object["verdict"] = name_of(change.verdict);
+  object["noise_source"] =
+      change.noise ? Json(change.is_noise_measured ? "measured" : "assumed") : Json();
+  object["reason"] = change.doubt ? Json(explain(*change.doubt).reason) : Json();
+  object["remedy"] = change.doubt ? Json(explain(*change.doubt).remedy) : Json();
   return object;
 }
 
@@ -46,9 +59,7 @@ Json rank_change_json(const RankChange& one) {
           {"usual_change", json::quantity(one.usual_change, unit)}};
 }
 
-}  // namespace
-
-std::string comparison_as_json(const Comparison& comparison) {
+Json comparison_json(const Comparison& comparison) {
   Json figures = Json::object();
   for (const auto& figure : comparison.figures)
     figures[std::string(figure.key)] = with_change({}, figure.change, figure.unit);
@@ -66,10 +77,10 @@ std::string comparison_as_json(const Comparison& comparison) {
             {"before", pair.before ? json::finding(*pair.before) : Json()},
             {"after", pair.after ? json::finding(*pair.after) : Json()}};
   };
-  return json::text({
+  return {
       {"schema", 1},
-      {"before", run_json(comparison.before)},
-      {"after", run_json(comparison.after)},
+      {"before", run_json(comparison.before())},
+      {"after", run_json(comparison.after())},
       {"figures", std::move(figures)},
       {"time_budget", json::list_of(comparison.activities, activity_change_json)},
       {"phases", json::list_of(comparison.phases, phase_change_json)},
@@ -78,7 +89,34 @@ std::string comparison_as_json(const Comparison& comparison) {
       {"ranks", json::list_of(comparison.ranks, rank_change_json)},
       {"findings", json::list_of(comparison.findings, pair_json)},
       {"notes", comparison.notes},
-  });
+      {"labels", json::list_of(comparison.labels, label_change_json)},
+  };
+}
+
+Json run_group_json(const RunGroup& group) {
+  Json figures = Json::object();
+  for (const auto& [key, label, unit, spread, noise] : group.figures) {
+    figures[std::string(key)] = {{"mean", json::quantity(spread.mean, unit)},
+                                 {"min", json::quantity(spread.min, unit)},
+                                 {"max", json::quantity(spread.max, unit)},
+                                 {"noise", json::quantity(noise, unit)}};
+  }
+  return {
+      {"runs", json::list_of(group.runs, [](const auto& run) { return run_json(run->summary); })},
+      {"figures", std::move(figures)}};
+}
+
+}  // namespace
+
+std::string comparison_as_json(const Comparison& comparison) {
+  return json::text(comparison_json(comparison));
+}
+
+std::string comparison_as_json(const GroupComparison& all) {
+  return json::text({{"schema", 1},
+                     {"groups", json::list_of(all.groups, run_group_json)},
+                     {"comparisons", json::list_of(all.comparisons, comparison_json)},
+                     {"notes", all.notes}});
 }
 
 }  // namespace rv

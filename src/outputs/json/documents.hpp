@@ -12,5 +12,6 @@ namespace rv {
 std::string summary_as_json(const Summary& summary);
 std::string runs_as_json(const std::vector<RunListing>& runs);
 std::string comparison_as_json(const Comparison& comparison);
+std::string comparison_as_json(const GroupComparison& all);
 
 }  // namespace rv

@@ -3,7 +3,9 @@
 #include <array>
 #include <ranges>
 
+#include "analysis/compare/label_changes.hpp"
 #include "analysis/history/resampled_run.hpp"
+#include "analysis/pipeline/first_step.hpp"
 #include "analysis/pipeline/outliers.hpp"
 #include "analysis/stacks/python_paths.hpp"
 #include "model/format.hpp"
@@ -34,9 +36,38 @@ std::string shown_in_full(const std::string& text) {
   return shorten(text, kLongestText);
 }
 
+// Each is a title and a value.
+Json head_labels_json(const Labels& labels) {
+  Json all = Json::array();
+  for (const auto& [key, value] : labels.tags)
+    all.push_back(Json::array({shown(key), shown(value)}));
+  return all;
+}
+
+Json head_setup_json(const Labels& labels) {
+  Json all = Json::array();
+  for (const auto& [key, value] : labels.setup)
+    all.push_back(Json::array({shown(setup_title(key)), shown(show_setup(key, value))}));
+  return all;
+}
+
+// When training began, if the report also covers start-up, and enough of training to draw.
+Json training_start_json(const Run& run, const Summary& summary, const TimeGrid& grid) {
+  constexpr double kFewestStackSamples = 10;
+  if (!summary.time_budget.traits.trains || !summary.stacks.rate_hz) return {};
+  const auto first = find_first_step(run);
+  if (!first || first->time < grid.begin + grid.width) return {};
+  const double seconds = to_seconds(grid.end - first->time - grid.width);
+  if (seconds * *summary.stacks.rate_hz < kFewestStackSamples) return {};
+  return to_seconds(first->time);
+}
+
 Json run_json(const Summary& summary) {
   const AttemptSummary& attempt = summary.attempt;
   return {{"title", shown_in_full(short_command(summary.command))},
+          {"name", shown(summary.labels.name)},
+          {"tags", head_labels_json(summary.labels)},
+          {"setup", head_setup_json(summary.labels)},
           {"command", shown_in_full(show_command(summary.command))},
           {"outcome", shown_in_full(show_outcome(summary))},
           {"state", attempt.exit.has_failed() ? "failed" : name_of(attempt.status)},
@@ -223,6 +254,7 @@ Json data_json(const Run& run) {
   return {
       {"run", run_json(summary)},
       {"grid", std::move(grid)},
+      {"trainingStart", training_start_json(run, summary, resampled.grid)},
       {"findingCount", summary.findings.size()},
       {"findings", list_of(summary.findings | take(kMostFindings),
                            [&](const Finding& one) { return finding_json(summary, one); })},

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "analysis/stacks/python_paths.hpp"
@@ -7,6 +6,7 @@
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
 #include "model/text.hpp"
+#include "outputs/text/comparison_parts.hpp"
 #include "outputs/text/labels.hpp"
 #include "outputs/text/layout.hpp"
 #include "outputs/text/pages.hpp"
@@ -17,45 +17,52 @@ namespace {
 
 constexpr std::size_t kWidestName = 42;
 
-std::string run_lines(std::string_view prefix, const Summary& summary) {
-  const std::string attempt =
-      summary.attempts.size() > 1 ? format("@{}", summary.attempt.number) : "";
-  return format("{:8}{}{}\n", prefix, printable(summary.directory), attempt) +
-         paragraph("        ", shorten(show_command(summary.command), 2 * kPageWidth));
+// The table of changes, and why some verdicts in it are unknown.
+struct ChangeTable : Table {
+  UnknownRows unknown;
+  std::vector<std::string> assumed;  // The rows whose noise is.
+
+  // `title` is what the row is called outside the table, if its name will not do.
+  void add_change(std::string_view name, const Change& change, Unit unit, std::string title = "") {
+    std::vector<std::string> cells = verdict_cells(change, unit);
+    cells.insert(cells.begin(),
+                 {"  " + shorten(name, kWidestName), show_or_dash(change.before, unit),
+                  show_or_dash(change.after, unit)});
+    add(std::move(cells));
+    if (title.empty()) title = shorten(name, kWidestName);
+    if (change.noise && !change.is_noise_measured) assumed.push_back(title);
+    unknown.add(std::move(title), change);
+  }
+};
+
+std::string label_changes(const Comparison& comparison) {
+  constexpr std::size_t kWidestValue = 36;
+  Table table("lll");
+  std::vector<std::string> only_before;
+  std::vector<std::string> only_after;
+  for (const LabelChange& one : comparison.labels) {
+    const auto shown = [&](const std::string& value) {
+      return shorten(show_label(one, value), kWidestValue);
+    };
+    const std::string title = shorten(one.title(), 22);
+    if (!one.is_change()) {
+      (one.before ? only_before : only_after)
+          .push_back(format("{} ({})", title, shown(one.before ? *one.before : *one.after)));
+      continue;
+    }
+    if (table.empty()) table.add({"What differs", "before", "after"});
+    table.add({"  " + title, shown(*one.before), shown(*one.after)});
+  }
+  std::string text = table.text();
+  if (!only_after.empty()) text += paragraph("Not recorded before: ", join(only_after, ", "));
+  if (!only_before.empty()) text += paragraph("Not recorded after: ", join(only_before, ", "));
+  return text;
 }
 
-std::string show_size(double size, Unit unit) {
-  return unit == Unit::Percent ? format("{:.0f} points", size) : show_quantity(size, unit);
-}
-
-std::string show_difference(double size, Unit unit) {
-  const std::string shown = show_size(std::abs(size), unit);
-  return (size < 0 && shown != show_size(0, unit) ? "-" : "+") + shown;
-}
-
-// "32% lower" or "4.1x lower".
-std::string show_verdict(const Change& change) {
-  if (!change.before) return "only after";
-  if (!change.after) return "only before";
-  const auto [smaller, larger] = std::minmax(*change.before, *change.after);
-  const std::string_view verdict = name_of(change.verdict);
-  if (!change.exceeds_noise() || larger > 1000 * smaller) return std::string(verdict);
-  if (larger >= 2 * smaller) return format("{:.1f}x {}", larger / smaller, verdict);
-  return format("{:.0f}% {}", 100 * (larger - smaller) / *change.before, verdict);
-}
-
-void add_row(Table& table, std::string_view name, const Change& change, Unit unit) {
-  std::string difference;
-  if (const auto size = change.difference()) difference = show_difference(*size, unit);
-  table.add({"  " + shorten(name, kWidestName), show_or_dash(change.before, unit),
-             show_or_dash(change.after, unit), difference,
-             change.noise ? "±" + show_size(*change.noise, unit) : "", show_verdict(change)});
-}
-
-void add_activities(Table& table, const Comparison& comparison) {
+void add_activities(ChangeTable& table, const Comparison& comparison) {
   constexpr double kSmallestShown = 0.01;
-  const TimeBudget& before = comparison.before.time_budget;
-  const TimeBudget& after = comparison.after.time_budget;
+  const TimeBudget& before = comparison.before().time_budget;
+  const TimeBudget& after = comparison.after().time_budget;
   if (comparison.activities.empty() || !(is_worth_showing(before) || is_worth_showing(after)))
     return;
   const bool has_steps = comparison.activities.front().is_per_step;
@@ -64,12 +71,12 @@ void add_activities(Table& table, const Comparison& comparison) {
              std::max(before.trainers, after.trainers) > 1 ? ", mean of the ranks" : ""));
   for (const auto& [use, is_per_step, seconds] : comparison.activities) {
     if (std::max(before.share_of(use), after.share_of(use)) < kSmallestShown) continue;
-    add_row(table, format("{}{}", name_of(use), has_steps && !is_per_step ? ", in all" : ""),
-            seconds, Unit::Seconds);
+    table.add_change(format("{}{}", name_of(use), has_steps && !is_per_step ? ", in all" : ""),
+                     seconds, Unit::Seconds, std::string(name_of(use)));
   }
 }
 
-void add_phases(Table& table, std::vector<Comparison::Phase> phases) {
+void add_phases(ChangeTable& table, std::vector<Comparison::Phase> phases) {
   constexpr std::size_t kMostShown = 10;
   if (phases.empty()) return;
   table.add_heading("Phases, each time");
@@ -79,17 +86,17 @@ void add_phases(Table& table, std::vector<Comparison::Phase> phases) {
              one.total_seconds.exceeds_noise();
     });
   for (const auto& [name, seconds, count, total] : phases | std::views::take(kMostShown)) {
-    add_row(table, name, seconds, Unit::Seconds);
+    table.add_change(name, seconds, Unit::Seconds);
     // While the count holds, the total says what the mean said.
     if (!count.exceeds_noise() && (!total.exceeds_noise() || seconds.exceeds_noise())) continue;
-    add_row(table, "  count", count, Unit::Count);
-    add_row(table, "  in all", total, Unit::Seconds);
+    table.add_change("  count", count, Unit::Count, shorten(name, kWidestName) + "'s count");
+    table.add_change("  in all", total, Unit::Seconds, shorten(name, kWidestName) + " in all");
   }
   if (phases.size() > kMostShown)
     table.add_heading(format("  and {} more; --json lists them", phases.size() - kMostShown));
 }
 
-void add_functions(Table& table, const Comparison& comparison) {
+void add_functions(ChangeTable& table, const Comparison& comparison) {
   constexpr std::size_t kFewestShown = 3;
   constexpr std::size_t kMostShown = 8;
   if (comparison.functions.empty()) return;
@@ -103,8 +110,8 @@ void add_functions(Table& table, const Comparison& comparison) {
         shorten(shown_file(function.file), kWidestName - 7 - display_width(name));
     const bool is_sole_line = line.before >= kShareOfASoleLine * *seconds.before &&
                               line.after >= kShareOfASoleLine * *seconds.after;
-    add_row(table, format("{}  {}", name, show_place(file, is_sole_line ? line.line : 0)), seconds,
-            Unit::Seconds);
+    table.add_change(format("{}  {}", name, show_place(file, is_sole_line ? line.line : 0)),
+                     seconds, Unit::Seconds, name);
     if (is_sole_line || !seconds.exceeds_noise() || line.line == 0) continue;
     table.add({format("    line {}{}", line.line, line.is_gone ? " of the first run" : ""),
                show_seconds(line.before), show_seconds(line.after),
@@ -114,7 +121,7 @@ void add_functions(Table& table, const Comparison& comparison) {
 
 std::string rank_changes(const Comparison& comparison) {
   constexpr std::size_t kMostShown = 8;
-  if (std::min(comparison.before.ranks.size(), comparison.after.ranks.size()) < 3) return "";
+  if (std::min(comparison.before().ranks.size(), comparison.after().ranks.size()) < 3) return "";
   if (comparison.ranks.empty()) return "No rank changed unlike the rest.\n";
   Table table("llrrrr");
   table.add({"Ranks that changed unlike the rest", "", "before", "after", "change", "most ranks"});
@@ -124,7 +131,7 @@ std::string rank_changes(const Comparison& comparison) {
     if (is_new) ranks.push_back(one.rank);
     if (ranks.size() > kMostShown) continue;
     const Unit unit = one.figure->unit;
-    const std::string name = rank_label(comparison.after, one.rank, one.host, 20);
+    const std::string name = rank_label(comparison.after(), one.rank, one.host, 20);
     table.add({is_new ? "  " + name : "", one.figure->name, show_quantity(one.before, unit),
                show_quantity(one.after, unit), show_difference(one.after - one.before, unit),
                show_difference(one.usual_change, unit)});
@@ -158,20 +165,28 @@ std::string finding_changes(const Comparison& comparison) {
 
 }  // namespace
 
-std::string comparison_as_text(const Comparison& comparison) {
-  Table table("lrrrrl");
+std::string sides_as_text(const Comparison& comparison, const std::vector<std::string>& notes) {
+  ChangeTable table{Table("lrrrrl")};
   table.add({"The job", "before", "after", "change", "noise"});
   for (const auto& [key, label, unit, change] : comparison.figures) {
-    if (change.before || change.after) add_row(table, label, change, unit);
+    if (change.before || change.after) table.add_change(label, change, unit);
   }
   add_activities(table, comparison);
   add_phases(table, comparison.phases);
   add_functions(table, comparison);
-  std::string notes;
-  for (const std::string& note : comparison.notes) notes += paragraph("Note: ", note);
+  std::string noise = noise_line(comparison);
+  if (comparison.has_enough_repeats() && !table.assumed.empty()) {
+    noise += paragraph(
+        "", format("It is assumed for what too few of them have: {}.", join(table.assumed, ", ")));
+  }
   return join_sections(
-      {run_lines("Before:", comparison.before) + run_lines("After:", comparison.after),
-       table.text(), rank_changes(comparison), finding_changes(comparison), notes});
+      {run_lines("Before: ", comparison.before_runs) + run_lines("After:  ", comparison.after_runs),
+       label_changes(comparison), table.text(), noise + table.unknown.text(),
+       rank_changes(comparison), finding_changes(comparison), note_lines(notes)});
+}
+
+std::string comparison_as_text(const Comparison& comparison) {
+  return sides_as_text(comparison, comparison.notes);
 }
 
 }  // namespace rv

@@ -11,6 +11,7 @@
 namespace rv {
 
 std::string comparison_as_text(const Comparison& comparison);
+std::string comparison_as_text(const GroupComparison& all, bool were_groups_given);
 
 // Shows each distinct stack once, below a list of the threads that are in it.
 std::string stacks_as_text(const StackSnapshot& snapshot);

@@ -131,6 +131,32 @@ TEST(Comparison, FunctionsArePerStepWhenOneRunDidMoreOfTheSame) {
   for (const auto& one : longer.functions) EXPECT_NEAR(*one.seconds.difference(), 0, 1e-6);
 }
 
+TEST(Comparison, RepeatsShowAChangeThatTwoRunsCannot) {
+  const test::ScratchFolder folder;
+  std::vector<rv::Run> runs;
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const bool is_later = seed >= 3;
+    const std::string directory = folder.path() + "/" + std::to_string(seed);
+    write(directory, {.seconds = seed == 1 ? 200 : 100,
+                      .step_seconds = is_later ? 0.106 : 0.1,
+                      .load_share = is_later ? 0.26 : 0.2,
+                      .seed = seed});
+    runs.push_back(open_run({.run = directory}));
+  }
+  EXPECT_EQ(figure(compare(runs[0], runs[3]), "step_seconds").verdict, WithinNoise);
+  const Comparison repeated =
+      compare({measure({runs[0], runs[1], runs[2]}), measure({runs[3], runs[4], runs[5]})})
+          .comparisons.at(0);
+  EXPECT_EQ(figure(repeated, "step_seconds").verdict, Higher);
+  EXPECT_EQ(figure(repeated, "peak_memory_bytes").verdict, WithinNoise);
+  ASSERT_TRUE(repeated.functions_are_per_step);
+  const auto& [function, line, seconds] = repeated.functions.at(0);
+  EXPECT_EQ(function.name, "load");
+  EXPECT_EQ(seconds.verdict, Higher);
+  EXPECT_NEAR(*seconds.before, 0.02, 1e-4);
+  EXPECT_NEAR(line.after, 0.26 * 0.106, 1e-4);
+}
+
 TEST(Comparison, ABriefRunShowsOnlyAChangeOfTimeThatDwarfsIt) {
   const Comparison far = compare_jobs({}, {.seconds = 3, .memory = 1e6});
   EXPECT_EQ(figure(far, "duration_seconds").verdict, Lower);

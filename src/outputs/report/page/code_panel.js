@@ -15,6 +15,7 @@ class CodePanel {
     const describe = (node) => this.describe(node);
     this.flame = new FlameGraph(byId("flame"), describe);
     this.tree = new CallTree(byId("tree"), describe);
+    this.hidesStartUp = data.trainingStart !== null;
     this.listProcesses();
     // The graph then has the shares that the time budget has.
     if (data.budget) byId("threads").value = "main";
@@ -23,8 +24,33 @@ class CodePanel {
     byId("search").addEventListener("input", () => this.showStacks());
     byId("show-flame").addEventListener("click", () => this.switchTo("flame"));
     byId("show-tree").addEventListener("click", () => this.switchTo("tree"));
+    byId("start-up").addEventListener("click", () => {
+      this.hidesStartUp = !this.hidesStartUp;
+      this.update();
+    });
     onKeys(document, { "/": ({ target }) => target !== byId("search") && byId("search").focus() });
     timeRange.listen(["view", "selection"], () => this.update());
+  }
+
+  // A range that the reader chose is shown as it is.
+  get showsTraining() {
+    return this.hidesStartUp && !timeRange.isPart;
+  }
+
+  // Training is taken from its first whole slot, as the one before may still hold imports.
+  get range() {
+    if (!this.showsTraining) return timeRange.chosen;
+    return { from: slotStart(slotsOf({ from: grid.begin, to: data.trainingStart })[1]), to: grid.end };
+  }
+
+  showRange() {
+    showChosenRange(byId("range"));
+    if (this.showsTraining) {
+      byId("range").textContent = `in training, from ${showRange(this.range)}`;
+      byId("range").classList.add("chosen");
+    }
+    byId("start-up").hidden = data.trainingStart === null || timeRange.isPart;
+    byId("start-up").textContent = this.hidesStartUp ? "Show the whole run" : "Show training only";
   }
 
   // Each choice is a role, one group of processes, or all.
@@ -57,11 +83,11 @@ class CodePanel {
 
   sum({ members, threads = byId("threads").value }) {
     const selected = new Set(members);
-    return this.profile.sum(timeRange.chosen, (group) => selected.has(group), threads);
+    return this.profile.sum(this.range, (group) => selected.has(group), threads);
   }
 
   update() {
-    showChosenRange(byId("range"));
+    this.showRange();
     const choice = this.choices[byId("processes").selectedIndex];
     this.showHot(choice);
     this.root = this.profile.callTree(this.sum(choice), byId("fold").checked);
@@ -88,7 +114,7 @@ class CodePanel {
     if (lists.length === 0) byId("hot").append(make("p", { class: "quiet" }, "No such stacks in this time."));
     const top = lists[0]?.hot[0];
     byId("hottest").replaceChildren(...(top
-      ? [`${lists[0].label}: ${showShare(top.share)} in `, make("code", {}, top.code.name), `, ${top.shortLocation}`]
+      ? [`${lists[0].label}${this.showsTraining ? ", in training" : ""}: ${showShare(top.share)} in `, make("code", {}, top.code.name), `, ${top.shortLocation}`]
       : []));
   }
 
@@ -107,7 +133,7 @@ class CodePanel {
   }
 
   lengthChosen() {
-    return timeRange.chosen.to - timeRange.chosen.from;
+    return this.range.to - this.range.from;
   }
 
   searchFor(source, threads, node) {

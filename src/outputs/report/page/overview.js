@@ -2,9 +2,13 @@
 // The heading, the findings and the main figures.
 
 function showHeading() {
-  const { title, command, outcome, state, started, directory, version } = data.run;
+  const { title, name, tags, setup, command, outcome, state, started, directory, version } = data.run;
   const date = { day: "numeric", month: "short", year: "numeric", timeZoneName: "short" };
-  document.title = `${title} · runvitals`;
+  document.title = `${name || title} · runvitals`;
+  byId("name").textContent = name;
+  byId("labels").append(
+    ...tags.map(([key, value]) => make("li", { class: "tag" }, `${key}=`, make("b", {}, value))),
+    ...setup.map(([key, value]) => make("li", {}, `${key} `, make("b", {}, value))));
   Object.assign(byId("command"), { textContent: title, title: command });
   byId("outcome").className = state;
   byId("outcome").textContent = outcome + (started ? ` Started ${showWallTime(started, date)}.` : "");

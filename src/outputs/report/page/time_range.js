@@ -18,6 +18,10 @@ const timeRange = {
     return this.view.to - this.view.from < (grid.end - grid.begin) * (1 - 1e-9);
   },
 
+  get isPart() {
+    return this.selection !== null || this.isZoomed;
+  },
+
   // `kinds` holds any of "view", "selection" and "cursor". A listener runs at most once a frame.
   listen(kinds, listener) {
     this.listeners.push({ kinds, listener });
@@ -104,7 +108,7 @@ function showRange({ from, to }) {
 }
 
 function showChosenRange(element) {
-  const isPart = timeRange.selection !== null || timeRange.isZoomed;
+  const { isPart } = timeRange;
   const isWhole = !isPart && grid.begin === 0;
   element.textContent = isWhole ? "in the whole run" : `from ${showRange(timeRange.chosen)}`;
   element.classList.toggle("chosen", isPart);
