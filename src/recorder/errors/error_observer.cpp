@@ -8,10 +8,10 @@
 #include <mutex>
 
 #include "model/observations/observation.hpp"
+#include "os/background_thread.hpp"
 #include "os/clock.hpp"
 #include "os/wait.hpp"
 #include "probes/python/prompt_wake.hpp"
-#include "recorder/background_thread.hpp"
 #include "recorder/errors/error_finder.hpp"
 #include "recorder/observer.hpp"
 

@@ -3,7 +3,7 @@
 
 #include "model/observations/observation.hpp"
 #include "model/secrets.hpp"
-#include "recorder/background_thread.hpp"
+#include "os/background_thread.hpp"
 #include "recorder/growth/maker_search.hpp"
 #include "recorder/observer.hpp"
 

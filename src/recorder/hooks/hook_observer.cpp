@@ -7,8 +7,8 @@
 
 #include "channel/messages.hpp"
 #include "model/observations/observation.hpp"
+#include "os/background_thread.hpp"
 #include "os/clock.hpp"
-#include "recorder/background_thread.hpp"
 #include "recorder/hooks/error_files.hpp"
 #include "recorder/observer.hpp"
 

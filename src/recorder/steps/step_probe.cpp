@@ -6,8 +6,8 @@
 
 #include "model/format.hpp"
 #include "model/text.hpp"
+#include "os/background_thread.hpp"
 #include "os/clock.hpp"
-#include "recorder/background_thread.hpp"
 #include "recorder/steps/step_time_estimator.hpp"
 #include "recorder/steps/torch_steps.hpp"
 

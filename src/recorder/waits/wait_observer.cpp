@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "recorder/background_thread.hpp"
+#include "os/background_thread.hpp"
 #include "recorder/observer.hpp"
 #include "recorder/waits/wait_reader.hpp"
 

@@ -5,12 +5,10 @@
 #include <condition_variable>
 #include <mutex>
 #include <set>
-#include <system_error>
-#include <thread>
 #include <utility>
 
+#include "os/background_thread.hpp"
 #include "os/clock.hpp"
-#include "os/signal_block.hpp"
 
 namespace rv {
 namespace {
@@ -81,16 +79,10 @@ void SpaceReader::ask(const std::map<std::string, std::string>& paths) {
     ++state.thread_in_charge;
   }
   if (!state.has_thread && !state.questions.empty()) {
-    try {
-      const SignalBlock block;
-      std::thread([shared = state_, number = state.thread_in_charge] {
-        shared->answer_questions(number);
-      }).detach();
-      state.has_thread = true;
-    } catch (const std::system_error&) {
-      // The job has used up the threads that it shares with the recorder.
-      state.questions.clear();
-    }
+    state.has_thread = run_in_background(
+        [shared = state_, number = state.thread_in_charge] { shared->answer_questions(number); });
+    // The job may have used up the threads that it shares with the recorder.
+    if (!state.has_thread) state.questions.clear();
   }
   lock.unlock();
   state.changed.notify_all();
