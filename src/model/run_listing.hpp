@@ -13,7 +13,7 @@ namespace rv {
 // What `list` shows of a run's last attempt.
 struct RunListing {
   // The values are stored.
-  enum class State : std::uint8_t { Finished, Interrupted, Running, Damaged, NotARun };
+  enum class State : std::uint8_t { Finished, Interrupted, Running, Damaged, Unreadable, NotARun };
 
   struct Finding {
     std::string id;
@@ -34,6 +34,7 @@ struct RunListing {
 
   State state = State::NotARun;
   std::string problem;  // Why some or all of it cannot be read.
+  int attempts = 0;
   bool has_running_attempt = false;
   Exit exit;
   Labels labels;
@@ -68,6 +69,7 @@ struct RunListing {
     field(12, self.steps);
     field(13, self.step_time);
     field(14, self.findings);
+    field(15, self.attempts);
   }
 };
 

@@ -40,6 +40,13 @@ std::set<std::string> Claims::made() const {
   return {names.begin(), names.end()};
 }
 
+void Claims::delete_all() const {
+  if (is_alone()) return;
+  for (const std::string& work : made()) unlink((folder_ + work).c_str());
+  const std::string own = folder_.substr(0, folder_.size() - 1);
+  if (rmdir(own.c_str()) == 0) rmdir(own.substr(0, own.rfind('/')).c_str());
+}
+
 std::string Claims::text_of(const std::string& work) const {
   return read_file(folder_ + work).value_or("");
 }

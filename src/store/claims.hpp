@@ -24,6 +24,8 @@ class Claims {
   // Empty if there is no such claim.
   std::string text_of(const std::string& work) const;
   void rewrite(const std::string& work, std::string_view text) const;
+  // For a run that is being deleted.
+  void delete_all() const;
 
  private:
   WriterName writer_name_;

@@ -1,5 +1,6 @@
 #include "store/recording_reader.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,6 +24,11 @@ using wire::decodes;
 
 constexpr std::string_view kIsDamaged = " is damaged";
 constexpr std::string_view kIsCutShort = " is cut short";
+
+// A pipe in a file's place must not hold up the reader.
+Fd open_segment(const std::string& path) {
+  return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
 
 void require_known_format(std::string_view message, const std::string& path) {
   const std::int64_t version = decode_format_version(message);
@@ -266,7 +272,7 @@ bool RecordingReader::read(RecordingSink& sink, Nanos deadline) {
   for (const int number : numbers) {
     if (number <= segment_number_) continue;
     const std::string name = path_.segment(number);
-    Fd file = open_to_read(name);
+    Fd file = open_segment(name);
     if (!file && errno == ENOENT) continue;
     if (!file) throw Error(format("cannot read {}: {}", name, error_text(errno)));
     const bool follows_gap = number != std::exchange(segment_number_, number) + 1;
@@ -296,7 +302,7 @@ bool tells_of_damage(std::string_view notice) {
 std::optional<RunHeader> read_header(const RecordingPath& path) {
   std::optional<RunHeader> header;
   const auto read_from = [&](int number) {
-    FrameFile file(open_to_read(path.segment(number)));
+    FrameFile file(open_segment(path.segment(number)));
     const auto frame = file.find(0);
     const auto payload =
         frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
@@ -309,7 +315,7 @@ std::optional<RunEnding> read_ending(const RecordingPath& path) {
   const std::vector<int> numbers = path.segments();
   if (numbers.empty()) return std::nullopt;
   std::optional<RunEnding> ending;
-  FrameFile file(open_to_read(path.segment(numbers.back())));
+  FrameFile file(open_segment(path.segment(numbers.back())));
   for (auto frame = file.find(0); frame; frame = file.find(frame->end())) {
     const auto payload = frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
     if (payload) decodes([&] { ending = decode_ending(*payload); });

@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 
 import pytest
-from harness import is_alive, python
+from harness import is_alive, python, wait_until
 from stacks import VERSIONS, interpreter
 
 HOSTILE = ["../../out", "/etc/x", "..", "a b\n\x1b[31m<i>", "学習", "-rf", "x@2", "n" * 1000]
@@ -46,6 +46,10 @@ def test_named_runs_of_one_slurm_job_are_apart_and_a_requeue_joins_its_own(rv):
     for name in "a b", "a/b", "a b":
         rv.run("record", "-q", "--name", name, "true", env={"SLURM_JOB_ID": "77"})
     assert [rv.summary(name)["attempt"] for name in ("a b", "a/b")] == [2, 1]
+    for lr in "1", "2", "1":
+        rv.run("record", "-q", "--tag", f"lr={lr}", "true", env={"SLURM_JOB_ID": "77"})
+    lines = rv.run("list", "--tag", "lr=1", "--tag", "lr=2").stdout.splitlines()[1:]
+    assert ["2 attempts" in line for line in lines] == [False, True]
 
 
 def test_a_name_means_its_newest_run_and_may_follow_a_folder(rv):
@@ -94,12 +98,12 @@ def test_the_commit_of_the_script_and_whether_its_tree_is_dirty(rv):
 def test_a_git_that_never_answers_holds_nothing_up(rv):
     (rv.folder / ".git").mkdir()
     git = rv.folder / "git"
-    git.write_text("#!/bin/sh\necho $$ >started; exec sleep 600\n")
+    git.write_text("#!/bin/sh\nsleep 600 & echo $! >started; wait\n")
     git.chmod(0o755)
     os.mkfifo(rv.folder / "started")
     done = rv.run("record", "cat", "started", env={"PATH": f"{rv.folder}:{os.environ['PATH']}"})
     assert "survivors" not in done.stderr
-    assert not is_alive(int(done.stdout))
+    wait_until(lambda: not is_alive(int(done.stdout)))
 
 
 @pytest.mark.parametrize("minor", [VERSIONS[0], VERSIONS[-1]])

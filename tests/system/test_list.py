@@ -45,6 +45,7 @@ def test_filters_and_their_errors(sweep):
     assert names(sweep, "--tag", "group=x", "--tag", "sweep=lr") == ["a", "b"]
     assert names(sweep, "--state", "finished", "--sort", "name", "--reverse") == ["c", "a"]
     assert names(sweep, "--state", "failed,running") == ["b"]
+    assert "secret" in sweep.run("list", "--tag", "password=x", status=2).stderr
     assert "matches" in sweep.run("list", "--tag", "group=z").stdout
     assert "duration, memory" in sweep.run("list", "--sort", "speed", status=2).stderr
     assert "nowhere" in sweep.run("list", "nowhere", status=1).stderr
@@ -86,7 +87,9 @@ def test_a_finished_run_is_listed_without_reading_it_until_it_changes(sweep):
 def test_damage_and_stray_folders_are_marked_lines(sweep):
     a, b, c = (folder_of(sweep, name) for name in "abc")
     (a / ".listing").write_bytes((a / ".listing").read_bytes()[:-9])
-    next(b.glob("*.vitals")).write_bytes(b"")
+    file = next(b.glob("*.vitals"))
+    file.unlink()
+    os.mkfifo(file)
     file = next(c.glob("*.vitals"))
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 0xFF
@@ -108,6 +111,7 @@ def test_damage_and_stray_folders_are_marked_lines(sweep):
 
 def test_prune_needs_a_rule_or_a_yes_and_a_known_exception(sweep):
     assert "--older-than" in sweep.run("prune", status=2).stderr
+    assert "empty" in sweep.run("prune", "", "--yes", status=2).stderr
     assert "nothing was deleted" in sweep.run("prune", "--except", "d", status=1).stderr
     assert "would delete 3 runs" in sweep.run("prune", "--dry-run").stdout
     assert "nothing to delete" in sweep.run("prune", "--older-than", "1h").stdout
@@ -131,6 +135,17 @@ def test_prune_deletes_what_it_shows(sweep, rule, left):
     assert names(sweep) == left
 
 
+def test_prune_leaves_nothing_of_a_run_with_several_tasks_and_attempts(rv):
+    for restart in "0", "1":
+        job = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_RESTART_COUNT": restart}
+        job |= {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2"}
+        tasks = [rv.start("record", "-q", "true", env={**job, "SLURM_PROCID": n}) for n in "01"]
+        assert [task.finish().returncode for task in tasks] == [0, 0]
+    assert (rv.folder / "runvitals-runs/7/claims").is_dir()
+    rv.run("prune", "--yes")
+    assert os.listdir(rv.folder / "runvitals-runs") == []
+
+
 def test_prune_by_age_keeps_the_newest_however_old(sweep):
     command = [*with_clock("+31d"), PROGRAM, "prune", "--older-than", "30d", "--keep", "2"]
     assert sweep.spawn(*command).finish().returncode == 0
@@ -139,9 +154,15 @@ def test_prune_by_age_keeps_the_newest_however_old(sweep):
 
 def test_prune_leaves_all_that_is_unfinished_or_not_ours(sweep):
     a, b, c = (folder_of(sweep, name) for name in "abc")
-    theirs = [a / "model.pt", a / "report.html", a / "claims/1.txt", a.parent / "data/x.csv"]
+    theirs = [
+        a / "model.pt",
+        a / "report.html",
+        a / "claims/2024.01/x",
+        a / ".listing_of_shards",
+        a.parent / "data/x.csv",
+    ]
     for path in theirs:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("precious")
     b.rename(sweep.folder / "elsewhere")
     b.symlink_to(sweep.folder / "elsewhere")

@@ -44,6 +44,7 @@ RunListing listing_of(const Summary& summary) {
   listing.state = status == RunStatus::Finished  ? State::Finished
                   : status == RunStatus::Running ? State::Running
                                                  : State::Interrupted;
+  listing.attempts = std::ssize(summary.attempts);
   listing.has_running_attempt =
       std::ranges::count(summary.attempts, RunStatus::Running, &AttemptSummary::status) != 0;
   listing.exit = summary.attempt.exit;
@@ -60,6 +61,10 @@ RunListing listing_of(const Summary& summary) {
   return listing;
 }
 
+RunListing unreadable(const std::string& directory, const std::string& cause) {
+  return {.directory = directory, .state = State::Unreadable, .problem = cause};
+}
+
 // Empty for a plain file.
 std::optional<RunListing> read_entry_of_folder(const std::string& directory) {
   const std::string fingerprint = fingerprint_of_run(directory);
@@ -67,14 +72,13 @@ std::optional<RunListing> read_entry_of_folder(const std::string& directory) {
     if (list_directory(directory))
       return RunListing{.directory = directory, .problem = "It holds no recording."};
     if (errno == ENOTDIR || errno == ENOENT) return std::nullopt;
-    return RunListing{.directory = directory,
-                      .problem = format("It cannot be read: {}.", error_text(errno))};
+    return unreadable(directory, error_text(errno));
   }
   if (auto listing = read_listing(directory, fingerprint)) return listing;
   try {
     return keep_listing(summarize(open_run(RunQuery{.run = directory})), fingerprint);
-  } catch (const Error& error) {
-    return RunListing{.directory = directory, .state = State::Damaged, .problem = error.what()};
+  } catch (const std::exception& error) {
+    return unreadable(directory, error.what());
   }
 }
 

@@ -30,14 +30,17 @@ constexpr auto kSortFigures = std::to_array<SortFigure>({
 
 bool is_called(const RunListing& run, const std::string& given) {
   std::error_code ignored;
-  return (!given.empty() && run.labels.name == given) || base_name(run.directory) == given ||
+  const std::string& name = run.labels.name;
+  return (!name.empty() && (given == name || given.ends_with('/' + name))) ||
+         base_name(run.directory) == given ||
          std::filesystem::equivalent(run.directory, given, ignored);
 }
 
 }  // namespace
 
 std::string_view name_of(RunListing::State state) {
-  constexpr std::array kNames{"finished", "interrupted", "running", "damaged", "not-a-run"};
+  constexpr std::array kNames{"finished", "interrupted", "running",
+                              "damaged",  "unreadable",  "not-a-run"};
   return kNames.at(static_cast<std::size_t>(state));
 }
 
@@ -60,6 +63,17 @@ const std::vector<std::string>& run_sort_figures() {
   return names;
 }
 
+void RunFilter::add_tag(std::string_view text) {
+  Labels parsed;
+  parsed.add_tag(text);
+  const auto& [key, value] = *parsed.tags.begin();
+  if (value != text.substr(text.find('=') + 1))
+    throw UsageError(format(
+        "the value of '{}' looks like a secret, so no run has stored it; choose by another tag",
+        key));
+  tags[key].insert(value);
+}
+
 void RunFilter::add_outcomes(std::string_view text) {
   for (const std::string_view word : split(text, ','))
     outcomes.push_back(run_outcomes().at(choose(word, run_outcomes())));
@@ -67,7 +81,11 @@ void RunFilter::add_outcomes(std::string_view text) {
 
 void RunFilter::apply(std::vector<RunListing>& runs) const {
   std::erase_if(runs, [&](const RunListing& run) {
-    return !std::ranges::includes(run.labels.tags, labels.tags) ||
+    const auto is_met = [&](const auto& wanted) {
+      const auto tag = run.labels.tags.find(wanted.first);
+      return tag != run.labels.tags.end() && wanted.second.contains(tag->second);
+    };
+    return !std::ranges::all_of(tags, is_met) ||
            (!outcomes.empty() && std::ranges::count(outcomes, outcome_of(run)) == 0);
   });
 }

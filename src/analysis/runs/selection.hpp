@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string_view>
 
 #include "model/run_listing.hpp"
@@ -16,12 +18,13 @@ const std::vector<std::string>& run_outcomes();
 const std::vector<std::string>& run_sort_figures();
 
 struct RunFilter {
-  Labels labels;                      // A run must have all of these tags.
-  std::vector<std::string> outcomes;  // If not empty, it must have one of these.
+  std::map<std::string, std::set<std::string>> tags;  // A run must have one value of each key.
+  std::vector<std::string> outcomes;                  // If not empty, it must have one of these.
 
-  // Takes a list such as "failed,interrupted". Throws UsageError.
+  // They take KEY=VALUE, and a list such as "failed,interrupted". Both throw UsageError.
+  void add_tag(std::string_view text);
   void add_outcomes(std::string_view text);
-  bool is_empty() const { return labels.tags.empty() && outcomes.empty(); }
+  bool is_empty() const { return tags.empty() && outcomes.empty(); }
   void apply(std::vector<RunListing>& runs) const;
 };
 

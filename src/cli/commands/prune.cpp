@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "analysis/runs/listing.hpp"
@@ -36,7 +37,9 @@ std::string size_of_runs(const std::vector<RunListing>& runs) {
 }
 
 // One run that cannot be deleted does not stop the others. Returns the exit status.
-int delete_runs(const std::vector<RunListing>& runs) {
+int delete_runs(std::vector<RunListing> runs) {
+  // A run may lie in another's folder, and then it goes first.
+  std::ranges::sort(runs, std::greater(), &RunListing::directory);
   std::size_t deleted = 0;
   for (const RunListing& run : runs) {
     try {
@@ -76,6 +79,8 @@ int prune_command(Arguments& arguments) {
       "runvitals prune --older-than 30d --keep 10 --dry-run\n"
       "runvitals prune --tag sweep=lr --state failed");
   const std::vector<std::string> operands = arguments.parse(1);
+  if (operands == std::vector<std::string>{""})
+    throw UsageError("the folder's name is empty; leave it out to prune the usual folder");
   const bool asks = !is_agreed && isatty(STDIN_FILENO) != 0;
   const bool takes_all =
       filter.is_empty() && !rules.older_than && !rules.keep && rules.except.empty();
@@ -89,8 +94,9 @@ int prune_command(Arguments& arguments) {
       plan_pruning(list_runs(operands.empty() ? "" : operands.front()), filter, rules);
   if (!plan.to_delete.empty()) print(runs_as_text(plan.to_delete) + '\n');
   if (plan.unfinished > 0) {
-    print(format("Leaving {} that did not finish, or cannot be read.\n",
-                 count_of(plan.unfinished, "run")));
+    print(paragraph("", format("Leaving {} that did not finish or cannot be read. Once its job is "
+                               "gone, such a run can be removed with `rm -r`.",
+                               count_of(plan.unfinished, "run"))));
   }
   if (plan.to_delete.empty()) {
     print("There is nothing to delete.\n");

@@ -17,6 +17,11 @@ void write_process_csv(const Run& run, OutputFile& out);
 
 inline constexpr const char* kAggregateCsvName = "aggregate_resource_usage.csv";
 
+// The name under which an attempt's file is kept once the next attempt has begun.
+inline std::string aggregate_csv_name_of(int attempt) {
+  return "aggregate_resource_usage.attempt-" + std::to_string(attempt) + ".csv";
+}
+
 // Each GPU's means and maxima, in InnerEye's layout. With no GPU, it has only its header.
 std::string aggregate_csv(const std::vector<GpuSummary>& gpus);
 

@@ -28,7 +28,7 @@ class LiveAggregates {
     if (path.empty() && is_keeper && own.attempt != 1) {
       // The file of the previous attempt would otherwise be overwritten.
       const std::string kept =
-          format("{}attempt-{}.csv", path_.substr(0, path_.rfind("csv")), own.attempt - 1);
+          format("{}/{}", own.directory, aggregate_csv_name_of(own.attempt - 1));
       if (access(kept.c_str(), F_OK) != 0) std::rename(path_.c_str(), kept.c_str());
     }
   }

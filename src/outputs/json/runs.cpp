@@ -6,7 +6,7 @@ namespace rv {
 namespace {
 
 json::Json divided(std::optional<std::int64_t> value, double divisor) {
-  return value ? json::quantity(*value / divisor, Unit::Seconds) : json::Json();
+  return value ? json::Json(std::round(*value / divisor * 1e6) / 1e6) : json::Json();
 }
 
 json::Json listed_finding_json(const RunListing::Finding& one) {
@@ -21,6 +21,8 @@ json::Json listing_json(const RunListing& run) {
           {"setup", json::setup(run.labels.setup)},
           {"command", run.command},
           {"state", name_of(run.state)},
+          {"failed", run.has_failed()},
+          {"attempts", run.attempts},
           {"problem", json::text_or_null(run.problem)},
           {"exit", json::exit_json(run.exit)},
           {"started_at", json::wall_time(run.started_wall)},

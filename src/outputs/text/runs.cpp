@@ -37,7 +37,9 @@ std::string show_start(const RunListing& run) {
 std::string show_outcome_of(const RunListing& run) {
   if (run.state == RunListing::State::NotARun) return "not a run";
   const bool is_partly_damaged = !run.problem.empty() && run.state != RunListing::State::Damaged;
-  return format("{}{}", outcome_of(run), is_partly_damaged ? ", damaged" : "");
+  return format("{}{}{}", outcome_of(run),
+                run.attempts > 1 ? format(", {} attempts", run.attempts) : "",
+                is_partly_damaged ? ", damaged" : "");
 }
 
 std::string show_worst_finding(const RunListing& run) {
@@ -46,7 +48,19 @@ std::string show_worst_finding(const RunListing& run) {
   return run.findings.size() == 1 ? id : format("{} +{}", id, run.findings.size() - 1);
 }
 
-// Where no arguments differ, it shows the command that the runs share.
+// A long value loses its start, so that it hides neither its own end nor the other arguments.
+std::string show_arguments(std::vector<std::string> words) {
+  constexpr std::size_t kLongestWord = 32;
+  for (std::string& word : words) {
+    if (word.size() <= kLongestWord || word.starts_with('-')) continue;
+    const std::size_t slash = word.find('/', word.size() - kLongestWord);
+    word = slash == std::string::npos ? shorten(word, kLongestWord) : "..." + word.substr(slash);
+  }
+  return shorten(show_command(words), kPageWidth);
+}
+
+// Where no arguments differ, it shows the command that the runs share. For a run that cannot be
+// read, it says why.
 RunColumn arguments_column(const std::vector<RunListing>& runs) {
   std::vector<std::vector<std::string>> commands;
   for (const RunListing& run : runs) {
@@ -57,10 +71,12 @@ RunColumn arguments_column(const std::vector<RunListing>& runs) {
   RunColumn column{differ ? "Arguments" : "Command"};
   auto next = differences.begin();
   for (const RunListing& run : runs) {
-    const std::string words = run.command.empty() ? ""
-                              : differ            ? show_command(*next++)
-                                                  : short_command(run.command);
-    column.cells.push_back(shorten(words, kWidestCell));
+    if (run.command.empty()) {
+      column.cells.push_back(run.state == RunListing::State::NotARun ? "" : run.problem);
+    } else {
+      column.cells.push_back(differ ? show_arguments(*next++)
+                                    : shorten(short_command(run.command), kWidestCell));
+    }
   }
   return column;
 }
@@ -97,7 +113,10 @@ std::vector<RunColumn> columns_of(const std::vector<RunListing>& runs) {
     });
   };
   std::map<std::string_view, int> runs_named;
-  for (const RunListing& run : runs) ++runs_named[run.labels.name];
+  for (const RunListing& run : runs) {
+    ++runs_named[run.labels.name];
+    if (base_name(run.directory) != run.labels.name) ++runs_named[base_name(run.directory)];
+  }
   // The folder is shown wherever the name, as printed, would not find this run.
   const auto folder_if_needed = [&](const RunListing& run) {
     const std::string& name = run.labels.name;

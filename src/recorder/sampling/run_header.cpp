@@ -79,12 +79,16 @@ std::string suffix_for(std::string_view run_name) {
   return suffix;
 }
 
-// A folder that a job's tasks and restarts share. Runs with different names never share one.
-std::string shared_folder(std::string_view job, std::string_view run_name) {
-  const std::string suffix = suffix_for(run_name);
+// A folder that a job's tasks and restarts share. Runs with different labels never share one, as in
+// a sweep within one Slurm job. The tasks of one launch may differ in their tags.
+std::string shared_folder(std::string_view job, const Labels& labels, const Launch& launch) {
+  const std::string suffix = suffix_for(labels.name);
   const std::string folder = safe_file_name(job) + suffix;
-  if (run_name.empty() || suffix == format("-{}", run_name)) return folder;
-  return format("{}-{:06x}", folder, std::hash<std::string_view>()(run_name) & 0xFFFFFF);
+  std::string unsaid = suffix == "-" + labels.name ? "" : labels.name;
+  for (const auto& [key, value] : launch.is_shared() ? Variables() : labels.tags)
+    unsaid += format("\n{}={}", key, value);
+  return unsaid.empty() ? folder
+                        : format("{}-{:08x}", folder, std::hash<std::string>()(unsaid) >> 32);
 }
 
 // Such as 20260114-093000-baseline, or 20260114-093000-python-train.py for a run with no name.
@@ -123,15 +127,15 @@ RunHeader header_for_process(int pid, Nanos began, Nanos interval, bool has_own_
 }
 
 std::vector<RunLocation> run_locations(const RunHeader& header, const RecorderOptions& options) {
-  const std::string& run_name = options.labels.name;
-  const std::string name = name_by_time(header, run_name);
+  const std::string name = name_by_time(header, options.labels.name);
   RunLocation wanted{runs_directory() + "/" + name, /*must_be_new=*/true};
   if (header.launch.is_shared())
-    wanted = {runs_directory() + "/" + shared_folder(header.launch.run_name, run_name)};
+    wanted = {runs_directory() + "/" +
+              shared_folder(header.launch.run_name, options.labels, header.launch)};
   for (const char* variable : kJobIdVariables) {
     const auto id = header.environment.find(variable);
     if (id == header.environment.end() || id->second.empty()) continue;
-    wanted = {runs_directory() + "/" + shared_folder(id->second, run_name)};
+    wanted = {runs_directory() + "/" + shared_folder(id->second, options.labels, header.launch)};
     break;
   }
   if (!options.output.empty()) wanted = {options.output};

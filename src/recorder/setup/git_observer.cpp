@@ -10,6 +10,7 @@
 #include "model/format.hpp"
 #include "model/observations/observation.hpp"
 #include "model/text.hpp"
+#include "os/signal_set.hpp"
 #include "os/wait.hpp"
 #include "recorder/observer.hpp"
 #include "recorder/supervision/helper_process.hpp"
@@ -35,15 +36,21 @@ void enter_repository_of_script(const std::vector<std::string>& command) {
 // Runs in a child, because every step may wait for a disk.
 int run_git(const RunHeader& header, const std::string& working_directory, const Fd& output) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // In a session of its own, git and its filters cannot use the job's terminal, and end together.
+  setsid();
+  const sigset_t all = all_signals();
+  sigprocmask(SIG_UNBLOCK, &all, nullptr);
   become_helper("rv-git", "", {output.get()});
   dup2(STDOUT_FILENO, STDERR_FILENO);
   dup2(output.get(), STDOUT_FILENO);
   if (chdir(working_directory.c_str()) != 0) return 1;
   enter_repository_of_script(header.command);
   if (!is_in_repository(std::filesystem::current_path())) return 1;
-  // These options keep git from taking a lock that the job may want, and from starting a daemon.
+  // Git must not take a lock that the job may want, start a daemon, or fetch for a partial clone.
+  setenv("GIT_NO_LAZY_FETCH", "1", 1);
   return execlp("git", "git", "--no-optional-locks", "-c", "core.fsmonitor=", "status",
-                "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no", nullptr);
+                "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames",
+                "--untracked-files=no", nullptr);
 }
 
 // Header lines begin with '#', and each other line is a changed file.
@@ -68,7 +75,7 @@ class GitObserver : public Observer {
     constexpr Nanos kPatienceAtEnd = 100 * kMillisecond;
     if (!std::exchange(has_started_, true)) start(processes);
     if (output_ && wait_readable(output_, is_last ? now + kPatienceAtEnd : now)) read_answer(now);
-    if (git_ != 0 && is_last) kill(git_, SIGKILL);
+    if (git_ != 0 && is_last && kill(-git_, SIGKILL) != 0) kill(git_, SIGKILL);
     if (git_ != 0 && !output_) reap(git_);
   }
 

@@ -42,12 +42,15 @@ class RunIdObserver : public Observer {
     for (const JobProcess& process : processes) {
       if (process.cpu_time < kLeastCpuTimeToImport) continue;
       const Look& last = looks_[process.subject];
-      if (last.descriptors == process.descriptors) continue;
+      // The count alone can miss a new file, if another has been closed since.
+      const bool is_due = last.descriptors != process.descriptors ||
+                          process.cpu_time > last.cpu_time + last.cpu_time / 4;
+      if (!is_due) continue;
       if (chosen == nullptr || last.time < looks_[chosen->subject].time) chosen = &process;
     }
     if (chosen == nullptr) return;
-    looks_[chosen->subject] = {now, chosen->descriptors};
-    next_look_ = now + std::min((now - context_.header.began) / 20, kLongestRest);
+    looks_[chosen->subject] = {now, chosen->cpu_time, chosen->descriptors};
+    next_look_ = now + std::min((now - context_.header.began) / 10, kLongestRest);
     for (const WrittenFile& file : written_files(chosen->pid))
       report(now, setup_key::kWandbRun, wandb_id_in(file.path));
   }
@@ -57,6 +60,7 @@ class RunIdObserver : public Observer {
  private:
   struct Look {
     Nanos time = 0;
+    Nanos cpu_time = 0;
     int descriptors = 0;
   };
 

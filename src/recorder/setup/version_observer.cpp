@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "model/observations/observation.hpp"
 #include "model/text.hpp"
@@ -8,23 +9,40 @@
 namespace rv {
 namespace {
 
-// Reads the versions of Python, PyTorch and CUDA from the job's busiest process. A launcher, such
-// as `conda run`, may have another Python than the job.
+// Reads the versions of Python, PyTorch and CUDA from the first process that loads PyTorch, or else
+// from the busiest. A launcher, such as `conda run`, may have another Python than the job.
 class VersionObserver : public Observer {
  public:
-  explicit VersionObserver(RecordSink& sink) : sink_(sink) {}
+  explicit VersionObserver(const ObserverContext& context) : context_(context) {}
 
   void follow(Nanos now, std::span<const JobProcess> processes, bool /*is_last*/) override {
-    const auto busiest = std::ranges::max_element(processes, {}, &JobProcess::cpu_time);
-    if (busiest == processes.end() || busiest->cpu_time < next_look_) return;
-    // Imports take CPU time, so looks are spaced by that, and grow ever rarer.
-    next_look_ = busiest->cpu_time + busiest->cpu_time / 4 + 1;
-    const std::pair program(busiest->subject, busiest->execs);
-    if (std::exchange(program_, program) != program || !python_)
-      python_ = python::Inspector::open(busiest->pid);
-    if (!python_) return;
+    constexpr Nanos kLongestRest = 10 * kSecond;
+    if (now < next_look_) return;
+    const JobProcess* chosen = nullptr;
+    for (const JobProcess& process : processes) {
+      const bool is_due = process.cpu_time >= due_at_cpu_time_[process.subject];
+      if (is_due && (chosen == nullptr || process.cpu_time > chosen->cpu_time)) chosen = &process;
+    }
+    if (chosen == nullptr) return;
+    // Imports take CPU time, so looks at one process are spaced by that. All grow ever rarer.
+    due_at_cpu_time_[chosen->subject] = chosen->cpu_time + chosen->cpu_time / 4 + 1;
+    next_look_ = now + std::min((now - context_.header.began) / 10, kLongestRest);
+    look_at(*chosen, now);
+  }
 
+  void note_ended(Nanos /*now*/, int /*pid*/, SubjectId process) override {
+    due_at_cpu_time_.erase(process);
+  }
+
+ private:
+  void look_at(const JobProcess& process, Nanos now) {
+    const std::pair program(process.subject, process.execs);
+    if (std::exchange(program_, program) != program || !python_)
+      python_ = python::Inspector::open(process.pid);
+    if (!python_) return;
     const python::Versions versions = python_->versions();
+    if (versions.pytorch.empty() && process.cpu_time < most_cpu_time_) return;
+    most_cpu_time_ = process.cpu_time;
     Labels labels;
     const auto add = [&](const char* key, std::string_view text) {
       constexpr std::size_t kLongest = 100;
@@ -33,13 +51,14 @@ class VersionObserver : public Observer {
     add(setup_key::kPython, versions.python);
     add(setup_key::kPyTorch, versions.pytorch);
     add(setup_key::kCuda, versions.cuda);
-    sink_.event(observed(now, kJobSubject, std::move(labels)));
+    context_.sink.event(observed(now, kJobSubject, std::move(labels)));
     if (!versions.pytorch.empty()) next_look_ = kForever;
   }
 
- private:
-  RecordSink& sink_;
-  Nanos next_look_ = 0;  // In the busiest process's CPU time.
+  ObserverContext context_;
+  Nanos next_look_ = 0;
+  std::map<SubjectId, Nanos> due_at_cpu_time_;
+  Nanos most_cpu_time_ = 0;  // Of the process whose versions were reported.
   std::pair<SubjectId, unsigned> program_;
   std::unique_ptr<python::Inspector> python_;
 };
@@ -47,7 +66,7 @@ class VersionObserver : public Observer {
 }  // namespace
 
 std::unique_ptr<Observer> observe_versions(const ObserverContext& context) {
-  return std::make_unique<VersionObserver>(context.sink);
+  return std::make_unique<VersionObserver>(context);
 }
 
 }  // namespace rv
