@@ -91,6 +91,14 @@ FUNCTION(load) {
   return take_summary(summary);
 }
 
+FUNCTION(list_runs) {
+  const char* folder_and_options[kMostOptions + 1] = {0};
+  char* text = NULL;
+  if (read_texts(argument, folder_and_options) < 0) return NULL;
+  WITHOUT_GIL(text = runvitals_list(folder_and_options[0], folder_and_options + 1));
+  return take_text(text);
+}
+
 FUNCTION(render) {
   PyObject* capsule = NULL;
   const char* form = NULL;
@@ -200,6 +208,7 @@ static PyMethodDef methods[] = {
     METHOD(version, METH_NOARGS),
     METHOD(snapshot, METH_VARARGS),
     METHOD(load, METH_VARARGS),
+    METHOD(list_runs, METH_VARARGS),
     METHOD(render, METH_VARARGS),
     METHOD(call_tree, METH_VARARGS),
     METHOD(check, METH_VARARGS),

@@ -84,6 +84,10 @@ char* runvitals_watch_sample(runvitals_watch* watch);
 /* Covers the watch from its start to now, or to its stop. */
 runvitals_summary* runvitals_watch_summary(runvitals_watch* watch);
 
+/* The runs in a folder, as `runvitals list --json` gives them; NULL or "" is the usual folder. It
+ * takes `state`, `sort`, and `tag` any number of times. NULL on failure. */
+char* runvitals_list(const char* folder, const char* const* options);
+
 /* Summarises any run; NULL or "" is the newest. It takes `attempt`, `since` and `until`. */
 runvitals_summary* runvitals_load(const char* run, const char* const* options);
 /* `form` is "json" or "text", or one that reads the run again: "csv" for the samples, "html" for

@@ -14,6 +14,7 @@ from ._aggregate_csv import read_aggregate_csv
 from ._gpus import report_gpu_memory
 from ._marks import phase, step
 from ._report import Report
+from ._runs import Runs, runs
 from ._summary import Summary, load
 from ._warnings import MonitoringWarning
 from ._watch import Watch, snapshot, watch
@@ -23,12 +24,14 @@ __version__ = _native.version()
 __all__ = [
     "MonitoringWarning",
     "Report",
+    "Runs",
     "Summary",
     "Watch",
     "load",
     "phase",
     "read_aggregate_csv",
     "report_gpu_memory",
+    "runs",
     "snapshot",
     "step",
     "watch",

@@ -47,7 +47,7 @@ def _do_nothing(*_: object) -> None:
         warn(text)
 
 
-check = load = report_gpu_memory = snapshot = step = _do_nothing
+check = list_runs = load = report_gpu_memory = snapshot = step = _do_nothing
 watch_sample = watch_summary = _do_nothing
 
 

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     import pandas
 
 
+def import_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_pandas() needs pandas: pip install pandas") from error
+    return pandas
+
+
 class Summary(Mapping[str, Any]):
     """What a run, or one block of it, used. It prints as `runvitals summary` does.
 
@@ -37,10 +45,7 @@ class Summary(Mapping[str, Any]):
 
     def to_pandas(self) -> pandas.DataFrame:
         """The samples, one row each, with the columns of `runvitals export --format csv`."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_pandas() needs pandas: pip install pandas") from error
+        pandas = import_pandas()
         table = self._render("csv")
         if not table:
             return pandas.DataFrame()
@@ -96,7 +101,7 @@ def load(
     """Summarises any run, finished or live.
 
     Args:
-        run: Its directory, or its name under runvitals-runs. Default: the newest.
+        run: Its name or its directory. Default: the newest.
         attempt: Which attempt, from 1. Default: the last.
         since: Leave out what came before this time into the run: seconds, or text such as "2m".
         until: Leave out what came after.

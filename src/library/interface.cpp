@@ -7,6 +7,8 @@
 
 #include "analysis/pipeline/first_step.hpp"
 #include "analysis/pipeline/summary.hpp"
+#include "analysis/runs/listing.hpp"
+#include "analysis/runs/selection.hpp"
 #include "library/marks.hpp"
 #include "library/watch.hpp"
 #include "model/error.hpp"
@@ -34,6 +36,7 @@ namespace {
 
 constexpr auto kSnapshotOptions = std::to_array<std::string_view>({"pid", "gpus"});
 constexpr auto kLoadOptions = std::to_array<std::string_view>({"attempt", "since", "until"});
+constexpr auto kListOptions = std::to_array<std::string_view>({"tag", "state", "sort"});
 
 thread_local std::array<char, 2048> last_error;
 thread_local bool was_wrong_call;
@@ -71,6 +74,21 @@ RunQuery query_for(const char* run, const Options& options) {
     if (query.attempt < 1) throw UsageError(format("attempts count from 1; '{}' is none", value));
   }
   return query;
+}
+
+std::vector<RunListing> runs_for(const char* folder, const char* const* entries) {
+  RunFilter filter;
+  RunOrder order;
+  for (; entries != nullptr && *entries != nullptr; ++entries) {
+    const auto [name, value] = read_option(*entries, kListOptions);
+    if (name == "tag") filter.add_tag(value);
+    if (name == "state") filter.add_outcomes(value);
+    if (name == "sort") order.set_figure(value);
+  }
+  std::vector<RunListing> runs = list_runs(folder == nullptr ? "" : folder);
+  filter.apply(runs);
+  order.apply(runs);
+  return runs;
 }
 
 const Run& recording_of(const SummarizedRun& summary) {
@@ -198,6 +216,10 @@ runvitals_summary* runvitals_watch_summary(runvitals_watch* watch) {
     auto part = watch == nullptr ? std::nullopt : watch->summary();
     return part ? new runvitals_summary{std::move(*part)} : nullptr;
   });
+}
+
+char* runvitals_list(const char* folder, const char* const* options) {
+  return guarded([&] { return copy_of(rv::runs_as_json(runs_for(folder, options))); });
 }
 
 runvitals_summary* runvitals_load(const char* run, const char* const* options) {

@@ -17,6 +17,14 @@ constexpr auto kWatchOptions = std::to_array<std::string_view>(
      "max_size", "tensorboard", "tensorboard_axis", "aggregate_csv", "log_every", "hang_after",
      "status_file", "prometheus", "prometheus_file", "otlp"});
 
+bool parse_keep(const std::string& text) {
+  if (text == "true" || text == "1") return true;
+  if (text == "false" || text == "0") return false;
+  throw UsageError(format("keep must be true or false, not '{}'", text));
+}
+
+}  // namespace
+
 std::pair<std::string, std::string> read_option(const char* entry,
                                                 std::span<const std::string_view> known) {
   std::string_view value = entry;
@@ -29,14 +37,6 @@ std::pair<std::string, std::string> read_option(const char* entry,
   }
   return {name, std::string(value)};
 }
-
-bool parse_keep(const std::string& text) {
-  if (text == "true" || text == "1") return true;
-  if (text == "false" || text == "0") return false;
-  throw UsageError(format("keep must be true or false, not '{}'", text));
-}
-
-}  // namespace
 
 Options read_options(const char* const* entries, std::span<const std::string_view> known) {
   Options options;

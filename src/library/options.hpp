@@ -13,7 +13,10 @@ namespace rv::library {
 // Option values by name, such as "log_every".
 using Options = std::map<std::string, std::string>;
 
-// Reads "name=value" strings up to a null. Throws UsageError for a name that is not `known`.
+// Splits "name=value". Throws UsageError for a name that is not `known`.
+std::pair<std::string, std::string> read_option(const char* entry,
+                                                std::span<const std::string_view> known);
+// Reads such strings up to a null.
 Options read_options(const char* const* entries, std::span<const std::string_view> known);
 
 // What a watch asks of its recorder.

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import PROGRAM, ROOT, with_clock
+from harness import PROGRAM, ROOT, python, with_clock
 from terminal import Terminal
 
 REPLAY = ROOT / "tests/replay"
@@ -50,6 +50,27 @@ def test_filters_and_their_errors(sweep):
     assert "duration, memory" in sweep.run("list", "--sort", "speed", status=2).stderr
     assert "nowhere" in sweep.run("list", "nowhere", status=1).stderr
     assert "runvitals record" in sweep.run("list", env={"RUNVITALS_DIR": "later"}).stdout
+
+
+def test_python_gives_the_same_list_and_a_table(sweep):
+    (sweep.folder / "runvitals-runs/stray").mkdir()
+    code = """
+        import json, runvitals
+        print(json.dumps(runvitals.runs()))
+        print(*[run["name"] for run in runvitals.runs(tags={"group": "x"}, state="finished")])
+        table = runvitals.runs("runvitals-runs", sort="name").to_pandas().set_index("name")
+        print(*table.loc["b", ["tags.group", "failed", "findings"]], table["started_at"].dt.tz)
+        print(len(table), len(runvitals.runs(tags={"group": "z"}).to_pandas()))
+        for wrong in {"sort": "speed"}, {"folder": "nowhere"}:
+            try:
+                runvitals.runs(**wrong)
+            except (ValueError, OSError) as error:
+                print(type(error).__name__)
+    """
+    done = sweep.spawn(*python(code)).finish()
+    everything, *rest = done.stdout.splitlines()
+    assert json.loads(everything) == listed(sweep)
+    assert rest == ["a", "x True ['failed'] UTC", "4 0", "ValueError", "OSError"], done.stderr
 
 
 def test_figures_are_the_summarys_whether_read_or_cached(rv):
