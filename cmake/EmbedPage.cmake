@@ -8,13 +8,7 @@ string(REGEX MATCHALL "<link rel=\"stylesheet\" href=\"[^\"]+\">|<script src=\"[
        references "${page}")
 foreach(reference IN LISTS references)
   string(REGEX MATCH "[a-z_.]+\\.(css|js)" name "${reference}")
-  if(name STREQUAL "dygraph.min.js")
-    file(READ "${DYGRAPHS_SCRIPT}" text)
-    # A browser's developer tools would ask for the map.
-    string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" text "${text}")
-  else()
-    file(READ "${folder}/${name}" text)
-  endif()
+  file(READ "${folder}/${name}" text)
   if(text MATCHES "</script|</style|<!--")
     message(FATAL_ERROR "${name} holds ${CMAKE_MATCH_0}, so it cannot go into a page.")
   elseif(name MATCHES "css$")
@@ -23,11 +17,6 @@ foreach(reference IN LISTS references)
     string(REPLACE "${reference}" "<script>\n${text}</script>" page "${page}")
   endif()
 endforeach()
-
-file(READ "${DYGRAPHS_LICENSE}" license)
-string(REPLACE "&" "&amp;" license "${license}")
-string(REPLACE "<" "&lt;" license "${license}")
-string(REPLACE "<!-- dygraphs' licence -->" "${license}" page "${page}")
 
 file(WRITE "${OUTPUT}" "#include \"outputs/report/page.hpp\"
 

@@ -52,8 +52,6 @@ runvitals_add_headers_notice(protozero "protozero, in the program and the librar
 if(zlib_LIBRARY MATCHES "\\.a$")
   runvitals_add_headers_notice(zlib "zlib, in the program and the library")
 endif()
-runvitals_add_notice("dygraphs, in the program, the library and each HTML report"
-                     "${dygraphs_license}")
 
 set(heading "libmicrohttpd, as the file libexec/runvitals/${server_file}, which you may replace.")
 if(RUNVITALS_HTTP_SERVER_SOURCE)

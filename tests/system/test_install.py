@@ -35,8 +35,8 @@ def check_notices(prefix):
     assert "Apache License" in (folder / "LICENSE").read_text()
     assert "The runvitals authors" in (folder / "NOTICE").read_text()
     notices = (folder / "THIRD_PARTY_NOTICES").read_text()
-    # The holders of CLI11, fmt, nlohmann-json, protozero and dygraphs.
-    for holder in ("Cincinnati", "Zverovich", "Lohmann", "Mapbox", "Vanderkam"):
+    # The holders of CLI11, fmt, nlohmann-json and protozero.
+    for holder in ("Cincinnati", "Zverovich", "Lohmann", "Mapbox"):
         assert holder in notices
     if (prefix / "libexec/runvitals").exists():
         assert "GNU LESSER GENERAL PUBLIC LICENSE" in notices

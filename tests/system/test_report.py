@@ -317,7 +317,7 @@ def test_a_notebook_shows_the_report_inline_and_apart(rv, show):
     assert not (rv.folder / "none.html").exists()
 
     notebook = show(rv.folder / "notebook.html").page
-    assert notebook.evaluate("[typeof Dygraph, document.styleSheets.length]") == ["undefined", 1]
+    assert notebook.evaluate("[typeof Plot, document.styleSheets.length]") == ["undefined", 1]
     assert notebook.evaluate("document.querySelector('iframe').contentDocument") is None
     for frame in notebook.frames[1:3]:
         assert frame.locator("h1").is_visible()

@@ -1,9 +1,5 @@
 "use strict";
-// Draws one track with dygraphs. A line shows the mean, in a band from the minimum to the maximum.
-
-// The margins left and right of a plot, in pixels. They must match timelines.css.
-const GUTTER = 84;
-const EDGE = 16;
+// Draws one track. A line shows the mean, in a band from the minimum to the maximum.
 
 // Groups the slots in view into bins at least `pixels` wide. The bins do not shift when panning.
 function binsInView(width, pixels) {
@@ -39,9 +35,9 @@ class Chart {
     });
     this.peak = make("b");
     entries.splice(1, 0, make("span", {}, "peak ", this.peak));
-    this.plot = make("div", { class: "plot", role: "img", "aria-label": `${track.title} over time` });
+    this.plot = new Plot(`${track.title} over time`);
     this.element = make("div", { class: "track" },
-      make("div", { class: "legend" }, make("h3", {}, track.title), entries), this.plot);
+      make("div", { class: "legend" }, make("h3", {}, track.title), entries), this.plot.element);
   }
 
   updateLegend() {
@@ -82,80 +78,43 @@ class Chart {
     return 1.08 * (Math.max(peak, limit <= 5 * peak ? limit : 0) || 1);
   }
 
-  seriesOptions() {
-    let colorsUsed = 0;
-    const fixed = { limit: "--critical", total: "--faint", rest: "--faint" };
-    return Object.fromEntries(this.drawn.map(({ style, swatch }, index) => {
-      const color = fixed[style] ? themeValue(fixed[style]) : seriesColor(colorsUsed++);
-      swatch.style.color = color;
-      const isArea = style === "layer" || style === "rest";
-      return [`line ${index}`, {
-        color,
-        fillAlpha: isArea ? 0.55 : 0.36,
-        strokeWidth: isArea ? 0 : style === "line" ? 1.4 : 1,
-        strokePattern: style === "limit" ? [4, 3] : null,
-      }];
-    }));
-  }
-
-  // Draws behind the lines: a light fill below the first line, and a marker for each event.
-  underlay(context, area, graph) {
-    context.save();
-    if (this.drawn[0].style === "line") {
-      context.fillStyle = `${seriesColor(0)}14`;
-      context.beginPath();
-      for (let index = 0; index < this.rows.length; index += 2) {
-        const [[from, cell], [to]] = [this.rows[index], this.rows[index + 1]];
-        if (!cell) continue;
-        const [left, top] = graph.toDomCoords(from, cell[1]);
-        context.rect(left, top, graph.toDomXCoord(this.rows[index + 2]?.[0] ?? to) - left, area.y + area.h - top);
-      }
-      context.fill();
+  // For each line that is drawn, its stretches between gaps. A point is [time, low, middle, high].
+  stretches() {
+    const bins = binsInView(this.plot.width, 2);
+    // Each bin gets two points, so that it is drawn flat and a line ends exactly where a gap begins.
+    const inset = bins.length > this.plot.width / 6 ? 0.3 : 0;
+    const lines = this.drawn.map(() => [[]]);
+    for (const bin of bins) {
+      const [from, to] = bin.map(slotStart);
+      const margin = (to - from) * inset;
+      this.cellsOf(bin).forEach((cell, line) => {
+        if (cell) lines[line].at(-1).push([from + margin, ...cell], [to - margin, ...cell]);
+        else lines[line].push([]);
+      });
     }
-    context.fillStyle = themeValue("--critical");
-    for (const { at } of data.events) {
-      context.fillRect(Math.min(graph.toDomXCoord(at), area.x + area.w - 1), area.y, 1, area.h);
-    }
-    context.restore();
+    return lines.map((stretches) => stretches.filter((points) => points.length > 0));
   }
 
   draw() {
-    const width = this.element.clientWidth;
-    const bins = binsInView(width - GUTTER - EDGE, 2);
-    // Each bin gets two rows, so that it is drawn flat and a line ends exactly where a gap begins.
-    const inset = bins.length > width / 6 ? 0.3 : 0.001;
-    this.rows = bins.flatMap((bin) => {
-      const [from, to] = bin.map(slotStart);
-      const cells = this.cellsOf(bin);
-      return [from + (to - from) * inset, to - (to - from) * inset].map((time) => [time, ...cells]);
-    });
+    const { plot } = this;
     const top = this.top();
-    const series = this.seriesOptions();
-    const options = {
-      dateWindow: [timeRange.view.from, timeRange.view.to],
-      series,
-      gridLineColor: themeValue("--grid"),
-      axisLineColor: themeValue("--grid"),
-      axes: {
-        x: { drawAxis: false, ticker: () => timeTicks(timeRange.view, width - GUTTER - EDGE) },
-        y: { axisLabelWidth: GUTTER - 8, valueRange: [-0.02 * top, top], ticker: () => valueTicks(top, this.unit) },
-      },
-    };
-    if (this.graph && this.width === width) return this.graph.updateOptions({ ...options, file: this.rows });
-    this.graph?.destroy();
-    this.width = width;
-    this.graph = new Dygraph(this.plot, this.rows, {
-      ...options,
-      // dygraphs treats labels as markup, so it never gets the job's names.
-      labels: ["time", ...Object.keys(series)],
-      legend: "never",
-      customBars: true,
-      interactionModel: {},
-      axisLabelFontSize: 10,
-      axisTickSize: 4,
-      gridLineWidth: 1,
-      rightGap: EDGE,
-      underlayCallback: (...parts) => this.underlay(...parts),
+    plot.start(top, valueTicks(top, this.unit));
+    const stretches = this.stretches();
+    const fixed = { limit: "--critical", total: "--faint", rest: "--faint" };
+    let colorsUsed = 0;
+    const lines = this.drawn.map(({ style, swatch }, index) => {
+      const color = fixed[style] ? themeValue(fixed[style]) : seriesColor(colorsUsed++);
+      swatch.style.color = color;
+      return { style, color, isArea: style === "layer" || style === "rest", parts: stretches[index] };
     });
+    if (lines[0].style === "line") {
+      const below = lines[0].parts.map((points) => points.map(([time, , mean]) => [time, plot.bottom, mean, mean]));
+      plot.band(below, lines[0].color, 0.08);
+    }
+    for (const { at } of data.events) plot.marker(at, themeValue("--critical"));
+    for (const { parts, color, isArea } of lines) plot.band(parts, color, isArea ? 0.55 : 0.36);
+    for (const { parts, color, isArea, style } of lines) {
+      if (!isArea) plot.line(parts, color, style === "line" ? 1.4 : 1, style === "limit" ? [4, 3] : []);
+    }
   }
 }

@@ -1,5 +1,5 @@
 "use strict";
-// Chooses round values for the axes' ticks, in the form that dygraphs takes: {v, label}.
+// Chooses round values for the axes' ticks. A tick is {at, label}.
 
 // The least of 1, 2, 5, 10, 20 and so on that is at least `value`.
 function roundUp(value) {
@@ -15,7 +15,7 @@ function timeTicks({ from, to }, pixels) {
     : clockSteps.find((one) => one >= least) ?? 86400 * roundUp(Math.max(least / 86400, 1));
   const ticks = [];
   for (let count = Math.ceil(from / step - 1e-9); count * step <= to; ++count) {
-    ticks.push({ v: count * step, label: showElapsed(count * step, step) });
+    ticks.push({ at: count * step, label: showElapsed(count * step, step) });
   }
   return ticks;
 }
@@ -29,7 +29,7 @@ function valueTicks(top, unit) {
   const ticks = [];
   for (let count = 0; count * step <= top; ++count) {
     const text = showQuantity(count * step, unit).replace(/(\.\d*?)0+(?= )/, "$1").replace(". ", " ");
-    ticks.push({ v: count * step, label: count ? text : "0" });
+    ticks.push({ at: count * step, label: count ? text : "0" });
   }
   return ticks;
 }

@@ -51,8 +51,8 @@ class Timelines {
     const width = byId("axis").clientWidth;
     if (width === 0) return; // This happens in a notebook's hidden tab.
     for (const view of this.shown) view.draw();
-    byId("axis").replaceChildren(...timeTicks(timeRange.view, width).map(({ v, label }) =>
-      make("span", { style: `left: ${100 * timeRange.positionOf(v)}%` }, label)));
+    byId("axis").replaceChildren(...timeTicks(timeRange.view, width).map(({ at, label }) =>
+      make("span", { style: `left: ${100 * timeRange.positionOf(at)}%` }, label)));
   }
 
   updateOverlay() {
