@@ -82,6 +82,11 @@ def test_the_wheel_installs_the_native_program_and_records_pytorch(rv, installed
     assert summary["metrics"]["memory_bytes"]["max"] < summary["metrics"]["rss_bytes"]["max"] / 2
 
 
+def test_the_wheel_passes_the_check_that_a_release_makes(rv, installed):
+    done = call(rv, installed / "bin/python", ROOT / "scripts/smoke.py", PYTHONPATH="")
+    assert done.stdout.endswith("smoke: runvitals works here\n")
+
+
 def test_the_wheel_serves_metrics_where_the_system_has_no_library_for_it(rv, installed):
     (rv.folder / "libmicrohttpd.so.12").touch()
     env = {"LD_LIBRARY_PATH": str(rv.folder), "CONDA_PREFIX": ""}
