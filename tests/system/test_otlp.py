@@ -161,6 +161,23 @@ def test_tls_checks_the_collector_and_can_prove_the_client(rv):
         assert job.finish().stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("scheme", "greeting", "remedy"),
+    [
+        ("http", b"\0\0\6\4\0\0\0\0\0\0\5\0\0@\0", "the collector's HTTP port"),  # gRPC's.
+        ("https", b"HTTP/1.1 400 Bad Request\r\n\r\n", "begin the address with http://"),
+    ],
+    ids=["gRPC", "no TLS"],
+)
+def test_a_port_of_the_wrong_kind_is_named_with_its_remedy(rv, scheme, greeting, remedy):
+    with listening_socket() as server:
+        url = f"{scheme}://127.0.0.1:{server.getsockname()[1]}"
+        job = rv.start("record", "--otlp", url, "cat", env=OFTEN)
+        with server.accept()[0] as connection:
+            connection.sendall(greeting)
+            assert remedy in job.stderr.readline()
+
+
 def test_a_watch_pushes_too(rv):
     code = """
         import runvitals, sys

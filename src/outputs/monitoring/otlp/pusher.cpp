@@ -32,9 +32,18 @@ HttpTarget with_own_headers(const OtlpSettings& settings) {
   return target;
 }
 
+// libcurl's words for the two usual mistakes in a collector's address do not name them.
+std::string explain_failed_connection(const std::string& failure) {
+  if (failure.find("HTTP/0.9") != std::string::npos)
+    return "that port may be for gRPC; use the collector's HTTP port, which is usually 4318";
+  if (failure.find("wrong version number") != std::string::npos)
+    return "that port does not use TLS; begin the address with http://";
+  return failure;
+}
+
 // Empty for a success. The reply's body is left out, since it may repeat a secret header.
 std::string failure_of(const HttpReply& reply) {
-  if (reply.status == 0) return reply.failure;
+  if (reply.status == 0) return explain_failed_connection(reply.failure);
   const char* remedy = reply.status == 401 || reply.status == 403
                            ? "; check OTEL_EXPORTER_OTLP_HEADERS"
                        : reply.status == 404 || reply.status / 100 == 3 ? "; check the URL's path"
