@@ -6,12 +6,18 @@
 namespace rv {
 namespace {
 
+// A whole value gets ".0", so that Python reads a float. From fmt 10, "{:#}" gives "2.", not JSON.
+std::string as_json_real(double value) {
+  const std::string text = format("{}", value);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
 void append_figures(std::string& json, std::string_view prefix, const Readings& readings) {
   for (const auto [metric, stored] : readings) {
     const MetricInfo& info = *find_metric(metric);
     const bool is_whole = to_stored(metric, 1) == 1;
     json.append(",\"").append(prefix).append(info.name).append("\":");
-    json += is_whole ? std::to_string(stored) : format("{:#}", from_stored(metric, stored));
+    json += is_whole ? std::to_string(stored) : as_json_real(from_stored(metric, stored));
   }
 }
 
