@@ -23,9 +23,9 @@ class Collector:
 
     def wait_for(self, metric, *patterns, row="Home"):
         """Opens the first or the last push of a metric, and waits for these in its details."""
-        self.pane.type("/", "C-u", metric, "Enter")
-        self.pane.wait_for(rf"metric name \(/\): {metric} ")
-        self.pane.type("Down", row)
+        # The details change only when another row is chosen, so start from the last of all.
+        self.pane.type("/", "C-u", "Enter", "Down", "End")
+        self.pane.type("/", metric, "Enter", "Down", row)
         return self.pane.wait_for(rf"name: {metric} ", *patterns)
 
 

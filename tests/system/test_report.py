@@ -329,7 +329,7 @@ def test_where_the_report_goes(rv, show):
     rv.run("record", "-q", "-o", "run", "true")
     assert rv.run("report", "run").stdout == "run/report.html\n"
     page = (rv.folder / "run/report.html").read_text()
-    assert "Permission is hereby granted" in page
+    assert page.startswith("<!doctype html>")
     assert rv.run("report", "run", "-o", "-").stdout == page
     assert rv.run("report", "run", "-o", "a/b.html").stdout == ""
     rv.run("report", "run", "-o", "a")
