@@ -91,7 +91,7 @@ def test_the_commit_of_the_script_and_whether_its_tree_is_dirty(rv):
 
     script.write_text("changed")
     assert setup_once_known(rv, "git_dirty", "cat", cwd=project)["git_dirty"] is True
-    assert "with changes" in rv.run("summary", "git_dirty").stdout
+    assert "git tree dirty" in rv.run("summary", "git_dirty").stdout
     assert set(rv.record("true")["setup"].values()) == {None}
 
 

@@ -84,28 +84,4 @@ std::vector<std::string> varying_labels(const RunSet& runs) {
   return titles;
 }
 
-std::string setup_title(std::string_view key) {
-  using namespace setup_key;
-  constexpr auto kTitles = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {kGitCommit, "git commit"},
-      {kGitDirty, "git tree"},
-      {kPython, "Python"},
-      {kPyTorch, "PyTorch"},
-      {kCuda, "CUDA"},
-      {kDriver, "driver"},
-      {kWandbRun, "W&B run"},
-      {kMlflowRun, "MLflow run"},
-  });
-  for (const auto& [known, title] : kTitles) {
-    if (known == key) return std::string(title);
-  }
-  return std::string(key);
-}
-
-std::string show_setup(std::string_view key, std::string_view value) {
-  constexpr std::size_t kDigitsOfACommit = 7;
-  if (key == setup_key::kGitDirty) return value == "true" ? "dirty" : "clean";
-  return std::string(key == setup_key::kGitCommit ? value.substr(0, kDigitsOfACommit) : value);
-}
-
 }  // namespace rv

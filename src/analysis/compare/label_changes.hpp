@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/compare/repeats.hpp"
+#include "analysis/runs/setup_names.hpp"
 
 namespace rv {
 
@@ -31,9 +32,5 @@ std::vector<LabelChange> find_label_changes(const RunSet& before, const RunSet& 
 
 // The titles of what varies within a set of repeats, apart from seeds and trackers' ids.
 std::vector<std::string> varying_labels(const RunSet& runs);
-
-// A key of Labels::setup and its value, for people.
-std::string setup_title(std::string_view key);
-std::string show_setup(std::string_view key, std::string_view value);
 
 }  // namespace rv

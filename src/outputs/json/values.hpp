@@ -6,8 +6,8 @@
 #include <string>
 
 #include "analysis/findings/finding.hpp"
+#include "analysis/runs/setup_names.hpp"
 #include "model/metrics.hpp"
-#include "model/observations/labels.hpp"
 #include "model/quantities.hpp"
 #include "model/subjects.hpp"
 
@@ -61,8 +61,7 @@ inline Json text_or_null(const std::string& text) {
 inline Json setup(const Variables& known) {
   using namespace setup_key;
   Json object;
-  for (const char* key :
-       {kGitCommit, kGitDirty, kPython, kPyTorch, kCuda, kDriver, kWandbRun, kMlflowRun})
+  for (const auto& [key, title] : kSetupNames)
     object[key] = known.contains(key) ? Json(known.at(key)) : Json();
   if (known.contains(kGitDirty)) object[kGitDirty] = known.at(kGitDirty) == "true";
   return object;

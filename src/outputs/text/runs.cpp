@@ -7,6 +7,7 @@
 
 #include "analysis/runs/differing_arguments.hpp"
 #include "analysis/runs/selection.hpp"
+#include "analysis/runs/setup_names.hpp"
 #include "model/format.hpp"
 #include "model/printable.hpp"
 #include "model/quantities.hpp"
@@ -171,23 +172,10 @@ std::string show_tags(const Variables& tags) {
 }
 
 std::string show_setup(const Variables& setup) {
-  using namespace setup_key;
-  constexpr std::size_t kShortCommit = 7;
   std::vector<std::string> parts;
-  if (setup.contains(kGitCommit)) {
-    const bool is_dirty = setup.contains(kGitDirty) && setup.at(kGitDirty) == "true";
-    parts.push_back(format("commit {}{}", setup.at(kGitCommit).substr(0, kShortCommit),
-                           is_dirty ? " with changes" : ""));
-  }
-  constexpr auto kNames =
-      std::to_array<std::pair<const char*, const char*>>({{kPython, "Python"},
-                                                          {kPyTorch, "PyTorch"},
-                                                          {kCuda, "CUDA"},
-                                                          {kDriver, "driver"},
-                                                          {kWandbRun, "W&B run"},
-                                                          {kMlflowRun, "MLflow run"}});
-  for (const auto& [key, name] : kNames) {
-    if (setup.contains(key)) parts.push_back(format("{} {}", name, setup.at(key)));
+  for (const auto& [key, title] : kSetupNames) {
+    if (setup.contains(key))
+      parts.push_back(format("{} {}", title, show_setup(key, setup.at(key))));
   }
   return join(parts, ", ");
 }

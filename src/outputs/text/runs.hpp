@@ -9,7 +9,7 @@ std::string runs_as_text(const std::vector<RunListing>& runs);
 
 // Such as "lr=0.1 seed=2".
 std::string show_tags(const Variables& tags);
-// Such as "commit 3fa9c2e with changes, Python 3.11.7, PyTorch 2.13.0".
+// Such as "git commit 3fa9c2e, git tree dirty, Python 3.11.7, PyTorch 2.13.0".
 std::string show_setup(const Variables& setup);
 
 }  // namespace rv
