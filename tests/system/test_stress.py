@@ -133,7 +133,7 @@ def test_2000_processes_that_all_send_marks_are_seen_with_1024_descriptors(rv):
     assert wrapper.finish().returncode == 7
     summary = rv.summary()
     assert (summary["state"], summary["steps"]["count"]) == ("finished", 1)
-    assert any("later ones are not heard" in text for text in summary["recorder"]["notices"])
+    assert any("later ones are not recorded" in text for text in summary["recorder"]["notices"])
 
 
 def test_a_flood_of_distinct_names_from_many_processes_costs_little(rv):

@@ -83,10 +83,10 @@ FoundRun find_run(const std::string& given) {
                "the directory of one",
                runs_directory()));
   }
-  const std::string cause = list_directory(given) ? "it has no .vitals file"
-                            : errno == ENOENT     ? "no run or directory has that name"
-                                                  : error_text(errno);
-  throw Error(format("'{}' is not a run ({}); `runvitals list` shows the runs", given, cause));
+  const std::string cause = list_directory(given) ? "it has no .vitals file" : error_text(errno);
+  throw Error(format(
+      "'{}' is not a run ({}); give a name that `runvitals list` shows, or a run's directory",
+      given, cause));
 }
 
 bool names_a_run(const std::string& given) {

@@ -128,7 +128,7 @@ void add_last_states(const Recording& recording, const Candidates& candidates,
   read_recording(recording, last);
   if (last.has_only_totals && last.seen.empty()) {
     throw Error(
-        "that part of the run was cut down to its totals to stay within --max-size; choose a later "
+        "that part of the run was reduced to statistics to stay within --max-size; choose a later "
         "time, or export it as a profile");
   }
   StackCopier copier;

@@ -146,8 +146,9 @@ class TaskTrace : public RecordingSink {
   void finish() {
     for (auto& [id, thread] : threads_) end_slices(thread, 0, last_round_);
     if (has_only_totals_) {
-      warn(format("Part of the run on {} was cut down to its totals, and is not in the trace.",
-                  recording_.host));
+      warn(format(
+          "Part of the run on {} was reduced to statistics by --max-size, and is not in the trace.",
+          recording_.host));
     }
   }
 

@@ -69,7 +69,7 @@ void LibraryServer::accept_all(Nanos now) {
     }
     marks_.notice(now,
                   format("Too many processes sent steps or phases at once, so later ones are not "
-                         "heard. A higher `ulimit -Hn` allows up to {}.",
+                         "recorded. A higher `ulimit -Hn` allows up to {}.",
                          kMostConnections));
     if (!socket) listener_.close();
   }

@@ -62,10 +62,10 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
   sink.event(observed(header.began, kJobSubject, options.labels));
   for (const std::string& text : options.notices) sink.notice(header.began, text);
   if (!target.is_wrapped && !target.is_own_watch) {
-    sink.notice(header.began,
-                "Attached to a running job: the figures cover the time since, except that a "
-                "process's peak RSS may be older. A process that left the tree before it was seen, "
-                "such as a daemon, is missed; `runvitals record` misses none.");
+    sink.notice(
+        header.began,
+        "Attached to a running job, so the figures start then, though a peak RSS may be older. "
+        "Processes that had already left the job's tree, such as daemons, are missed.");
   }
 }
 

@@ -201,7 +201,8 @@ void word(const Failed& found, Wording& out) {
                             out.show_rank(leaver->name(), found.early_leaver_host),
                             show_seconds(*leaver->end_seconds));
     out.advice +=
-        " If that is about a lost peer, give every rank the same number of batches, as "
+        " If the error says that a connection closed, give every rank the same number of batches, "
+        "as "
         "`DistributedSampler` does.";
     out.evidence.set("early_rank", leaver->rank);
   }

@@ -114,7 +114,7 @@ void word(const MemoryLeak& found, Wording& out) {
           show_bytes(growth.from), show_bytes(growth.to), show_seconds(growth.seconds()));
   if (found.limit_bytes) out.say("At that rate it reaches {}.", show_end_of_memory(found));
   if (found.new_processes > 0) {
-    out.say("It is in {} new processes that did not end{}.", found.new_processes,
+    out.say("The growth is in {} new processes that never ended{}.", found.new_processes,
             found.process ? ", started by " + show(*found.process) : "");
     out.evidence.set("new_processes", found.new_processes);
   } else if (found.process) {

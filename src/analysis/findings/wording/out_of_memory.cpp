@@ -30,8 +30,8 @@ void word(const OomKill& found, Wording& out) {
   const std::string victim = found.process ? show(*found.process) : "a process in the job's cgroup";
   if (found.is_probable) {
     out.say(
-        "The recording stops with {} held of the {} limit, so the kernel probably killed the whole "
-        "job, recorder included, for lack of memory.",
+        "The job probably ran out of memory, and the kernel killed the recorder with it. It held "
+        "{} of its {} limit when the recording stopped.",
         show_bytes(found.held_bytes.value_or(0)), show_bytes(*found.limit_bytes));
     if (found.process)
       out.say("Its largest process was {}, with {}.", victim, show_bytes(found.victim_bytes));

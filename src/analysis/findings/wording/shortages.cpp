@@ -6,9 +6,10 @@ namespace rv::findings {
 namespace {
 
 void say_threads(const CpuShortage& found, Wording& out) {
-  out.say("The job had up to {:.0f} thread{}{}{}.", found.threads, plural(found.threads),
-          found.processes > 1 ? format(" in {:.0f} processes", found.processes) : "",
-          found.code ? ", busiest in " + show(*found.code) : "");
+  if (found.threads > 1)
+    out.say("The job had up to {:.0f} threads{}{}.", found.threads,
+            found.processes > 1 ? format(" in {:.0f} processes", found.processes) : "",
+            found.code ? ", busiest in " + show(*found.code) : "");
   const double whole = std::max(std::floor(found.cores), 1.0);
   out.advice = format(
       "Use about {:.0f} thread{} over all workers, or ask for more CPUs. Libraries size their "

@@ -74,9 +74,9 @@ void word(const OversizedRequest& found, Wording& out) {
   std::vector<std::string> slurm;
   std::vector<std::string> kubernetes;
   if (const auto& memory = found.memory) {
-    out.say("The {} needed {} of memory at most, mapped files included, of the {} that it had.",
-            out.has_several_hosts ? "fullest node" : "job", show_bytes(memory->used),
-            show_bytes(memory->asked));
+    out.say("The {} had {} of memory and needed {}, mapped files included.",
+            out.has_several_hosts ? "fullest node" : "job", show_bytes(memory->asked),
+            show_bytes(memory->used));
     if (found.file_cache_bytes) {
       out.say(
           "Slurm's MaxRSS and dashboards may show more, since they count {} of file cache that the "
@@ -103,7 +103,8 @@ void word(const OversizedRequest& found, Wording& out) {
   const std::string request = found.is_on_slurm ? format("`{}` on each node", join(slurm, " "))
                                                 : format("`{}` on Kubernetes, or `{}` on Slurm",
                                                          join(kubernetes, ", "), join(slurm, " "));
-  out.advice = format("For the same work, ask for {}. That leaves a fifth to spare.", request);
+  out.advice =
+      format("For the same work, ask for {}. That includes a margin of at least 20%.", request);
 }
 
 }  // namespace rv::findings
