@@ -2,7 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
+import os
 import re
+import signal
 import socket
 
 import pytest
@@ -49,6 +52,8 @@ def collector(rv, request):
         options = f"--host 127.0.0.1 --http {http} --grpc {grpc} --disable-internal-metrics"
         pane.type(f"AUTH_TOKEN=sesame otel-tui {options}", "Enter")
         wait_until(lambda: accepts(http) and accepts(grpc))
+    # To the Collector, the hang-up that ends the pane means "read the settings again".
+    request.addfinalizer(functools.partial(os.kill, pane.top(), signal.SIGKILL))
     pane.wait_for("Traces")
     pane.type("Tab")
     pane.wait_for("Metric Name")
