@@ -14,7 +14,12 @@ struct Formatter {
   template <class... Values>
   std::string operator()(fmt::format_string<const Values&...> pattern,
                          const Values&... values) const {
+    // fmt 12.2 deprecates the plain conversion, and fmt 9 has nothing else.
+#if FMT_VERSION >= 100000
+    return format_arguments(pattern.get(), fmt::make_format_args(values...));
+#else
     return format_arguments(pattern, fmt::make_format_args(values...));
+#endif
   }
 };
 
