@@ -1,6 +1,7 @@
 #include "library/watch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "library/beside_wrapper.hpp"
 #include "library/recorder_connections.hpp"
@@ -84,7 +85,7 @@ std::optional<std::string> take_first(std::deque<std::string>& texts) {
 
 }  // namespace
 
-Watch::Watch(const WatchOptions& options) {
+Watch::Watch(const WatchOptions& options) : labels_(options.labels) {
   try {
     if (recording_is_disabled()) return;
     if (Fd wrapper = options.values.contains("pid") ? Fd() : connect_to_wrapper()) {
@@ -262,7 +263,11 @@ SummarizedRun Watch::summarize_until(Nanos end) const {
   Run run = open_run(*path_);
   run.directory = directory_;
   run.recordings.front().window = {begin_, end};
-  return SummarizedRun(std::move(run), !is_temporary_);
+  SummarizedRun summary(std::move(run), !is_temporary_);
+  // The run keeps the first labels that it was given, but a block's summary has its own.
+  const Labels of_run = std::exchange(summary.figures.labels, labels_);
+  summary.figures.labels.update(of_run);
+  return summary;
 }
 
 }  // namespace rv::library

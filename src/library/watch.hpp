@@ -58,6 +58,7 @@ class Watch {
   std::uint32_t generation_ = fork_generation();
   std::optional<RecordingPath> path_;
   std::string directory_;  // What the caller is told, which under a wrapper is the wrapper's run.
+  Labels labels_;
   bool is_temporary_ = false;
   Nanos begin_ = 0;
   Nanos log_every_ = 0;

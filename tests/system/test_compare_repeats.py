@@ -1,6 +1,7 @@
 """`runvitals compare` with more than two runs. tests/unit has the statistics."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -91,3 +92,10 @@ def test_the_text_says_what_was_done(runs):
 def test_wrong_calls(runs):
     assert "on each side of vs" in runs.run("compare", *OFTEN, "vs", status=2).stderr
     assert "named twice" in runs.run("compare", *OFTEN, "./often-1/", status=2).stderr
+
+
+def test_a_repeat_that_failed_before_its_first_step_is_left_out(runs):
+    runs.run("record", "-qo", "crashed", "false", status=1)
+    since = ("--since", "first-step")
+    text = runs.run("compare", *OFTEN, "vs", *SELDOM, "crashed", *since).stdout
+    assert re.search(r"crashed.* left out", words(text))

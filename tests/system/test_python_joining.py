@@ -1,5 +1,6 @@
 """A watch under `runvitals record`: its options are honoured, and it stays a part of that run."""
 
+import shutil
 import socket
 
 from findings import the
@@ -83,6 +84,30 @@ def test_an_output_that_record_writes_is_left_to_it(rv):
     assert (done.stdout, done.stderr) == ('["outer"]\n', "")
     assert len(list(rv.folder.rglob("*.vitals"))) == 1
     assert len(list(rv.folder.rglob("*tfevents*"))) == 1
+
+
+def test_only_an_option_that_differs_from_records_needs_a_second_recorder(rv):
+    options = [
+        "--gpus",
+        "none",
+        "--hang-after",
+        "1m",
+        "--max-size",
+        "1M",
+        "--stack-rate",
+        "0",
+        "--tensorboard",
+        "logs",
+    ]
+    same = "gpus='cpu', hang_after=60, max_size='1MiB', stack_rate=0, tensorboard='logs'"
+    for more, recorders in ("log_every=1", 1), ("tensorboard_axis='steps'", 2):
+        (rv.folder / "logs").mkdir()
+        code = f"with runvitals.watch({same}, {more}): runvitals.step()"
+        assert ends_quietly(under_record(rv, code, *options))
+        assert len(list(rv.folder.rglob("*.vitals"))) == recorders
+        assert len(list(rv.folder.rglob("*tfevents*"))) == recorders
+        for folder in "logs", "outer":
+            shutil.rmtree(rv.folder / folder)
 
 
 def test_its_recorder_stores_no_more_than_record_may(rv):

@@ -1,7 +1,9 @@
 """What a watch says of its run: a name, tags, and the ids of the job's trackers."""
 
+import json
+
 import pytest
-from inside import ask
+from inside import ask, job
 
 
 @pytest.mark.parametrize(("wrapped", "options"), [(False, ""), (True, ""), (True, "interval='1h'")])
@@ -19,6 +21,19 @@ def test_any_text_can_name_and_tag_a_run(rv, wrapped, options):
         assert (summary["name"], len(tags)) == ("-../a b", 100)
         assert (tags["lr"], tags["7"], tags["text"]) == ("0.001", "None", "-a=b,c\n\\0é\\udc80")
         assert "hunter2" not in tags["api_key"]
+
+
+def test_a_block_has_its_own_labels_but_replaces_none_of_the_runs(rv):
+    code = """
+        blocks = []
+        for lr in "12":
+            with runvitals.watch(name="trial" + lr, tags={"lr": lr, "first": lr}) as run:
+                blocks.append(run)
+        tell(*[(run.summary()["name"], run.summary()["tags"]["lr"]) for run in blocks])
+    """
+    done = rv.run("record", "-q", "--name", "sweep", "--tag", "lr=all", *job(code))
+    assert json.loads(done.stdout) == [["trial1", "1"], ["trial2", "2"]]
+    assert rv.summary("sweep")["tags"] == {"lr": "all", "first": "1"}
 
 
 def test_a_watch_with_its_own_output_does_not_name_the_outer_run(rv):

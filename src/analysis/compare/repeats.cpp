@@ -23,8 +23,27 @@ bool have_one_setup(const Variables& one, const Variables& other) {
   });
 }
 
-bool are_repeats(const Summary& one, const Summary& other, bool names_count) {
-  return (!names_count || one.labels.name == other.labels.name) &&
+using NamePart = std::string_view (*)(std::string_view name);
+
+// Which part of a name tells groups apart: all of it if some runs share one, or else the part
+// before a number, as in old-1 and old-2. Names that are all unlike say nothing.
+NamePart telling_part_of_names(const RunSet& runs) {
+  const NamePart whole = [](std::string_view name) { return name; };
+  const NamePart unnumbered = [](std::string_view name) {
+    return name.substr(0, name.find_last_not_of("0123456789-_ ") + 1);
+  };
+  for (const NamePart part : {whole, unnumbered}) {
+    std::set<std::string_view> seen;
+    for (const auto& run : runs) {
+      const std::string_view name = part(run->summary.labels.name);
+      if (!name.empty() && !seen.insert(name).second) return part;
+    }
+  }
+  return [](std::string_view /*name*/) { return std::string_view(); };
+}
+
+bool are_repeats(const Summary& one, const Summary& other, NamePart part) {
+  return part(one.labels.name) == part(other.labels.name) &&
          without_seeds(one.command) == without_seeds(other.command) &&
          tags_of_the_job(one.labels.tags) == tags_of_the_job(other.labels.tags) &&
          have_one_setup(one.labels.setup, other.labels.setup);
@@ -55,17 +74,12 @@ RunSet measure(const std::vector<Run>& runs) {
 }
 
 std::vector<RunSet> find_repeats(const RunSet& runs) {
-  std::set<std::string_view> names;
-  bool names_count = false;
-  for (const auto& run : runs) {
-    const std::string& name = run->summary.labels.name;
-    names_count |= !name.empty() && !names.insert(name).second;
-  }
+  const NamePart part = telling_part_of_names(runs);
   std::vector<RunSet> groups;
   for (const auto& run : runs) {
     const auto group = std::ranges::find_if(groups, [&](const RunSet& others) {
       return std::ranges::all_of(others, [&](const auto& other) {
-        return are_repeats(run->summary, other->summary, names_count);
+        return are_repeats(run->summary, other->summary, part);
       });
     });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(run);

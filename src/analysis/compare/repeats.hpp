@@ -26,7 +26,8 @@ using RunSet = std::vector<std::shared_ptr<const MeasuredRun>>;
 RunSet measure(const std::vector<Run>& runs);
 
 // Runs are repeats if they have the same command, tags and setup, whatever their seeds. Names also
-// count if some runs share one. The groups are in the order of their first runs.
+// count if some runs share one, or all but its number. The groups are in the order of their first
+// runs.
 std::vector<RunSet> find_repeats(const RunSet& runs);
 
 // Removes the runs that failed or are unfinished, unless all did, and returns them.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "cli/commands/commands.hpp"
 #include "cli/options/reading_options.hpp"
@@ -19,6 +20,19 @@ Run open_operand(const std::string& operand, RunQuery query) {
   return open_window(query);
 }
 
+// A run that failed before its first step is left out of its group later, so that is no error.
+Run open_repeat(const std::string& operand, RunQuery query) {
+  try {
+    return open_operand(operand, query);
+  } catch (const Error&) {
+    if (!std::exchange(query.since_first_step, false)) throw;
+    Run whole = open_operand(operand, query);
+    const auto ending = read_ending(whole.recordings.front().path);
+    if (ending && !ending->exit.has_failed()) throw;
+    return whole;
+  }
+}
+
 // Opens the runs, in the groups that the word "vs" separates.
 std::vector<std::vector<Run>> open_groups(const std::vector<std::string>& operands,
                                           const RunQuery& query) {
@@ -29,7 +43,7 @@ std::vector<std::vector<Run>> open_groups(const std::vector<std::string>& operan
       groups.emplace_back();
       continue;
     }
-    const Run& run = groups.back().emplace_back(open_operand(operand, query));
+    const Run& run = groups.back().emplace_back(open_repeat(operand, query));
     // As its own repeat, a run would make the noise seem smaller than it is.
     if (!seen.emplace(std::filesystem::weakly_canonical(run.directory), run.attempt).second) {
       throw UsageError(format("{} is named twice; name each run once, repeats by their directories",

@@ -40,9 +40,10 @@ void Labels::add_tag(std::string_view text) {
 }
 
 void Labels::update(const Labels& later) {
-  if (!later.name.empty()) name = later.name;
+  // A watch must not replace what the user gave to `record`.
+  if (name.empty()) name = later.name;
   for (const auto& [key, value] : later.tags) {
-    if (tags.size() < kMostTags || tags.contains(key)) tags[key] = value;
+    if (tags.size() < kMostTags) tags.try_emplace(key, value);
   }
   for (const auto& [key, value] : later.setup) setup[key] = value;
 }

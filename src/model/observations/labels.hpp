@@ -18,7 +18,7 @@ struct Labels {
   void set_name(std::string_view text);
   void add_tag(std::string_view text);
 
-  // Takes all that `later` has, in place of any earlier value.
+  // Takes the setup of `later`, and its name and tags where this has none.
   void update(const Labels& later);
 
   static void each_field(auto& self, auto&& field) {

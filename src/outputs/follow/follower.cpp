@@ -143,6 +143,9 @@ std::vector<std::string> LiveOutputs::as_watch_options() const {
       options.push_back(format("{}={}", name, std::filesystem::absolute(path, ignored).string()));
   };
   add_path("tensorboard", tensorboard);
+  options.push_back(format("log_every={:.9f}", to_seconds(log_every)));
+  options.emplace_back(axis == TensorBoardAxis::Time ? "tensorboard_axis=time"
+                                                     : "tensorboard_axis=steps");
   add_path("aggregate_csv", aggregate_csv);
   add_path("status_file", status_file);
   add_path("prometheus_file", monitoring.prometheus_file);

@@ -23,7 +23,8 @@ struct LiveOutputs {
   bool prints_alerts = true;
   JobText job;
 
-  // Where the outputs go, as the NAME=VALUE that a watch would give for each. Paths are absolute.
+  // Where and how the outputs go, as the NAME=VALUE that a watch would give for each. Paths are
+  // absolute.
   std::vector<std::string> as_watch_options() const;
 };
 

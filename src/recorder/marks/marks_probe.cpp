@@ -29,8 +29,10 @@ void MarksProbe::add_label(Nanos now, std::string_view label) {
   constexpr std::size_t kLongestRunId = 256;
   const std::string kind(take_until(label, '='));
   try {
-    if (kind == "name") labels_.set_name(label);
-    if (kind == "tag") labels_.add_tag(label);
+    Labels given;
+    if (kind == "name") given.set_name(label);
+    if (kind == "tag") given.add_tag(label);
+    labels_.update(given);
   } catch (const UsageError& error) {
     next_.notice(now, format("A watch's label was left out: {}.", hide_secrets_in(error.what())));
   }

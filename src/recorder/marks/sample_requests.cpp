@@ -20,6 +20,9 @@ std::vector<std::string> settings_for_watches(const RecorderOptions& options) {
   std::vector<std::string> settings = options.live_outputs;
   if (options.is_interval_fixed)
     settings.push_back(format("interval={:.9f}", to_seconds(options.interval)));
+  settings.push_back(format("hang_after={:.9f}", to_seconds(options.hang_after)));
+  settings.push_back(format("max_size={}", options.max_size));
+  if (options.gpus.mode == GpuSelection::Mode::None) settings.emplace_back("gpus=none");
   if (options.stack_rate) settings.push_back(format("stack_rate={}", *options.stack_rate));
   if (options.hides_arguments) settings.emplace_back("no_arguments=");
   if (options.hides_errors) settings.emplace_back("no_error_text=");

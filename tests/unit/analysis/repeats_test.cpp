@@ -122,6 +122,8 @@ TEST(Repeats, RunsAreGroupedByTagsSetupAndSharedNames) {
             (Sizes{3, 1}));
   EXPECT_EQ(sizes_of_groups({labelled({"a"}), labelled({"b"}), labelled({"c"})}), Sizes{3});
   EXPECT_EQ(sizes_of_groups({labelled({"a"}), labelled({"b"}), labelled({"a"})}), (Sizes{2, 1}));
+  EXPECT_EQ(sizes_of_groups({labelled({"a-1"}), labelled({"b-1"}), labelled({"a-2"})}),
+            (Sizes{2, 1}));
 }
 
 TEST(Repeats, ALabelThatOneSideLacksIsNoChange) {
