@@ -18,13 +18,15 @@ class Runs(list[dict[str, Any]]):
     def to_pandas(self) -> pandas.DataFrame:
         """One row a run. Nested keys become columns such as `tags.lr` and `exit.code`.
 
-        The column `findings` has only the ids, worst first.
+        The column `findings` has only the ids, worst first. As in `runvitals list`, the `state` of
+        a job that failed is "failed".
         """
         pandas = import_pandas()
         rows = [{**run, "findings": [one["id"] for one in run["findings"]]} for run in self]
         table = pandas.json_normalize(rows)
         if rows:
             table["started_at"] = pandas.to_datetime(table["started_at"], utc=True)
+            table.loc[table["failed"], "state"] = "failed"
         return table
 
 

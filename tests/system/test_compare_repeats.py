@@ -99,3 +99,10 @@ def test_a_repeat_that_failed_before_its_first_step_is_left_out(runs):
     since = ("--since", "first-step")
     text = runs.run("compare", *OFTEN, "vs", *SELDOM, "crashed", *since).stdout
     assert re.search(r"crashed.* left out", words(text))
+
+
+def test_a_failed_run_gets_no_verdict_among_several_groups(runs):
+    text = runs.run("compare", "often-1", "vs", "seldom-1", "vs", "seldom-0").stdout
+    rows = re.findall(r"^  3  .*", text, re.MULTILINE)
+    assert rows
+    assert all(row.endswith("failed or unfinished") for row in rows)

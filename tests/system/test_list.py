@@ -59,7 +59,7 @@ def test_python_gives_the_same_list_and_a_table(sweep):
         print(json.dumps(runvitals.runs()))
         print(*[run["name"] for run in runvitals.runs(tags={"group": "x"}, state="finished")])
         table = runvitals.runs("runvitals-runs", sort="name").to_pandas().set_index("name")
-        print(*table.loc["b", ["tags.group", "failed", "findings"]], table["started_at"].dt.tz)
+        print(*table.loc["b", ["tags.group", "state", "findings"]], table["started_at"].dt.tz)
         print(len(table), len(runvitals.runs(tags={"group": "z"}).to_pandas()))
         for wrong in {"sort": "speed"}, {"folder": "nowhere"}:
             try:
@@ -70,7 +70,7 @@ def test_python_gives_the_same_list_and_a_table(sweep):
     done = sweep.spawn(*python(code)).finish()
     everything, *rest = done.stdout.splitlines()
     assert json.loads(everything) == listed(sweep)
-    assert rest == ["a", "x True ['failed'] UTC", "4 0", "ValueError", "OSError"], done.stderr
+    assert rest == ["a", "x failed ['failed'] UTC", "4 0", "ValueError", "OSError"], done.stderr
 
 
 def test_figures_are_the_summarys_whether_read_or_cached(rv):
@@ -146,6 +146,7 @@ def test_prune_needs_a_rule_or_a_yes_and_a_known_exception(sweep):
         (["--keep", "1", "--tag", "group=x"], ["b", "c"]),
         (["--state", "failed"], ["a", "c"]),
         (["--except", "a"], ["a"]),
+        (["b", "--yes"], ["a", "c"]),
         (["--yes"], []),
     ],
 )

@@ -127,7 +127,7 @@ class NoteWriter {
     const auto [least, most] = std::ranges::minmax(runs_, {}, percent_of);
     if (percent_of(most) < 10) return;
     notes_.push_back(format(
-        "Waiting for CPUs that other work had took {}. The noise allows for that.",
+        "Other programs kept the job waiting for a CPU for {}. The noise allows for that.",
         is_pair_
             ? format("about {:.0f}% of the first run and {:.0f}% of the second",
                      percent_of(runs_.front()), percent_of(runs_.back()))

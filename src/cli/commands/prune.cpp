@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/read/find_run.hpp"
 #include "analysis/runs/listing.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/options/filter_options.hpp"
@@ -55,6 +56,15 @@ int delete_runs(std::vector<RunListing> runs) {
   return deleted == runs.size() ? 0 : 1;
 }
 
+// The operand is a folder of runs, or one run by its directory or its name.
+std::string folder_to_prune(const std::vector<std::string>& operands) {
+  if (operands.empty()) return "";
+  const std::string& given = operands.front();
+  if (given.empty())
+    throw UsageError("the folder's name is empty; leave it out to prune the usual folder");
+  return list_directory(given) ? given : find_run(given).directory;
+}
+
 }  // namespace
 
 int prune_command(Arguments& arguments) {
@@ -77,10 +87,9 @@ int prune_command(Arguments& arguments) {
   arguments.flag("-y,--yes", "Do not ask first. It asks only on a terminal.", is_agreed);
   arguments.examples(
       "runvitals prune --older-than 30d --keep 10 --dry-run\n"
-      "runvitals prune --tag sweep=lr --state failed");
+      "runvitals prune --tag sweep=lr --state failed\n"
+      "runvitals prune runs/baseline --dry-run    # one run, by its folder or its name");
   const std::vector<std::string> operands = arguments.parse(1);
-  if (operands == std::vector<std::string>{""})
-    throw UsageError("the folder's name is empty; leave it out to prune the usual folder");
   const bool asks = !is_agreed && isatty(STDIN_FILENO) != 0;
   const bool takes_all =
       filter.is_empty() && !rules.older_than && !rules.keep && rules.except.empty();
@@ -90,8 +99,7 @@ int prune_command(Arguments& arguments) {
         "every finished run");
   }
 
-  const PrunePlan plan =
-      plan_pruning(list_runs(operands.empty() ? "" : operands.front()), filter, rules);
+  const PrunePlan plan = plan_pruning(list_runs(folder_to_prune(operands)), filter, rules);
   if (!plan.to_delete.empty()) print(runs_as_text(plan.to_delete) + '\n');
   if (plan.unfinished > 0) {
     print(paragraph("", format("Leaving {} that did not finish or cannot be read. Once its job is "

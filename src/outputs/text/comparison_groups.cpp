@@ -93,10 +93,13 @@ std::string figures_of_groups(const GroupComparison& all, UnknownRows& unknown) 
       const Change& change = all.comparisons[i].figures[at].change;
       std::vector<std::string> cells = verdict_cells(change, figure.unit);
       if (!change.before || !change.after) cells.clear();
+      // A run that stopped early would otherwise look like the fastest.
+      const bool has_failed = !all.comparisons[i].after_runs.front()->has_ended_well();
+      if (has_failed) cells = {"", "", "failed or unfinished"};
       cells.insert(cells.begin(), {title_of_group(i + 2, all.comparisons[i], /*is_before=*/false),
                                    show_or_dash(change.after, figure.unit)});
       table.add(std::move(cells));
-      unknown.add(std::string(figure.label), change);
+      if (!has_failed) unknown.add(std::string(figure.label), change);
     }
   }
   return table.text();

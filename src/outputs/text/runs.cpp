@@ -1,5 +1,8 @@
 #include "outputs/text/runs.hpp"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <ctime>
@@ -142,13 +145,7 @@ std::vector<RunColumn> columns_of(const std::vector<RunListing>& runs) {
           {"Folder", 'l', each(folder_if_needed)}};
 }
 
-}  // namespace
-
-std::string runs_as_text(const std::vector<RunListing>& runs) {
-  std::vector<RunColumn> columns = columns_of(runs);
-  std::erase_if(columns, [](const RunColumn& one) {
-    return std::ranges::all_of(one.cells, &std::string::empty);
-  });
+std::string table_of(const std::vector<RunColumn>& columns, const std::vector<RunListing>& runs) {
   std::string alignments;
   std::vector<std::vector<std::string>> rows(runs.size() + 1);
   for (const RunColumn& column : columns) {
@@ -163,6 +160,25 @@ std::string runs_as_text(const std::vector<RunListing>& runs) {
   Table table(alignments);
   for (auto& row : rows) table.add(std::move(row));
   return table.text(std::string::npos);
+}
+
+}  // namespace
+
+std::string runs_as_text(const std::vector<RunListing>& runs) {
+  std::vector<RunColumn> columns = columns_of(runs);
+  std::erase_if(columns, [](const RunColumn& one) {
+    return std::ranges::all_of(one.cells, &std::string::empty);
+  });
+  std::string text = table_of(columns, runs);
+  const auto lines = split(text, '\n');
+  const std::size_t width = display_width(std::ranges::max(lines, {}, display_width));
+  winsize terminal{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) != 0 || terminal.ws_col == 0 ||
+      width <= terminal.ws_col)
+    return text;
+  // The order of the lines says much the same.
+  std::erase_if(columns, [](const RunColumn& one) { return one.heading == "Started"; });
+  return table_of(columns, runs);
 }
 
 std::string show_tags(const Variables& tags) {

@@ -4,7 +4,8 @@
 
 namespace rv {
 
-// A line for each run. Columns that would say nothing are left out.
+// A line for each run. Columns that would say nothing are left out, as is the start if standard
+// output is a narrow terminal.
 std::string runs_as_text(const std::vector<RunListing>& runs);
 
 // Such as "lr=0.1 seed=2".

@@ -143,7 +143,7 @@ std::string advice_on(const InputBound& found, const std::string& code) {
         "Load the data ahead in background workers, as a DataLoader with `num_workers` does. Or "
         "make {} cheaper.",
         code);
-  return format("There are idle CPUs, so use more workers: try {}{}. Or make {} cheaper.",
+  return format("Load more batches at once, with more workers: try {}{}. Or make {} cheaper.",
                 *found.suggested_workers, found.uses_loader ? " (`num_workers` in PyTorch)" : "",
                 code);
 }
