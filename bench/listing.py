@@ -27,7 +27,7 @@ def main() -> bool:
     print_heading(f"Listing {RUNS:,} runs of {RUN_SECONDS // 60} minutes")
     with tempfile.TemporaryDirectory() as folder:
         runs = [Path(folder, str(number)) for number in range(RUNS)]
-        seconds_of(ROOT / "build/dev/bin/made_training", runs[0], str(RUN_SECONDS), "0.1", "1", "1")
+        seconds_of(ROOT / "build/dev/bin/made_training", runs[0], str(RUN_SECONDS), "1", "1", "1")
         for run in runs[1:]:
             shutil.copytree(runs[0], run)
         first = seconds_of(RUNVITALS, "list", folder)

@@ -18,8 +18,12 @@ class VersionObserver : public Observer {
   void follow(Nanos now, std::span<const JobProcess> processes, bool /*is_last*/) override {
     constexpr Nanos kLongestRest = 10 * kSecond;
     if (now < next_look_) return;
+    // Once the job has started, only a process that may have imported PyTorch is worth a look.
+    constexpr Nanos kLeastCpuTimeToImport = 200 * kMillisecond;
+    const bool is_starting = most_cpu_time_ == 0 && now - context_.header.began < 2 * kSecond;
     const JobProcess* chosen = nullptr;
     for (const JobProcess& process : processes) {
+      if (!is_starting && process.cpu_time < kLeastCpuTimeToImport) continue;
       const bool is_due = process.cpu_time >= due_at_cpu_time_[process.subject];
       if (is_due && (chosen == nullptr || process.cpu_time > chosen->cpu_time)) chosen = &process;
     }
