@@ -63,7 +63,7 @@ def with_clock(setting, monotonic_too=False):
 
 
 def descendants(pid):
-    """Maps each living descendant's pid to its name."""
+    """Maps each living descendant's pid to its name, apart from the recorder's brief git."""
     found = {}
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
@@ -71,7 +71,7 @@ def descendants(pid):
                 with contextlib.suppress(OSError):
                     found[child] = Path(f"/proc/{child}/comm").read_text(errors="replace").strip()
                 found.update(descendants(child))
-    return found
+    return {child: name for child, name in found.items() if name not in ("rv-git", "git")}
 
 
 def is_alive(pid):

@@ -18,7 +18,7 @@ class Examples:
     """Runs them with some Python's runvitals, and this one's frameworks."""
 
     def __init__(self, rv, interpreter, has_gpus, is_wrapped=False, is_disabled=False):
-        self.rv, self.is_disabled = rv, is_disabled
+        self.rv, self.is_wrapped, self.is_disabled = rv, is_wrapped, is_disabled
         self.has_gpus = has_gpus and not is_disabled  # Whether there should be figures of them.
         self.command = [PROGRAM, "record", "-q"] * is_wrapped + [interpreter]
         self.env = {**OFFLINE, "RUNVITALS_DISABLE": str(int(is_disabled))}
@@ -55,13 +55,16 @@ def memory_of_a_block(examples):
 
 
 def peaks_of_a_process(examples):
-    on_gpu = """
-        import os, gpu_sim
+    # Under `record` the driver has two readers, and each must see the process.
+    on_gpu = f"""
+        import collections, os, gpu_sim, harness
         data = b"x" * 2**27
         gpu = gpu_sim.GpuSim.inherited().gpu(0)
         gpu.hold(os.getpid(), 3 * 2**30, 60)
-        reading = "nvmlDeviceGetProcessUtilization"
-        gpu.wait_for_calls(reading, len(gpu.callers(reading)) + 2)
+        calls = lambda: collections.Counter(gpu.callers("nvmlDeviceGetProcessUtilization"))
+        before = calls()
+        readers = lambda: sum(count >= 2 for count in (calls() - before).values())
+        harness.wait_until(lambda: readers() == {1 + examples.is_wrapped})
     """
     command = python(on_gpu) if examples.has_gpus else []
     peaks = json.loads(examples.run(EXAMPLES / "peaks_of_a_process.py", *command)[0])

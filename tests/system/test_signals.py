@@ -1,5 +1,6 @@
 """Each signal reaches the job exactly once. test_differences.py covers the terminal."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -45,7 +46,8 @@ def test_a_signal_to_every_process_as_slurm_sends_is_not_doubled(rv, number, ord
     job, _ = start(rv, "--gpus", "none")
     job.helper("rv-follower")
     for pid in order([job.pid, *descendants(job.pid)]):
-        os.kill(pid, number)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
     assert received(job) == [number.name]
     assert rv.wait_for_summary(lambda live: True)["state"] == "running"
 

@@ -64,8 +64,8 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
   if (!target.is_wrapped && !target.is_own_watch) {
     sink.notice(
         header.began,
-        "Attached to a running job, so the figures start then, though a peak RSS may be older. "
-        "Processes that had already left the job's tree, such as daemons, are missed.");
+        "Attached to a running job, so the figures start then, though a peak RSS may be older. A "
+        "process that had already left the job's tree, such as a daemon, is missed.");
   }
 }
 
