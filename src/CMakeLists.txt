@@ -1,5 +1,5 @@
 runvitals_layer(model USES dep::fmt)
-runvitals_layer(os USES rv_model)
+runvitals_layer(os USES rv_model PRIVATE Threads::Threads)
 runvitals_layer(store USES rv_os dep::protozero PRIVATE dep::zlib Threads::Threads)
 runvitals_layer(channel USES rv_os)
 

@@ -72,8 +72,7 @@ bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
     }
   }
   if (std::exchange(batch.starts_chunk, false)) files.roll_over_if_due();
-  std::string_view rest = batch.frames;
-  if (files.append(rest)) {
+  if (files.append(std::exchange(batch.frames, {}))) {
     files.publish();
     return true;
   }
@@ -83,7 +82,6 @@ bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
                "writing works again.",
                files.path().directory, error_text(errno)));
   }
-  batch.frames.erase(0, batch.frames.size() - rest.size());
   return false;
 }
 
@@ -100,7 +98,7 @@ void DiskWriter::State::run(std::optional<SegmentFiles> files) {
     lock.unlock();
     const bool written = !files || write(*files, batch);
     lock.lock();
-    queued_bytes -= written ? size : size - batch.frames.size();
+    queued_bytes -= size;
     if (written) {
       queue.pop_front();
     } else {

@@ -19,6 +19,10 @@ void observe_reads(ReadObserver observer) {
   current_observer() = std::move(observer);
 }
 
+void report_read(const RecordingPath& path, bool is_last) {
+  if (current_observer()) current_observer()(path, is_last ? std::nullopt : std::optional(1.0));
+}
+
 ReadProgress::ReadProgress(const RecordingPath& path, const std::vector<int>& segments)
     : path_(path) {
   if (!current_observer()) return;

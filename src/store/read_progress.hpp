@@ -15,6 +15,9 @@ using ReadObserver = std::function<void(const RecordingPath& path, std::optional
 // Sets the observer of every later read on this thread. An empty observer turns reporting off.
 void observe_reads(ReadObserver observer);
 
+// Reports a recording that another thread has read.
+void report_read(const RecordingPath& path, bool is_last);
+
 // Reports the progress of one pass over a recording's files to the observer.
 class ReadProgress {
  public:

@@ -3,31 +3,12 @@
 #include <memory>
 #include <optional>
 
-#include "model/rollup.hpp"
-#include "model/run.hpp"
+#include "store/recording_sink.hpp"
 #include "store/run_directory.hpp"
 
 namespace rv {
 
-// Receives a whole recording: its records, and also its header, chunk starts, rollups and ending.
-class RecordingSink : public RecordSink {
- public:
-  enum class ChunkUse {
-    Records,  // Replay its records.
-    Rollup,   // Send its rollup instead.
-    Neither,
-  };
-
-  virtual void header(const RunHeader& /*header*/) {}
-  virtual void chunk(const ClockPair& /*start*/) {}
-  // Called for each complete chunk. An unfinished chunk is always replayed, and a chunk whose
-  // records were dropped always sends its rollup. Events are always sent.
-  virtual ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) { return ChunkUse::Records; }
-  // Called after Rollup was chosen. Return true to get the chunk's records instead.
-  virtual bool wants_records_of(const Rollup& /*rollup*/) { return false; }
-  virtual void rollup(const Rollup& /*rollup*/) {}
-  virtual void ending(const RunEnding& /*ending*/) {}
-};
+class SegmentReader;
 
 // Streams one recorder's files. Damage and missing parts become notices.
 class RecordingReader {
@@ -44,13 +25,11 @@ class RecordingReader {
   const RecordingPath& path() const { return path_; }
 
  private:
-  class Segment;
-
   std::vector<int> segments_to_read() const;
 
   RecordingPath path_;
   int segment_number_ = -1;
-  std::unique_ptr<Segment> segment_;
+  std::unique_ptr<SegmentReader> segment_;
 };
 
 // Whether a notice is one that the reader gives for a file that was harmed after it was written.

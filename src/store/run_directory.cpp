@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -29,7 +30,9 @@ std::optional<SegmentName> parse_name(const std::string& directory, std::string_
   if (parts.size() != 4 || !parts[0].starts_with(kPrefix) || parts[3] != "vitals") return {};
   const auto attempt = parse_integer<int>(parts[0].substr(kPrefix.size()));
   const auto number = parse_integer<int>(parts[2]);
-  if (!attempt || *attempt < 1 || *attempt > kLargestNumber || !number || *number < 0) return {};
+  if (!attempt || *attempt < 1 || *attempt > kLargestNumber || !number || *number < 0 ||
+      *number > kLargestNumber)
+    return {};
   return SegmentName{{directory, *attempt, std::string(parts[1])}, *number};
 }
 
@@ -50,6 +53,12 @@ std::string RecordingPath::segment(int number) const {
 }
 
 std::vector<int> RecordingPath::segments() const {
+  const auto exists = [&](int number) { return access(segment(number).c_str(), F_OK) == 0; };
+  if (!listed.empty() && exists(listed.back())) {
+    std::vector<int> numbers = listed;
+    while (exists(numbers.back() + 1)) numbers.push_back(numbers.back() + 1);
+    return numbers;
+  }
   std::vector<int> numbers;
   for (const SegmentName& name :
        list_segments(directory, format("attempt-{}.{}.", attempt, writer))) {
@@ -81,6 +90,7 @@ std::vector<RecordingPath> list_recordings(const std::string& directory) {
     if (recordings.empty() || recordings.back() != name.recording) {
       recordings.push_back(name.recording);
     }
+    recordings.back().listed.push_back(name.number);
   }
   return recordings;
 }

@@ -14,6 +14,9 @@ struct RecordingPath {
   std::string directory;
   int attempt = 1;
   std::string writer;  // A WriterName. It has only letters, digits, '-' and '_'.
+  // The numbers of its files when the directory was listed, if it came from a listing. They spare
+  // each of a thousand recordings a listing of its own.
+  std::vector<int> listed;
 
   struct Extent {
     std::int64_t bytes = 0;
@@ -25,7 +28,9 @@ struct RecordingPath {
   std::vector<int> segments() const;
   Extent extent() const;
 
-  bool operator==(const RecordingPath&) const = default;
+  bool operator==(const RecordingPath& other) const {
+    return attempt == other.attempt && writer == other.writer && directory == other.directory;
+  }
 };
 
 // Ordered by attempt, then by writer. Empty if the directory holds none or cannot be read.

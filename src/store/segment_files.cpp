@@ -69,15 +69,19 @@ bool SegmentFiles::start_segment(int number) {
     return false;
   }
   file_ = std::move(file);
+  index_ = {};
+  index_.add(header_frame_, unwritten_);
+  unwritten_.clear();
   segments_.push_back({number, static_cast<std::int64_t>(header_frame_.size())});
   return true;
 }
 
-bool SegmentFiles::append(std::string_view& frames) {
-  while (!frames.empty()) {
-    const ssize_t count = write(file_.get(), frames.data(), frames.size());
+bool SegmentFiles::append(std::string_view frames) {
+  index_.add(frames, unwritten_);
+  while (!unwritten_.empty()) {
+    const ssize_t count = write(file_.get(), unwritten_.data(), unwritten_.size());
     if (count < 0) return false;
-    frames.remove_prefix(count);
+    unwritten_.erase(0, count);
     segments_.back().size += count;
   }
   return true;
@@ -98,6 +102,8 @@ void SegmentFiles::restore_if_deleted() const {
 
 bool SegmentFiles::roll_over_if_due() {
   if (!is_deleted() && segments_.back().size < segment_size(max_size_)) return true;
+  index_.finish(unwritten_);
+  if (!append({})) return false;
   restore_if_deleted();
   if (!make_directories(path_.directory) || !start_segment(segments_.back().number + 1)) {
     return false;
@@ -137,16 +143,25 @@ void SegmentFiles::drop_detail(Segment& segment) const {
   Fd draft(open(draft_name.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
   FrameFile original(open_to_read(name));
 
-  bool copied = static_cast<bool>(draft);
+  IndexWriter index;
+  std::string kept;
   std::int64_t size = 0;
+  bool copied = static_cast<bool>(draft);
+  const auto write_kept = [&] {
+    size += std::ssize(kept);
+    copied = copied && write_all(draft.get(), std::exchange(kept, {}));
+  };
   for (auto frame = original.find(0); frame && copied; frame = original.find(frame->end())) {
-    const auto payload = frame->type == FrameType::Detail ? std::nullopt : original.payload(*frame);
+    const bool is_dropped = frame->type == FrameType::Detail || is_for_seeking(frame->type);
+    const auto payload = is_dropped ? std::nullopt : original.payload(*frame);
     if (!payload) continue;
     std::string bytes;
     append_frame(bytes, frame->type, *payload);
-    copied = write_all(draft.get(), bytes);
-    size += std::ssize(bytes);
+    index.add(bytes, kept);
+    write_kept();
   }
+  index.finish(kept);
+  write_kept();
   if (copied && size > 0 && fsync(draft.get()) == 0 &&
       rename(draft_name.c_str(), name.c_str()) == 0) {
     segment.size = size;

@@ -8,6 +8,7 @@
 
 #include "model/run.hpp"
 #include "os/file.hpp"
+#include "store/index_writer.hpp"
 #include "store/run_directory.hpp"
 
 namespace rv {
@@ -26,8 +27,8 @@ class SegmentFiles {
   static std::optional<SegmentFiles> create(const RunLocation& location, const RunHeader& header,
                                             std::int64_t max_size);
 
-  // Removes from `frames` what was written, so that after a failure the rest can be tried again.
-  bool append(std::string_view& frames);
+  // After a failure it keeps the rest, and writes that first at the next call.
+  bool append(std::string_view frames);
 
   // Call between chunks. Starts a new file if this one is full or was deleted, and enforces the
   // size limit.
@@ -61,6 +62,8 @@ class SegmentFiles {
   std::int64_t max_size_ = 0;
   std::deque<Segment> segments_;
   Fd file_;
+  IndexWriter index_;
+  std::string unwritten_;
 };
 
 }  // namespace rv

@@ -99,11 +99,14 @@ class SceneWriter {
   void write(std::ofstream& file) {
     for (int tick = 0; tick <= scene_.seconds * 10; ++tick) {
       if (tick > 0) now_ += span_ = kMadeInterval;
+      is_hung_ = tick > (scene_.seconds - scene_.hung_seconds) * 10;
+      if (!is_hung_) steps_ = tick / kTicksInStep;
       if (tick > 0) take_stacks();
       for (Rank& rank : ranks_) sample(rank, tick);
       const bool is_last = tick == scene_.seconds * 10;
-      if (is_last) end_processes();
-      sample_job(tick);
+      if (is_last && !is_hung_) end_processes();
+      sample_job();
+      if (is_last && is_hung_) return void(file << out_.take_frames());
       if (is_last || (tick > 0 && tick % 600 == 0)) {
         out_.end_chunk();
         if (!is_last) out_.begin_chunk({now_, now_ + kMadeWallOffset});
@@ -122,6 +125,7 @@ class SceneWriter {
     SubjectId id = kNoSubject;
     SubjectId thread = kNoSubject;
     double cpu_seconds = 0;
+    double busy_seconds = 0;  // The part of that before any hang.
   };
 
   struct Rank {
@@ -168,6 +172,7 @@ class SceneWriter {
 
   double sample(Process& process, double cores, double memory) {
     process.cpu_seconds += cores * to_seconds(span_);
+    if (!is_hung_) process.busy_seconds = process.cpu_seconds;
     out_.sample({process.id, now_, 0,
                  readings_of({{CpuTime, process.cpu_seconds},
                               {CpuCores, cores},
@@ -178,15 +183,16 @@ class SceneWriter {
                               {CpuWaitTime, process.cpu_seconds / 100},
                               {Threads, 12},
                               {Descriptors, 80},
-                              {MinorFaults, process.cpu_seconds * 5000},
-                              {ReadBytes, process.cpu_seconds * 1e7}})});
+                              {MinorFaults, process.busy_seconds * 5000},
+                              {ReadBytes, process.busy_seconds * 1e7}})});
     return cores;
   }
 
   void sample(Rank& rank, int tick) {
     cores_ += sample(rank.trainer, between(0.9, 1.1), 6 * kGiB + (tick / 10 % 4) * 4096e3);
-    for (Process& worker : rank.workers)
-      cores_ += sample(worker, between(0.3, 0.7), kGiB / 2 + (random_() % 8) * 4096e3);
+    for (Process& worker : rank.workers) {
+      if (!is_hung_) cores_ += sample(worker, between(0.3, 0.7), kGiB / 2 + (random_() % 8) * 4096e3);
+    }
     // A GPU spins while its rank waits in a collective.
     const double use = rank.is_late ? between(50, 70) : between(90, 100);
     out_.sample({rank.gpu, now_, span_,
@@ -199,19 +205,18 @@ class SceneWriter {
                               {GpuTemperature, std::round(between(68, 72))},
                               {GpuSmClock, 1.98e9}})});
     out_.sample({rank.holder, now_, span_, readings_of({{GpuJobMemoryBytes, 64 * kGiB}})});
-    if (tick % kTicksInStep != 0) return;
-    const int steps = tick / kTicksInStep;
-    out_.sample({rank.stepper, now_, 0, readings_of({{Steps, steps}})});
+    if (tick % kTicksInStep != 0 || is_hung_) return;
+    out_.sample({rank.stepper, now_, 0, readings_of({{Steps, steps_}})});
     if (tick == 0) return;
     out_.sample({rank.stepper, now_, kMicrosecond,
-                 readings_of({{Steps, steps}, {StepTime, between(0.49, 0.51)}})});
+                 readings_of({{Steps, steps_}, {StepTime, between(0.49, 0.51)}})});
   }
 
-  void sample_job(int tick) {
+  void sample_job() {
     const double memory = between(7.9, 8.1) * kGiB;
     const double node = scene_.ranks_on_node;
-    const int steps = tick / kTicksInStep;
     cpu_seconds_ += cores_ * to_seconds(span_);
+    if (!is_hung_) read_bytes_ = cpu_seconds_ * 1e7;
     out_.sample({cgroup_, now_, span_,
                  readings_of({{CgroupMemoryLimitBytes, 12 * kGiB * node},
                               {CgroupMemoryHeldBytes, memory * node},
@@ -230,13 +235,14 @@ class SceneWriter {
                               {MemoryBytes, memory * scene_.ranks},
                               {MemoryLimitBytes, 12 * kGiB * node},
                               {Processes, (1 + kWorkers) * scene_.ranks},
-                              {ReadBytes, cpu_seconds_ * 1e7},
-                              {ReadRate, between(2e7, 4e7) * scene_.ranks},
-                              {Steps, steps}})});
+                              {ReadBytes, read_bytes_},
+                              {ReadRate, is_hung_ ? 0 : between(2e7, 4e7) * scene_.ranks},
+                              {Steps, steps_}})});
   }
 
   // A late rank spends 30% of its time in log_samples, for which the others wait.
   StackId place_of(const Rank& rank, double share_of_step) {
+    if (is_hung_) return rank.is_late ? code_.late : code_.waiting;
     if (share_of_step < (scene_.is_held_up ? 0.6 : 0.9)) return code_.forward();
     return rank.is_late && share_of_step < 0.9 ? code_.late : code_.waiting;
   }
@@ -253,7 +259,7 @@ class SceneWriter {
         states.push_back({rank.trainer.thread, place, RunState::Running});
         states.push_back({rank.helper, code_.idle_helper, RunState::Sleeping});
         for (const Process& worker : rank.workers) {
-          const bool works = random_() % 2 == 0;
+          const bool works = !is_hung_ && random_() % 2 == 0;
           states.push_back({worker.thread, works ? code_.decoding() : code_.idle_worker,
                             works ? RunState::Running : RunState::Sleeping});
         }
@@ -273,6 +279,9 @@ class SceneWriter {
   std::vector<Rank> ranks_;
   double cores_ = 0;
   double cpu_seconds_ = 0;
+  double read_bytes_ = 0;
+  int steps_ = 0;
+  bool is_hung_ = false;
 };
 
 }  // namespace

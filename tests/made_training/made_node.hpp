@@ -21,6 +21,7 @@ struct Scene {
   bool is_held_up = false;       // Some rank of the job is late.
   std::optional<int> late_rank;  // Among these, if it is here.
   int seed = 0;
+  int hung_seconds = 0;  // At the end.
 };
 
 // Writes its frames to a file. Returns the subjects that tell one recorder from another: processes,

@@ -36,7 +36,7 @@ ResampledRun resample_run(const Run& run, const Summary& summary,
       is_too_much_to_replay(run, summary.duration_seconds, summary.attempt.duration_seconds);
   Nanos interval = 0;
   for (const Recording& recording : run.recordings)
-    interval = std::max(interval, read_header(recording.path).value_or(RunHeader{}).interval);
+    interval = std::max(interval, recording.interval);
 
   const std::size_t slots = kMostSlotsOfAllSeries / std::max<std::size_t>(wanted.size(), 1);
   const auto grid = TimeGrid::covering(begin, begin + length, is_long ? kChunkLength : interval,

@@ -28,7 +28,7 @@ class StepperStarts : public RecordingSink {
     return has_loop_ ? ChunkUse::Neither : ChunkUse::Rollup;
   }
 
-  bool wants_records_of(const Rollup& rollup) override {
+  bool wants_records_of(const Rollup& rollup, ChunkContents& /*contents*/) override {
     return std::ranges::any_of(rollup.subjects, [&](const auto& one) {
       return one.second.subject.template as<StepperInfo>() && !starts_.contains(one.first);
     });
@@ -70,30 +70,34 @@ class StepperStarts : public RecordingSink {
 
 std::optional<Nanos> first_counted_step(const Run& run) {
   std::vector<std::pair<bool, Nanos>> all;  // Whether it was only a trial, and when it began.
-  for (const Recording& recording : run.recordings) {
+  const auto read = [](const Recording& recording) {
     StepperStarts steppers;
     read_recording(recording, steppers);
-    for (const auto& [id, start] : steppers.starts()) {
+    return steppers.starts();
+  };
+  for_each_recording(run, read, [&](const Recording& recording, const auto& starts) {
+    for (const auto& [id, start] : starts) {
       if (start.steps > 0)
         all.emplace_back(start.steps <= kMostTrialSteps, start.time - recording.origin);
     }
-  }
+  });
   return all.empty() ? std::nullopt : std::optional(std::ranges::min(all).second);
 }
 
 std::optional<Nanos> first_training_stack(const Run& run) {
-  Nanos first = kForever;
-  for (const Recording& recording : run.recordings) {
+  const auto read = [&](const Recording& recording) {
     RecordingFold fold(RecordingFold::Keep::NotableProcesses, run.recordings.size());
     const Outline outline = read_recording(recording, fold);
-    const TaskSummary task = summarize_task(recording, outline, fold.total(), fold.once_running());
-    const std::vector<GpuSummary> gpus = summarize_gpus(recording, fold.total());
-    const findings::RecordingFacts facts(
-        FoldedRecording{recording, outline, fold}.with(task.figures, gpus));
-    for (const findings::TrainerTime& trainer : facts.trainers()) {
-      if (trainer.loop) first = std::min(first, trainer.loop->begin - recording.origin);
+    const AnalysedRecording analysed({recording, outline, fold});
+    Nanos began = kForever;
+    for (const findings::TrainerTime& trainer : analysed.facts.trainers()) {
+      if (trainer.loop) began = std::min(began, trainer.loop->begin - recording.origin);
     }
-  }
+    return began;
+  };
+  Nanos first = kForever;
+  for_each_recording(run, read,
+                     [&](const Recording& /*one*/, Nanos began) { first = std::min(first, began); });
   return first == kForever ? std::nullopt : std::optional(first);
 }
 

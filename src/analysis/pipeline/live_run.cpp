@@ -33,13 +33,17 @@ void LiveRun::update() {
 
   bool has_new_status = statuses_.size() != tasks_.size();
   statuses_.resize(tasks_.size());
-  for (std::size_t i = 0; i < tasks_.size(); ++i) {
-    const Nanos read_to = tasks_[i].covered().end;
-    tasks_[i].read();
-    summary_is_old_ |= tasks_[i].covered().end != read_to;
-    const RunStatus status = tasks_[i].outline().status();
-    has_new_status |= std::exchange(statuses_[i], status) != status;
-  }
+  const auto read = [&](const Recording& recording) {
+    LiveRecording& task = tasks_[recording.index];
+    const Nanos read_to = task.covered().end;
+    task.read();
+    return task.covered().end != read_to;
+  };
+  for_each_recording(run_, read, [&](const Recording& recording, bool has_grown) {
+    summary_is_old_ |= has_grown;
+    const RunStatus status = tasks_[recording.index].outline().status();
+    has_new_status |= std::exchange(statuses_[recording.index], status) != status;
+  });
   if (has_new_status || (summary_is_old_ && summary_throttle_.is_due()))
     summary_throttle_.run([this] { renew_summary(); });
 }

@@ -1,43 +1,84 @@
 #include "analysis/pipeline/recording_fold.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rv {
 
+void RecordingFold::total_of_chunks(const Rollup& total, std::size_t chunks) {
+  forget_pruned();
+  total_.merge(total);
+  chunks_left_in_total_ = chunks;
+  keep_to_size();
+}
+
 void RecordingFold::chunk(const ClockPair& start) {
+  chunk_start_ = start.monotonic;
+  is_in_total_ = chunks_left_in_total_ > 0;
+  if (is_in_total_) {
+    --chunks_left_in_total_;
+  } else {
+    forget_pruned();
+  }
   history_.chunk(start);
   if (prune_at_ != SIZE_MAX) thin_out(total_.profile);
 }
 
+bool RecordingFold::wants_records_of(const Rollup& rollup, ChunkContents& contents) {
+  struct FirstTick : RecordSink {
+    explicit FirstTick(RecordingFold& owner) : fold(owner) {}
+    void sample(const Sample& sample) override { fold.note_first_tick(sample); }
+    RecordingFold& fold;
+  } first_tick(*this);
+  if (history_.wants_records_of(rollup, contents)) return true;
+  if (!has_rollups_ && !once_running_) contents.replay_start(first_tick, chunk_start_ + 2 * interval_);
+  return false;
+}
+
 void RecordingFold::rollup(const Rollup& rollup) {
   has_rollups_ = true;
-  total_.merge(rollup);
   history_.rollup(rollup);
+  if (is_in_total_) return;
+  total_.merge(rollup);
   keep_to_size();
 }
 
 void RecordingFold::describe(const Subject& subject) {
-  total_.describe(subject);
   history_.describe(subject);
+  if (is_in_total_) return;
+  total_.describe(subject);
   if (subject.ended) keep_to_size();
 }
 
 void RecordingFold::sample(const Sample& sample) {
-  if (!once_running_ && !has_rollups_ && sample.subject == kJobSubject && sample.span > 0)
-    once_running_ = sample.readings;
-  total_.sample(sample);
+  note_first_tick(sample);
+  if (!is_in_total_) total_.sample(sample);
   history_.sample(sample);
 }
 
 void RecordingFold::stacks(const StackRound& round) {
-  total_.stacks(round);
+  if (!is_in_total_) total_.stacks(round);
   history_.stacks(round);
+}
+
+void RecordingFold::note_first_tick(const Sample& sample) {
+  if (!once_running_ && !has_rollups_ && sample.subject == kJobSubject && sample.span > 0)
+    once_running_ = sample.readings;
+}
+
+// A total comes before its chunks, so the history meets the processes after they were pruned.
+void RecordingFold::forget_pruned() {
+  history_.forget(std::exchange(to_forget_, {}));
 }
 
 void RecordingFold::keep_to_size() {
   if (total_.subjects.size() < prune_at_) return;
   const Pruned pruned = prune(total_);
-  history_.forget(pruned);
+  if (chunks_left_in_total_ > 0) {
+    to_forget_ = pruned;
+  } else {
+    history_.forget(pruned);
+  }
   prune_at_ = total_.subjects.size() + kSpareSubjects;
   if (pruned.processes.empty()) return;
   notice(0,

@@ -17,9 +17,14 @@ class RecordingFold : public RecordingSink {
       : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(recordings) {}
 
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
-  bool wants_records_of(const Rollup& rollup) override { return history_.wants_records_of(rollup); }
+  bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }
+  void total_of_chunks(const Rollup& total, std::size_t chunks) override;
+  bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override;
   void chunk(const ClockPair& start) override;
-  void header(const RunHeader& header) override { history_.header(header); }
+  void header(const RunHeader& header) override {
+    interval_ = header.interval;
+    history_.header(header);
+  }
   void rollup(const Rollup& rollup) override;
   void describe(const Subject& subject) override;
   void sample(const Sample& sample) override;
@@ -38,9 +43,16 @@ class RecordingFold : public RecordingSink {
   static constexpr std::size_t kSpareSubjects = 2000;
 
   void keep_to_size();
+  void forget_pruned();
+  void note_first_tick(const Sample& sample);
 
   std::size_t prune_at_;
   Rollup total_;
+  std::size_t chunks_left_in_total_ = 0;
+  bool is_in_total_ = false;  // The chunk is already counted in `total_`.
+  Pruned to_forget_;
+  Nanos interval_ = 0;
+  Nanos chunk_start_ = 0;
   bool has_rollups_ = false;
   std::optional<Readings> once_running_;
   findings::RecordingHistory history_;

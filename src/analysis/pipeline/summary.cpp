@@ -1,7 +1,7 @@
 #include "analysis/pipeline/summary.hpp"
 
 #include <algorithm>
-#include <future>
+#include <memory>
 #include <ranges>
 #include <set>
 
@@ -15,20 +15,33 @@
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/clock.hpp"
-#include "os/signal_block.hpp"
 
 namespace rv {
 namespace {
 
 AttemptSummary read_attempt(const Run& run) {
   AttemptBuilder builder;
-  for (const Recording& one : run.recordings) builder.add(read_outline(one.path), one.clock_lead);
+  make_in_parallel(
+      run.recordings.size(), [&](std::size_t at) { return read_outline(run.recordings[at].path); },
+      [&](std::size_t at, const Outline& one) { builder.add(one, run.recordings[at].clock_lead); });
   return builder.finish(run.attempt);
 }
 
+// All that can be worked out for one recording without the others.
+struct JudgedRecording : AnalysedRecording {
+  using AnalysedRecording::AnalysedRecording;
+  findings::Diagnoses diagnoses = apply_rules(facts);
+};
+
 struct ReadRecording {
+  ReadRecording(const Recording& recording, std::size_t recordings)
+      : fold(RecordingFold::Keep::NotableProcesses, recordings),
+        outline(read_recording(recording, fold)),
+        judged({recording, outline, fold}) {}
+
   RecordingFold fold;
   Outline outline;
+  JudgedRecording judged;
 };
 
 class SummaryBuilder {
@@ -38,22 +51,20 @@ class SummaryBuilder {
     summary_.runs_passed_over = run.runs_passed_over;
   }
 
-  void add(const FoldedRecording& part) {
+  void add(JudgedRecording& part) {
     const Rollup& rollup = part.fold.total();
     const std::string& host = part.recording.host;
     attempt_.add(part.outline, part.recording.clock_lead);
     add_outline(part.recording, part.outline);
-    const TaskSummary& task = summary_.tasks.emplace_back(
-        summarize_task(part.recording, part.outline, rollup, part.fold.once_running()));
+    summary_.tasks.push_back(part.task);
     if (!part.outline.writer_is_gone && wall_now() - part.outline.written_wall < kLongestSilence)
       growing_.push_back(summary_.tasks.size() - 1);
-    std::vector<GpuSummary> gpus = summarize_gpus(part.recording, rollup);
-    const findings::RecordingFacts facts(part.with(task.figures, gpus));
+    const findings::RecordingFacts& facts = part.facts;
     job_.add(facts);
     add_memory_holders(facts, summary_.memory_holders);
-    for (const auto& one : of_tasks_.emplace_back(apply_rules(facts)))
+    for (const auto& one : of_tasks_.emplace_back(std::move(part.diagnoses)))
       one->task = of_tasks_.size() - 1;
-    std::ranges::move(gpus, std::back_inserter(summary_.gpus));
+    std::ranges::copy(part.gpus, std::back_inserter(summary_.gpus));
     add_processes(part.recording, rollup, summary_.processes);
     add_budget(facts);
     add_steps(rollup, summary_.steps);
@@ -67,8 +78,10 @@ class SummaryBuilder {
 
   Summary finish() {
     summary_.attempt = attempt_.finish(run_.attempt);
-    for (const Attempt& other : run_.other_attempts)
-      summary_.attempts.push_back(read_attempt(open_run(other)));
+    const std::vector<Attempt>& others = run_.other_attempts;
+    summary_.attempts.resize(others.size());
+    run_in_parallel(others.size(),
+                    [&](std::size_t at) { summary_.attempts[at] = read_attempt(open_run(others[at])); });
     // Beside tasks that run, one whose files still grow only has a slow clock.
     if (summary_.attempt.status == RunStatus::Running) {
       for (const std::size_t task : growing_) summary_.tasks[task].status = RunStatus::Running;
@@ -190,30 +203,18 @@ class SummaryBuilder {
 
 }  // namespace
 
+AnalysedRecording::AnalysedRecording(const FoldedRecording& folded)
+    : FoldedRecording(folded),
+      task(summarize_task(recording, outline, fold.total(), fold.once_running())),
+      gpus(summarize_gpus(recording, fold.total())),
+      facts(with(task.figures, gpus)) {}
+
 Summary summarize(const Run& run) {
   SummaryBuilder builder(run);
-  // Many are read two at a time. More would take too much of a login node.
-  constexpr std::size_t kMostReadSingly = 8;
-  const std::size_t count = run.recordings.size();
-  const auto policy =
-      count > kMostReadSingly ? std::launch::async | std::launch::deferred : std::launch::deferred;
-  const auto read = [&](std::size_t index) {
-    ReadRecording one{RecordingFold(RecordingFold::Keep::NotableProcesses, count)};
-    one.outline = read_recording(run.recordings[index], one.fold);
-    return one;
-  };
-  const auto add = [&](std::size_t index, const ReadRecording& one) {
-    builder.add({run.recordings[index], one.outline, one.fold});
-  };
-  for (std::size_t index = 0; index < count; index += 2) {
-    std::future<ReadRecording> next;
-    if (index + 1 < count) {
-      const SignalBlock blocked;
-      next = std::async(policy, read, index + 1);
-    }
-    add(index, read(index));
-    if (next.valid()) add(index + 1, next.get());
-  }
+  for_each_recording(
+      run,
+      [&](const Recording& one) { return std::make_unique<ReadRecording>(one, run.recordings.size()); },
+      [&](const Recording& /*one*/, const auto& read) { builder.add(read->judged); });
   Summary summary = builder.finish();
   if (summary.start_seconds > summary.attempt.duration_seconds) {
     throw Error(format("--since {} is past the end of the recording, which covers {}",
@@ -225,7 +226,9 @@ Summary summarize(const Run& run) {
 
 Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts) {
   SummaryBuilder builder(run);
-  for (const FoldedRecording& part : parts) builder.add(part);
+  make_in_parallel(
+      parts.size(), [&](std::size_t at) { return std::make_unique<JudgedRecording>(parts[at]); },
+      [&](std::size_t /*at*/, const auto& judged) { builder.add(*judged); });
   return builder.finish();
 }
 

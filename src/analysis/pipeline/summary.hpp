@@ -27,6 +27,17 @@ struct FoldedRecording {
   }
 };
 
+// The figures and facts of one recording. It refers to the parts of the FoldedRecording.
+struct AnalysedRecording : FoldedRecording {
+  explicit AnalysedRecording(const FoldedRecording& folded);
+  AnalysedRecording(const AnalysedRecording&) = delete;
+  AnalysedRecording& operator=(const AnalysedRecording&) = delete;
+
+  TaskSummary task;
+  std::vector<GpuSummary> gpus;
+  findings::RecordingFacts facts;
+};
+
 // Both throw Error.
 Summary summarize(const Run& run);
 Summary summarize(const Run& run, const std::vector<FoldedRecording>& parts);

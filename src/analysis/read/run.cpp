@@ -61,9 +61,8 @@ Run make_run(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& qu
           {},
           std::move(all),
           query.ignored_findings};
-  std::vector<RunHeader> headers;
-  headers.reserve(chosen.recordings.size());
-  for (const RecordingPath& path : chosen.recordings) headers.push_back(header_of(path));
+  std::vector<RunHeader> headers(chosen.recordings.size());
+  run_in_parallel(headers.size(), [&](std::size_t i) { headers[i] = header_of(chosen.recordings[i]); });
   std::map<std::string, Nanos> skews = clock_skews(chosen, headers);
   const auto start_of = [&](const RunHeader& one) {
     return one.began_wall - skews[one.writer.host];
@@ -86,7 +85,8 @@ Run make_run(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& qu
          .task = writer.launch.empty()
                      ? std::nullopt
                      : std::optional(writer.is_self_numbered ? static_cast<int>(i) : writer.task),
-         .clock_lead = skews[header.writer.host]});
+         .clock_lead = skews[header.writer.host],
+         .interval = header.interval});
     // An elastic job may run on fewer nodes than its files' names allow for.
     const int tasks =
         writer.is_self_numbered ? fewest_torchrun_nodes(header.command) : writer.tasks;

@@ -6,7 +6,9 @@
 
 #include "analysis/read/outline.hpp"
 #include "analysis/read/time_window.hpp"
+#include "os/parallel.hpp"
 #include "store/attempts.hpp"
+#include "store/read_progress.hpp"
 
 namespace rv {
 
@@ -30,6 +32,7 @@ struct Recording {
   std::size_t index = 0;    // Its position in Run::recordings.
   std::optional<int> task;  // Empty unless a launcher started the recorder as one of its tasks.
   Nanos clock_lead = 0;     // How far its wall clock is ahead of most hosts', if clearly wrong.
+  Nanos interval = 0;       // Between its samples.
 
   double elapsed(Nanos time) const { return to_seconds(time - origin); }
   // The part of the window that the recording reaches.
@@ -70,5 +73,23 @@ bool is_too_much_to_replay(const Run& run, double seconds, double whole_seconds)
 // Sends the records within the recording's window to `sink`. Throws Error if it cannot be read, or
 // if it is not one of several tasks and the window begins after its end.
 Outline read_recording(const Recording& recording, RecordingSink& sink);
+
+// Calls read(recording) for several at once, and take(recording, result) on this thread, in order.
+template <class Read, class Take>
+void for_each_recording(const Run& run, Read read, Take take) {
+  const std::vector<Recording>& all = run.recordings;
+  make_in_parallel(
+      all.size(), [&](std::size_t index) { return read(all[index]); },
+      [&](std::size_t index, auto& result) {
+        take(all[index], result);
+        report_read(all[index].path, index + 1 == all.size());
+      });
+}
+
+// Whether an attempt has so many recordings that only a little of each can be replayed.
+inline bool is_wide(std::size_t recordings) {
+  constexpr std::size_t kMostReplayedFreely = 60;
+  return recordings > kMostReplayedFreely;
+}
 
 }  // namespace rv

@@ -15,7 +15,11 @@ class ForwardingSink : public RecordingSink {
   void header(const RunHeader& header) override { next_.header(header); }
   void chunk(const ClockPair& start) override { next_.chunk(start); }
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override { return next_.use_of_chunk(begin, end); }
-  bool wants_records_of(const Rollup& rollup) override { return next_.wants_records_of(rollup); }
+  bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override {
+    return next_.wants_records_of(rollup, contents);
+  }
+  bool takes_total(Nanos begin, Nanos end) const override { return next_.takes_total(begin, end); }
+  void total_of_chunks(const Rollup& total, std::size_t chunks) override { next_.total_of_chunks(total, chunks); }
   void rollup(const Rollup& rollup) override { next_.rollup(rollup); }
   void ending(const RunEnding& ending) override { next_.ending(ending); }
   void describe(const Subject& subject) override { next_.describe(subject); }
@@ -47,10 +51,19 @@ class TeeSink : public RecordingSink {
     return most;
   }
 
-  bool wants_records_of(const Rollup& rollup) override {
+  bool takes_total(Nanos begin, Nanos end) const override {
+    return std::ranges::all_of(branches_,
+                               [&](const Branch& one) { return one.sink->takes_total(begin, end); });
+  }
+
+  void total_of_chunks(const Rollup& total, std::size_t chunks) override {
+    for (const Branch& branch : branches_) branch.sink->total_of_chunks(total, chunks);
+  }
+
+  bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override {
     bool is_wanted = false;
     for (const Branch& branch : branches_) {
-      if (branch.use == ChunkUse::Rollup) is_wanted |= branch.sink->wants_records_of(rollup);
+      if (branch.use == ChunkUse::Rollup) is_wanted |= branch.sink->wants_records_of(rollup, contents);
     }
     return is_wanted;
   }
@@ -85,7 +98,16 @@ class TeeSink : public RecordingSink {
 // Collects a recording's subjects (processes, threads, GPUs and so on), without readings or stacks.
 class SubjectFold : public RecordingSink {
  public:
-  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
+  bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }
+  void total_of_chunks(const Rollup& total, std::size_t chunks) override {
+    rollup(total);
+    covered_chunks_ = chunks;
+  }
+  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override {
+    if (covered_chunks_ == 0) return ChunkUse::Rollup;
+    --covered_chunks_;
+    return ChunkUse::Neither;
+  }
   void describe(const Subject& subject) override { total_.describe(subject); }
   void rollup(const Rollup& rollup) override {
     for (const auto& [id, one] : rollup.subjects) describe(one.subject);
@@ -95,6 +117,7 @@ class SubjectFold : public RecordingSink {
 
  private:
   Rollup total_;
+  std::size_t covered_chunks_ = 0;
 };
 
 }  // namespace rv

@@ -5,6 +5,11 @@
 
 namespace rv {
 
+bool TimeWindow::takes_total(Nanos begin, Nanos end) const {
+  return is_open_ && begin >= window_.begin && end <= window_.end &&
+         ForwardingSink::takes_total(begin, end);
+}
+
 RecordingSink::ChunkUse TimeWindow::use_of_chunk(Nanos begin, Nanos end) {
   if (end <= window_.begin || begin > window_.end) {
     // After a skipped chunk, the reader repeats everything that is still true.

@@ -21,6 +21,7 @@ class TimeWindow : public ForwardingSink {
   TimeWindow(Window window, RecordingSink& next)
       : ForwardingSink(next), window_(window), is_open_(window.begin <= 0) {}
 
+  bool takes_total(Nanos begin, Nanos end) const override;
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;
   void rollup(const Rollup& rollup) override;
   void describe(const Subject& subject) override;

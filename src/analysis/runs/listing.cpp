@@ -1,15 +1,13 @@
 #include "analysis/runs/listing.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cmath>
-#include <future>
 
 #include "model/error.hpp"
 #include "model/format.hpp"
 #include "os/file.hpp"
-#include "os/signal_block.hpp"
+#include "os/parallel.hpp"
 #include "store/listing_file.hpp"
 
 namespace rv {
@@ -82,26 +80,13 @@ std::optional<RunListing> read_entry_of_folder(const std::string& directory) {
   }
 }
 
-// A few at a time, since on a shared disk most of the time goes in waiting.
 std::vector<RunListing> read_entries(const std::vector<std::string>& directories) {
-  constexpr std::size_t kMostThreads = 4;
-  std::vector<std::optional<RunListing>> entries(directories.size());
-  std::atomic<std::size_t> next = 0;
-  const auto read_rest = [&] {
-    for (std::size_t index = next++; index < entries.size(); index = next++)
-      entries[index] = read_entry_of_folder(directories[index]);
-  };
-  std::vector<std::future<void>> others;
-  while (others.size() + 1 < std::min(kMostThreads, entries.size())) {
-    const SignalBlock blocked;
-    others.push_back(std::async(std::launch::async | std::launch::deferred, read_rest));
-  }
-  read_rest();
-  for (std::future<void>& other : others) other.get();
   std::vector<RunListing> listings;
-  for (std::optional<RunListing>& entry : entries) {
-    if (entry) listings.push_back(std::move(*entry));
-  }
+  make_in_parallel(
+      directories.size(), [&](std::size_t index) { return read_entry_of_folder(directories[index]); },
+      [&](std::size_t /*index*/, std::optional<RunListing>& entry) {
+        if (entry) listings.push_back(std::move(*entry));
+      });
   return listings;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "analysis/read/run.hpp"
 #include "analysis/read/sinks.hpp"
 #include "analysis/read/thread_states.hpp"
 #include "analysis/series/series.hpp"
@@ -14,12 +15,12 @@ inline constexpr Nanos kRecent = 120 * kSecond;
 
 // Keeps the latest readings and stacks of a recording that passes through to another sink, and the
 // series that a live view draws. Only the first and last minutes are replayed; rollups stand in for
-// the rest.
+// the rest. Of a wide run, they stand in for every complete chunk.
 class LiveState : public ForwardingSink {
  public:
   // `until` is the time to show, or kForever for now. With many `recordings`, series are coarser.
   LiveState(Nanos until, RecordingSink& next, std::size_t recordings = 1)
-      : ForwardingSink(next), until_(until), is_one_of_many_(recordings > 16) {}
+      : ForwardingSink(next), until_(until), is_one_of_many_(recordings > 16), is_wide_(is_wide(recordings)) {}
 
   void chunk(const ClockPair& start) override;
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;
@@ -57,6 +58,7 @@ class LiveState : public ForwardingSink {
 
   Nanos until_;
   bool is_one_of_many_;
+  bool is_wide_;
   ClockPair clock_;
   int chunks_seen_ = 0;
   std::map<SubjectId, Living> living_;

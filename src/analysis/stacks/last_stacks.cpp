@@ -175,28 +175,47 @@ void add_native_frames(const Recording& recording, const Rollup& subjects, Nanos
   }
 }
 
+struct RecordingStacks {
+  StackSnapshot snapshot;
+  std::vector<ThreadIdentity> all;  // Also those that are not selected.
+};
+
+RecordingStacks read_last_stacks_of(Recording recording, const StackSelection& selection,
+                                    bool with_native) {
+  RecordingStacks found;
+  SubjectFold fold;
+  const Outline outline = read_recording(recording, fold);
+  // One task of several may have ended before the window.
+  if (recording.window.begin > outline.last_time) return found;
+  const auto threads = identify_threads(recording.host, fold.total());
+  for (const auto& [id, thread] : threads) found.all.push_back(thread);
+  const bool job_has_ended =
+      outline.ending && outline.last_time <= recording.window.end && outline.ending->ends_job();
+  const Nanos end = recording.covered(outline).end;
+  // A live run grows between the two reads.
+  if (outline.status() == RunStatus::Running) recording.window.end = end;
+  Candidates candidates = find_candidates(threads, fold.total(), selection, end);
+  drop_earlier_threads(candidates, job_has_ended);
+  if (!candidates.empty()) add_last_states(recording, candidates, selection, found.snapshot);
+  if (with_native) add_native_frames(recording, fold.total(), end, selection, found.snapshot, found.all);
+  return found;
+}
+
 }  // namespace
 
 StackSnapshot read_last_stacks(const Run& run, const StackSelection& selection, bool with_native) {
   StackSnapshot snapshot{.has_several_hosts = run.has_several_hosts(), .with_native = with_native};
   std::vector<ThreadIdentity> all;
-  for (Recording recording : run.recordings) {
-    SubjectFold fold;
-    const Outline outline = read_recording(recording, fold);
-    // One task of several may have ended before the window.
-    if (recording.window.begin > outline.last_time) continue;
-    const auto threads = identify_threads(recording.host, fold.total());
-    for (const auto& [id, thread] : threads) all.push_back(thread);
-    const bool job_has_ended =
-        outline.ending && outline.last_time <= recording.window.end && outline.ending->ends_job();
-    const Nanos end = recording.covered(outline).end;
-    // A live run grows between the two reads.
-    if (outline.status() == RunStatus::Running) recording.window.end = end;
-    Candidates candidates = find_candidates(threads, fold.total(), selection, end);
-    drop_earlier_threads(candidates, job_has_ended);
-    if (!candidates.empty()) add_last_states(recording, candidates, selection, snapshot);
-    if (with_native) add_native_frames(recording, fold.total(), end, selection, snapshot, all);
-  }
+  StackCopier copier;
+  for_each_recording(
+      run, [&](const Recording& one) { return read_last_stacks_of(one, selection, with_native); },
+      [&](const Recording& /*one*/, RecordingStacks& found) {
+        std::ranges::move(found.all, std::back_inserter(all));
+        for (StackSnapshot::Thread& thread : found.snapshot.threads) {
+          thread.state.stack = copier.copy(found.snapshot.table, thread.state.stack, snapshot.table);
+          snapshot.threads.push_back(std::move(thread));
+        }
+      });
   if (with_native && all.empty()) {
     throw Error(
         "no Python stacks were recorded here, and no native frames, which are recorded only while "

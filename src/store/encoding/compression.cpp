@@ -6,6 +6,7 @@
 #include <new>
 
 #include "store/encoding/frames.hpp"
+#include "store/encoding/wire.hpp"
 
 namespace rv {
 namespace {
@@ -66,6 +67,13 @@ Inflater::~Inflater() {
 
 std::optional<std::string_view> Inflater::decompress(std::string_view piece) {
   return run_zlib(*stream_, piece, output_, inflate);
+}
+
+std::string_view Inflater::decompress_whole(std::string_view stream) {
+  restart();
+  const auto bytes = decompress(stream);
+  wire::require(bytes.has_value());
+  return *bytes;
 }
 
 std::string_view Inflater::peek(std::string_view stream, std::size_t size) {

@@ -32,6 +32,8 @@ class Inflater {
 
   // Empty if the piece is corrupt or inflates past the format's limit. Valid until the next call.
   std::optional<std::string_view> decompress(std::string_view piece);
+  // Inflates a stream of one piece, and throws if it is malformed. Call restart() afterwards.
+  std::string_view decompress_whole(std::string_view stream);
   // Inflates at most the first `size` bytes of a stream. Call restart() afterwards.
   std::string_view peek(std::string_view stream, std::size_t size);
   void restart();

@@ -44,6 +44,8 @@ class DetailDecoder {
 
   // Throws on malformed input.
   void decode(std::string_view message, RecordSink& sink);
+  // The time of the latest record.
+  Nanos time() const { return micros_ * kMicrosecond; }
 
  private:
   // Reads a record's time and span. `time` must hold the previous time of the same series.

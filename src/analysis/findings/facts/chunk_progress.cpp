@@ -24,14 +24,20 @@ Profile::Entries entries_by_place(const Profile& profile) {
 
 }  // namespace
 
-// A little I/O, and a thread that is seldom awake, may be only a heartbeat.
-bool shows_progress(const Rollup& chunk) {
-  using enum Metric;
+// A little I/O may be only a heartbeat.
+bool counters_show_progress(const Rollup& chunk) {
   const SubjectRollup* job = chunk.find(kJobSubject);
   if (job == nullptr) return false;
   const auto growth = [&](Metric metric) { return job->growth(metric).value_or(0); };
+  return growth(Metric::Steps) > 0 ||
+         io_bytes(growth) > kBusyIoRate * to_seconds(chunk.profile.rounds().time);
+}
+
+// So may a thread that is seldom awake.
+bool stacks_show_progress(const Rollup& chunk) {
+  const SubjectRollup* job = chunk.find(kJobSubject);
+  if (job == nullptr) return false;
   const auto& rounds = chunk.profile.rounds();
-  if (growth(Steps) > 0 || io_bytes(growth) > kBusyIoRate * to_seconds(rounds.time)) return true;
   struct Stays {
     int count = 0;
     std::int64_t longest = 0;
@@ -51,7 +57,7 @@ bool shows_progress(const Rollup& chunk) {
            (is_main || one.second.longest < (1 - kBusyCores) * rounds.samples);
   };
   return std::ranges::any_of(threads, has_moved) ||
-         (threads.empty() && job->mean(CpuCores) > kBusyCores);
+         (threads.empty() && job->mean(Metric::CpuCores) > kBusyCores);
 }
 
 std::uint64_t idle_fingerprint(const Rollup& chunk) {

@@ -15,8 +15,9 @@ double io_bytes(const auto& growth) {
       growth(SyscallReadBytes) + growth(SyscallWrittenBytes) - growth(LauncherSyscallBytes));
 }
 
-// Returns whether the chunk's rollup alone shows progress.
-bool shows_progress(const Rollup& chunk);
+// The first needs only the chunk's brief, and the second its whole rollup.
+bool counters_show_progress(const Rollup& chunk);
+bool stacks_show_progress(const Rollup& chunk);
 // Returns the same number for chunks in which the same processes and threads wait in the same way.
 std::uint64_t idle_fingerprint(const Rollup& chunk);
 

@@ -7,6 +7,7 @@
 #include "analysis/findings/facts/chunk_progress.hpp"
 #include "analysis/findings/facts/known_errors.hpp"
 #include "analysis/findings/thresholds.hpp"
+#include "analysis/read/run.hpp"
 #include "analysis/stacks/library_functions.hpp"
 
 namespace rv::findings {
@@ -22,10 +23,38 @@ bool has_died(const SubjectRollup& one) {
   return process->is_root || process->exit.has_failed();
 }
 
+// Passes a chunk's first records to the two that need only a sample of the run.
+class Excerpt : public RecordSink {
+ public:
+  Excerpt(MainThreadLog& log, GpuIdleness& idleness, Nanos until)
+      : log_(log), idleness_(idleness), until_(until) {}
+
+  void describe(const Subject& subject) override {
+    idleness_.describe(subject);
+    log_.describe(subject);
+  }
+
+  void sample(const Sample& sample) override {
+    if (sample.time > until_) return;
+    log_.sample(sample);
+    idleness_.sample(sample, log_);
+  }
+
+  void stacks(const StackRound& round) override {
+    if (round.time <= until_) log_.stacks(round);
+  }
+
+ private:
+  MainThreadLog& log_;
+  GpuIdleness& idleness_;
+  Nanos until_;
+};
+
 }  // namespace
 
 RecordingHistory::RecordingHistory(std::size_t recordings)
-    : chunks_in_full_(
+    : recordings_(recordings),
+      chunks_in_full_(
           std::clamp<std::uint64_t>(kChunksOfAllRecordings / recordings, 1, kChunksReadInFull)) {}
 
 void RecordingHistory::header(const RunHeader& header) {
@@ -33,7 +62,8 @@ void RecordingHistory::header(const RunHeader& header) {
   longest_tick_ = 2 * header.interval + hang_after_ / 2;
 }
 
-void RecordingHistory::chunk(const ClockPair& /*start*/) {
+void RecordingHistory::chunk(const ClockPair& start) {
+  chunk_start_ = start.monotonic;
   is_chunk_idle_ = false;
   idleness_.set_weight(1);
   log_.begin_chunk();
@@ -99,20 +129,47 @@ void RecordingHistory::rollup(const Rollup& chunk) {
   if (!stalls_.empty()) stalls_.back().is_over = true;
 }
 
-bool RecordingHistory::wants_records_of(const Rollup& chunk) {
+bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& contents) {
   ++chunks_offered_;
   const auto explains_a_death = [](const auto& one) {
     return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
   };
-  const bool has_progress = shows_progress(chunk);
+  bool has_progress = counters_show_progress(chunk);
+  if (!has_progress) {
+    const Rollup* whole = contents.whole_rollup();
+    if (whole == nullptr) return true;
+    has_progress = stacks_show_progress(*whole);
+    is_chunk_idle_ = !has_progress && is_idle_as_before(*whole);
+  }
   if (has_progress) fingerprint_.reset();
-  is_chunk_idle_ = !has_progress && is_idle_as_before(chunk);
   if (std::ranges::any_of(chunk.subjects, explains_a_death) || !(has_progress || is_chunk_idle_))
     return true;
-  idleness_.set_weight(std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0));
   // Multiples of the golden ratio spread evenly, and never line up with a periodic job.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
-  return spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
+  if (spread / chunks_in_full_ > UINT64_MAX / chunks_offered_) return false;
+  const double weight = std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0);
+  idleness_.set_weight(weight);
+  if (!has_progress || !is_wide(recordings_)) return true;
+  read_excerpt(chunk, contents, weight);
+  return false;
+}
+
+// An excerpt is the whole chunk, unless its stacks were sampled fast.
+void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight) {
+  constexpr double kStacksOfAllExcerpts = 1.5e6;
+  constexpr double kFewestStacks = 1500;
+  constexpr double kFewestRounds = 120;
+  const double threads = std::ranges::count(chunk.subjects, Scope::Thread, [](const auto& one) {
+    return one.second.subject.scope();
+  });
+  const double stacks = std::max(kStacksOfAllExcerpts / recordings_, kFewestStacks);
+  const double rounds = std::max(stacks / std::max(threads, 1.0), kFewestRounds);
+  const double share = rounds / std::max<double>(chunk.profile.rounds().samples, rounds);
+  const Nanos until = chunk_start_ + static_cast<Nanos>(share * (chunk.last_time - chunk_start_));
+  idleness_.set_weight(weight / share);
+  idleness_.set_awaits_input(false);
+  Excerpt excerpt(log_, idleness_, until);
+  contents.replay_start(excerpt, until);
 }
 
 // Once the records have shown whether this way of waiting is a hang, more chunks like it add

@@ -36,8 +36,8 @@ class RecordingHistory : public RecordingSink {
   void event(const Event& event) override;
   void rollup(const Rollup& chunk) override;
   // Asks for every chunk of a short run, an ever thinner sample of a long one, and each chunk in
-  // which something died or may have begun to hang.
-  bool wants_records_of(const Rollup& chunk) override;
+  // which something died or may have begun to hang. Of a wide run's sample, it takes only excerpts.
+  bool wants_records_of(const Rollup& chunk, ChunkContents& contents) override;
 
   void forget(const Pruned& pruned);
 
@@ -57,6 +57,7 @@ class RecordingHistory : public RecordingSink {
     std::shared_ptr<const Stall> seen;
   };
 
+  void read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight);
   void watch_for_stall(Nanos now);
   void add_stall(Stall stall);
   void watch_ranks(Nanos now);
@@ -76,6 +77,8 @@ class RecordingHistory : public RecordingSink {
   std::optional<std::uint64_t> fingerprint_;  // Of the last chunk, if it showed no progress.
   Nanos fingerprint_since_ = 0;
   bool is_chunk_idle_ = false;
+  Nanos chunk_start_ = 0;
+  std::size_t recordings_;
   std::uint64_t chunks_in_full_;
   std::uint64_t chunks_offered_ = 0;
 };

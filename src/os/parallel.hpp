@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+namespace rv {
+
+// Calls work(index) for each index below `count`, on several threads, and finish(index) after it on
+// this thread, in order. Work runs only a little ahead, so few results wait at a time. The
+// exception of the lowest index is thrown here.
+void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work,
+                     const std::function<void(std::size_t)>& finish = {});
+
+// The same, passing what make(index) returns to take(index, result).
+template <class Make, class Take>
+void make_in_parallel(std::size_t count, Make make, Take take) {
+  std::vector<std::optional<std::invoke_result_t<Make, std::size_t>>> results(count);
+  run_in_parallel(
+      count, [&](std::size_t index) { results[index].emplace(make(index)); },
+      [&](std::size_t index) {
+        take(index, *results[index]);
+        results[index].reset();
+      });
+}
+
+}  // namespace rv
