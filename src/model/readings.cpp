@@ -19,22 +19,21 @@ std::optional<double> Readings::get(Metric metric) const {
   return from_stored(metric, static_cast<double>(*stored));
 }
 
-void Readings::set_stored(Metric metric, std::int64_t stored) {
+// A subject has so few figures that a plain search is quicker than a binary one.
+std::int64_t& Readings::stored_at(Metric metric) {
   // Most figures are set in metric order, so appending is the common case.
   if (readings_.empty() || readings_.back().metric < metric)
-    return readings_.push_back({metric, stored});
-  const auto place = std::ranges::lower_bound(readings_, metric, {}, &Reading::metric);
-  if (place != readings_.end() && place->metric == metric) {
-    place->stored = stored;
-  } else {
-    readings_.insert(place, {metric, stored});
-  }
+    return readings_.emplace_back(Reading{metric, 0}).stored;
+  auto place = readings_.begin();
+  while (place->metric < metric) ++place;
+  return (place->metric == metric ? place : readings_.insert(place, {metric, 0}))->stored;
 }
 
 std::optional<std::int64_t> Readings::get_stored(Metric metric) const {
-  const auto place = std::ranges::lower_bound(readings_, metric, {}, &Reading::metric);
-  if (place == readings_.end() || place->metric != metric) return std::nullopt;
-  return place->stored;
+  for (const Reading& reading : readings_) {
+    if (reading.metric == metric) return reading.stored;
+  }
+  return std::nullopt;
 }
 
 void Readings::erase(Metric metric) {

@@ -24,7 +24,9 @@ class Readings {
   void set(Metric metric, std::optional<double> value);
   std::optional<double> get(Metric metric) const;
 
-  void set_stored(Metric metric, std::int64_t stored);
+  void set_stored(Metric metric, std::int64_t stored) { stored_at(metric) = stored; }
+  // Adds the figure, as 0, if it is absent.
+  std::int64_t& stored_at(Metric metric);
   std::optional<std::int64_t> get_stored(Metric metric) const;
 
   void erase(Metric metric);

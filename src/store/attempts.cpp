@@ -78,7 +78,7 @@ bool is_over(const LaunchGroup& group, const Launch& launch) {
   const Nanos now = disk_time(group.attempt.recordings.front().directory);
   return std::ranges::all_of(group.attempt.recordings, [&](const RecordingPath& member) {
     if (now - member.extent().written_wall > kLongestSilence) return true;
-    const auto ending = read_ending(member);
+    const auto ending = read_header_and_ending(member).ending;
     return ending && (!launch.task || ending->exit.has_failed());
   });
 }

@@ -15,8 +15,6 @@ std::optional<Index> read_index_at(FrameFile& file, std::uint64_t offset) {
   return index;
 }
 
-}  // namespace
-
 std::optional<Index> read_last_index(FrameFile& file) {
   // An index follows each rollup, and only the last may be cut off.
   int rollups = 0;
@@ -28,6 +26,8 @@ std::optional<Index> read_last_index(FrameFile& file) {
   }
   return std::nullopt;
 }
+
+}  // namespace
 
 std::vector<Index> read_indexes(FrameFile& file) {
   std::vector<Index> indexes;

@@ -10,7 +10,6 @@
 #include "model/format.hpp"
 #include "model/text.hpp"
 #include "store/encoding/messages.hpp"
-#include "store/index_reader.hpp"
 #include "store/segment_reader.hpp"
 
 namespace rv {
@@ -23,6 +22,22 @@ constexpr std::string_view kIsCutShort = " is cut short";
 // A pipe in a file's place must not hold up the reader.
 Fd open_segment(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+std::optional<RunHeader> header_in(FrameFile& file) {
+  std::optional<RunHeader> header;
+  const auto frame = file.find(0);
+  const auto payload = frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
+  if (payload) decodes([&] { header = decode_header(*payload); });
+  return header;
+}
+
+std::optional<RunEnding> ending_in(FrameFile& file) {
+  std::optional<RunEnding> ending;
+  const auto frame = file.find_before(file.size());
+  const auto payload = frame && frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
+  if (payload) decodes([&] { ending = decode_ending(*payload); });
+  return ending;
 }
 
 }  // namespace
@@ -79,25 +94,19 @@ std::optional<RunHeader> read_header(const RecordingPath& path) {
   std::optional<RunHeader> header;
   const auto read_from = [&](int number) {
     FrameFile file(open_segment(path.segment(number)));
-    const auto frame = file.find(0);
-    const auto payload =
-        frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
-    return payload && decodes([&] { header = decode_header(*payload); });
+    header = header_in(file);
+    return header.has_value();
   };
   return read_from(0) || std::ranges::any_of(path.segments(), read_from) ? header : std::nullopt;
 }
 
-std::optional<RunEnding> read_ending(const RecordingPath& path) {
-  const std::vector<int> numbers = path.segments();
-  if (numbers.empty()) return std::nullopt;
-  std::optional<RunEnding> ending;
+HeaderAndEnding read_header_and_ending(const RecordingPath& path) {
+  const std::vector<int> numbers = path.listed.empty() ? path.segments() : path.listed;
+  if (numbers.empty()) return {};
+  // Every file starts with the header.
   FrameFile file(open_segment(path.segment(numbers.back())));
-  const std::uint64_t from = read_last_index(file).value_or(Index{}).offset;
-  for (auto frame = file.find(from); frame; frame = file.find(frame->end())) {
-    const auto payload = frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
-    if (payload) decodes([&] { ending = decode_ending(*payload); });
-  }
-  return ending;
+  const auto header = header_in(file);
+  return {header ? header : read_header(path), ending_in(file)};
 }
 
 }  // namespace rv

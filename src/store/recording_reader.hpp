@@ -37,7 +37,13 @@ bool tells_of_damage(std::string_view notice);
 
 // Reads only the header. Empty if no file has a whole one.
 std::optional<RunHeader> read_header(const RecordingPath& path);
-// Reads only the ending. Empty if there is none yet.
-std::optional<RunEnding> read_ending(const RecordingPath& path);
+
+struct HeaderAndEnding {
+  std::optional<RunHeader> header;
+  std::optional<RunEnding> ending;  // Empty if there is none yet.
+};
+
+// Reads only the first and the last frame of the files that were listed.
+HeaderAndEnding read_header_and_ending(const RecordingPath& path);
 
 }  // namespace rv

@@ -20,7 +20,8 @@ constexpr Nanos kFewestChunks = 120;
 
 // The folds take records and rollups alike, so the run's length decides for all of them.
 struct Folds : TeeSink {
-  ChunkUse use = ChunkUse::Records;
+  explicit Folds(bool is_long) : use(is_long ? ChunkUse::Rollup : ChunkUse::Records) {}
+  ChunkUse use;
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return use; }
 };
 
@@ -47,19 +48,35 @@ ResampledRun resample_run(const Run& run, const Summary& summary,
                          {grid, kMostStackEntries},
                          {grid, summary.ranks.size()}};
   SeriesFold series(grid, wanted, resampled.series);
-  StackFold stacks(summary, grid, resampled.stacks, resampled.ranks);
-  for (const Recording& recording : run.recordings) {
-    series.begin(recording);
-    stacks.begin(recording);
+  const RankLayout layout(summary);
+  const auto fold_stacks_and_ranks = [&](const Recording& recording, Folds folds) {
+    StackHistory history(grid, kMostStackEntries);
+    StackFold stacks(recording, summary, layout, grid, history, resampled.ranks);
     RankFold ranks(recording, summary.ranks, resampled.ranks);
-    Folds folds;
-    if (is_long) folds.use = RecordingSink::ChunkUse::Rollup;
-    for (RecordingSink* fold : std::array<RecordingSink*, 3>{&series, &stacks, &ranks})
-      folds.add(*fold);
+    folds.add(stacks);
+    folds.add(ranks);
     read_recording(recording, folds);
-    series.end();
     stacks.end();
-  }
+    return history;
+  };
+  // Series are shared by all recordings, so they are folded one after another. In a long run they
+  // need only the briefs, and the rest is folded in parallel.
+  const auto read = [&](const Recording& recording) {
+    return is_long ? std::optional(fold_stacks_and_ranks(recording, Folds(is_long))) : std::nullopt;
+  };
+  for_each_recording(run, read, [&](const Recording& recording, std::optional<StackHistory>& stacks) {
+    Folds folds(is_long);
+    folds.add(series);
+    series.begin(recording);
+    if (stacks) {
+      read_recording(recording, folds);
+    } else {
+      stacks = fold_stacks_and_ranks(recording, folds);
+    }
+    series.end();
+    resampled.stacks.add(*stacks);
+  });
+  resampled.stacks.finish();
   return resampled;
 }
 

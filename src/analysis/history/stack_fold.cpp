@@ -8,32 +8,25 @@
 
 namespace rv {
 
-StackFold::StackFold(const Summary& summary, const TimeGrid& grid, StackHistory& history,
-                     RankSeries& ranks)
-    : summary_(summary), grid_(grid), history_(history), ranks_(ranks) {
+RankLayout::RankLayout(const Summary& summary) {
   constexpr std::size_t kMostWithoutPooling = 32;
   constexpr std::size_t kMostUnpooled = 12;
-  pools_ranks_ = std::max(summary.ranks.size(), summary.tasks.size()) > kMostWithoutPooling;
+  pools_ranks = std::max(summary.ranks.size(), summary.tasks.size()) > kMostWithoutPooling;
   for (std::size_t row = 0; row < summary.ranks.size(); ++row)
-    rows_[{summary.ranks[row].recording, summary.ranks[row].pid}] = row;
+    rows[{summary.ranks[row].recording, summary.ranks[row].pid}] = row;
   // The first rank often has work of its own.
-  if (!summary.ranks.empty()) unpooled_ranks_.emplace(summary.ranks[0].host, summary.ranks[0].rank);
+  if (!summary.ranks.empty()) unpooled_ranks.emplace(summary.ranks[0].host, summary.ranks[0].rank);
   for (const RankSummary* rank : odd_ranks(summary.ranks)) {
-    if (unpooled_ranks_.size() < kMostUnpooled) unpooled_ranks_.emplace(rank->host, rank->rank);
+    if (unpooled_ranks.size() < kMostUnpooled) unpooled_ranks.emplace(rank->host, rank->rank);
   }
 }
 
-void StackFold::begin(const Recording& recording) {
-  origin_ = recording.origin;
-  for (const ProcessSummary& process : summary_.processes) {
-    if (process.recording == recording.index) processes_[process.subject] = &process;
-  }
-}
-
-void StackFold::end() {
-  close_slot();
-  threads_.clear();
-  processes_.clear();
+StackFold::StackFold(const Recording& recording, const Summary& summary, const RankLayout& layout,
+                     const TimeGrid& grid, StackHistory& history, RankSeries& ranks)
+    : layout_(layout), grid_(grid), history_(history), ranks_(ranks), origin_(recording.origin) {
+  for (const ProcessSummary& process :
+       std::ranges::equal_range(summary.processes, recording.index, {}, &ProcessSummary::recording))
+    processes_[process.subject] = &process;
 }
 
 void StackFold::rollup(const Rollup& rollup) {
@@ -43,7 +36,9 @@ void StackFold::rollup(const Rollup& rollup) {
   SubjectId last = kNoSubject;
   std::optional<Thread> thread;
   // Entries are in the order of their threads.
-  for (const auto& [state, weight] : rollup.profile.entries()) {
+  const Profile::Entries entries = rollup.profile.entries();
+  whole.reserve(entries.size());
+  for (const auto& [state, weight] : entries) {
     if (std::exchange(last, state.thread) != state.thread) {
       const SubjectRollup* found = rollup.find(state.thread);
       thread = found == nullptr ? std::nullopt : thread_of(found->subject);
@@ -97,29 +92,19 @@ std::optional<StackFold::Thread> StackFold::thread_of(const Subject& subject) {
   if (found == processes_.end()) return std::nullopt;
   const ProcessSummary& process = *found->second;
   Thread thread{.key = {group_of(process), info->tid == process.info.pid}, .since = sampled_};
-  const auto row = rows_.find({process.recording, process.info.pid});
-  if (row != rows_.end() && thread.key.is_main_thread) thread.row = row->second;
+  const auto row = layout_.rows.find({process.recording, process.info.pid});
+  if (row != layout_.rows.end() && thread.key.is_main_thread) thread.row = row->second;
   return thread;
 }
 
 std::uint32_t StackFold::group_of(const ProcessSummary& process) {
-  constexpr std::size_t kMostGroups = 1000;
   const ProcessInfo& info = process.info;
   ProcessGroup group{process.host, info.name, process.role, info.rank, {}, info.is_root};
   if (info.is_root || process.is_in_budget) group.pid = info.pid;
-  if (pools_ranks_ && !(info.rank && unpooled_ranks_.contains({process.host, *info.rank})))
+  if (layout_.pools_ranks && !(info.rank && layout_.unpooled_ranks.contains({process.host, *info.rank})))
     group = {.name = info.name, .role = process.role, .is_root = info.is_root, .is_pooled = true};
   group.is_in_budget = process.is_in_budget;
-  if (history_.groups.size() >= kMostGroups && !groups_.contains(group)) {
-    group = {.host = group.host,
-             .name = "others",
-             .role = group.role,
-             .is_pooled = group.is_pooled,
-             .is_in_budget = group.is_in_budget};
-  }
-  const auto [found, is_new] = groups_.try_emplace(group, history_.groups.size());
-  if (is_new) history_.groups.push_back(group);
-  return found->second;
+  return history_.number_of(std::move(group));
 }
 
 void StackFold::add_time(const Thread& thread, Nanos time) {
@@ -127,11 +112,10 @@ void StackFold::add_time(const Thread& thread, Nanos time) {
   if (time <= 0 || stack == kEmptyStack) return;
   entries_.push_back({thread.key, time});
   if (!thread.row) return;
-  const auto [waits, is_new] = awaits_ranks_.try_emplace(stack);
-  if (is_new) waits->second = awaits_ranks(history_.table, stack);
-  const Nanos from = grid_.begin + static_cast<Nanos>(slot_) * grid_.width;
-  const Aggregate percent{waits->second ? 100.0 : 0.0, to_seconds(time)};
-  ranks_.rows[RankSeries::kWaiting][*thread.row].add({percent, from, from + grid_.width});
+  if (stack >= awaits_ranks_.size()) awaits_ranks_.resize(history_.table.stack_count() + 1);
+  std::optional<bool>& waits = awaits_ranks_[stack];
+  if (!waits) waits = awaits_ranks(history_.table, stack);
+  rank_times_[*thread.row].at(*waits ? 1 : 0) += time;
 }
 
 void StackFold::flush(Thread& thread) {
@@ -148,6 +132,12 @@ void StackFold::close_slot() {
   for (auto& [id, thread] : threads_) flush(thread);
   if (!entries_.empty()) history_.add(slot_, entries_);
   entries_.clear();
+  const Nanos from = grid_.begin + static_cast<Nanos>(slot_) * grid_.width;
+  for (const auto& [row, times] : std::exchange(rank_times_, {})) {
+    const double whole = to_seconds(times[0] + times[1]);
+    const Aggregate percent{100 * to_seconds(times[1]) / whole, whole};
+    ranks_.rows[RankSeries::kWaiting][row].add({percent, from, from + grid_.width});
+  }
 }
 
 }  // namespace rv

@@ -10,13 +10,22 @@
 
 namespace rv {
 
-// Adds the stacks of recordings, one after another, to a history.
+// What is decided for all of a run's recordings together.
+struct RankLayout {
+  explicit RankLayout(const Summary& summary);
+
+  bool pools_ranks = false;
+  std::set<std::pair<std::string, int>> unpooled_ranks;     // By host and rank.
+  std::map<std::pair<std::size_t, int>, std::size_t> rows;  // By recording and pid.
+};
+
+// Makes the history of one recording's stacks. Of `ranks`, it changes only that recording's rows.
 class StackFold : public RecordingSink {
  public:
-  StackFold(const Summary& summary, const TimeGrid& grid, StackHistory& history, RankSeries& ranks);
+  StackFold(const Recording& recording, const Summary& summary, const RankLayout& layout,
+            const TimeGrid& grid, StackHistory& history, RankSeries& ranks);
 
-  void begin(const Recording& recording);
-  void end();
+  void end() { close_slot(); }
 
   void chunk(const ClockPair& start) override { chunk_start_ = start.monotonic; }
   void rollup(const Rollup& rollup) override;
@@ -38,25 +47,21 @@ class StackFold : public RecordingSink {
   void move_to(std::size_t slot);
   void close_slot();
 
-  const Summary& summary_;
+  const RankLayout& layout_;
   TimeGrid grid_;
   StackHistory& history_;
   RankSeries& ranks_;
-  bool pools_ranks_ = false;
-  std::set<std::pair<std::string, int>> unpooled_ranks_;     // By host and rank.
-  std::map<std::pair<std::size_t, int>, std::size_t> rows_;  // By recording and pid.
-  std::map<ProcessGroup, std::uint32_t> groups_;
-  std::unordered_map<StackId, bool> awaits_ranks_;
-
-  // The rest belongs to the recording that is being read.
-  Nanos origin_ = 0;
+  Nanos origin_;
+  std::vector<std::optional<bool>> awaits_ranks_;  // By stack.
   std::unordered_map<SubjectId, const ProcessSummary*> processes_;
   std::unordered_map<SubjectId, Thread> threads_;
   StackCopier copier_;
   Nanos chunk_start_ = 0;
   Nanos sampled_ = 0;  // The time that all rounds so far stand for.
   std::size_t slot_ = 0;
-  std::vector<StackEntry> entries_;  // In `slot_`.
+  // These two are of `slot_`.
+  std::vector<StackEntry> entries_;
+  std::map<std::size_t, std::array<Nanos, 2>> rank_times_;  // By row: not waiting, and waiting.
 };
 
 }  // namespace rv

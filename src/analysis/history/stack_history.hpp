@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <random>
 #include <string>
@@ -49,6 +50,12 @@ class StackHistory {
   // A slot with more than its part of `most_entries` keeps the long ones, and a random sample of
   // the short ones that is weighted to stand for them all. A sum over slots is therefore unbiased.
   void add(std::size_t slot, const std::vector<StackEntry>& entries);
+  // Adds a history that has the same grid.
+  void add(const StackHistory& other);
+  // Call this after the last add().
+  void finish();
+  // Returns the group's place in `groups`. Past a limit, new ones are taken together.
+  std::uint32_t number_of(ProcessGroup group);
 
   // Each is sorted by key.
   const std::vector<std::vector<StackEntry>>& slots() const { return slots_; }
@@ -58,10 +65,12 @@ class StackHistory {
   std::vector<ProcessGroup> groups;
 
  private:
+  void shrink(std::vector<StackEntry>& slot);
   void fit(std::vector<StackEntry>& entries, std::size_t most);
   void thin(std::vector<StackEntry>& entries, std::size_t most);
 
   std::vector<std::vector<StackEntry>> slots_;
+  std::map<ProcessGroup, std::uint32_t> group_numbers_;
   std::size_t most_per_slot_;
   std::mt19937_64 random_;
   bool is_thinned_ = false;

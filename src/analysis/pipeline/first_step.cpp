@@ -86,7 +86,7 @@ std::optional<Nanos> first_counted_step(const Run& run) {
 
 std::optional<Nanos> first_training_stack(const Run& run) {
   const auto read = [&](const Recording& recording) {
-    RecordingFold fold(RecordingFold::Keep::NotableProcesses, run.recordings.size());
+    RecordingFold fold(RecordingFold::Keep::NotableProcesses, run.shape());
     const Outline outline = read_recording(recording, fold);
     const AnalysedRecording analysed({recording, outline, fold});
     Nanos began = kForever;

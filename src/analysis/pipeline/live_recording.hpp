@@ -14,14 +14,13 @@ class LiveRecording {
   // Each keeps more than the one before it, and costs more.
   enum class Keep { Nothing, Gpus, Fold, FoldAndState };
 
-  // `recordings` is how many the attempt has.
-  LiveRecording(Recording recording, Keep keep, std::size_t recordings = 1)
+  LiveRecording(Recording recording, Keep keep, RunShape shape = {})
       : recording_(std::move(recording)), reader_(recording_.path) {
     if (keep == Keep::Gpus) sinks_.add(gpu_fold_);
-    if (keep >= Keep::Fold) fold_.emplace(RecordingFold::Keep::NotableProcesses, recordings);
+    if (keep >= Keep::Fold) fold_.emplace(RecordingFold::Keep::NotableProcesses, shape);
     if (keep == Keep::Fold) sinks_.add(*fold_);
     if (keep == Keep::FoldAndState)
-      sinks_.add(state_.emplace(recording_.window.end, *fold_, recordings));
+      sinks_.add(state_.emplace(recording_.window.end, *fold_, shape));
   }
 
   LiveRecording(const LiveRecording&) = delete;

@@ -58,7 +58,7 @@ void LiveRun::open() {
   summary_ = {};
   statuses_.clear();
   for (const Recording& recording : run_.recordings)
-    tasks_.emplace_back(recording, LiveRecording::Keep::FoldAndState, run_.recordings.size());
+    tasks_.emplace_back(recording, LiveRecording::Keep::FoldAndState, run_.shape());
 }
 
 void LiveRun::renew_summary() {

@@ -12,7 +12,7 @@ RunProfile read_profile(const Run& run, const StackSelection& selection) {
   std::vector<ThreadIdentity> all;
   std::vector<std::string> phases;
   const auto read = [&](const Recording& recording) {
-    auto fold = std::make_unique<RecordingFold>(RecordingFold::Keep::AllProcesses, run.recordings.size());
+    auto fold = std::make_unique<RecordingFold>(RecordingFold::Keep::AllProcesses, run.shape());
     Outline outline = read_recording(recording, *fold);
     return std::pair(std::move(fold), std::move(outline));
   };

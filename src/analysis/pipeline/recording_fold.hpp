@@ -12,9 +12,8 @@ class RecordingFold : public RecordingSink {
  public:
   enum class Keep { NotableProcesses, AllProcesses };
 
-  // `recordings` is how many the attempt has.
-  explicit RecordingFold(Keep keep = Keep::NotableProcesses, std::size_t recordings = 1)
-      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(recordings) {}
+  explicit RecordingFold(Keep keep = Keep::NotableProcesses, RunShape shape = {})
+      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(shape) {}
 
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
   bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }

@@ -34,8 +34,8 @@ struct JudgedRecording : AnalysedRecording {
 };
 
 struct ReadRecording {
-  ReadRecording(const Recording& recording, std::size_t recordings)
-      : fold(RecordingFold::Keep::NotableProcesses, recordings),
+  ReadRecording(const Recording& recording, RunShape shape)
+      : fold(RecordingFold::Keep::NotableProcesses, shape),
         outline(read_recording(recording, fold)),
         judged({recording, outline, fold}) {}
 
@@ -213,7 +213,7 @@ Summary summarize(const Run& run) {
   SummaryBuilder builder(run);
   for_each_recording(
       run,
-      [&](const Recording& one) { return std::make_unique<ReadRecording>(one, run.recordings.size()); },
+      [&](const Recording& one) { return std::make_unique<ReadRecording>(one, run.shape()); },
       [&](const Recording& /*one*/, const auto& read) { builder.add(read->judged); });
   Summary summary = builder.finish();
   if (summary.start_seconds > summary.attempt.duration_seconds) {

@@ -12,20 +12,15 @@
 namespace rv {
 namespace {
 
-RunHeader header_of(const RecordingPath& path) {
-  const auto header = read_header(path);
-  return header ? *header : read_outline(path).header;
-}
-
 // Finds the hosts whose wall clocks are wrong, and by how much. A job's hosts begin and end
 // together, so a host that is far off at both times has a wrong clock. Before they end, the start
 // alone is trusted only under Slurm and MPI, which start all tasks within moments.
-std::map<std::string, Nanos> clock_skews(const Attempt& attempt,
-                                         const std::vector<RunHeader>& headers) {
+std::map<std::string, Nanos> clock_skews(const std::vector<RunHeader>& headers,
+    const std::vector<std::optional<RunEnding>>& endings) {
   constexpr Nanos kLongestLaunch = 10 * kSecond;
   const auto start_of = [&](std::size_t task) { return headers[task].began_wall; };
   const auto end_of = [&](std::size_t task) -> std::optional<Nanos> {
-    const auto ending = read_ending(attempt.recordings[task]);
+    const auto& ending = endings[task];
     return ending ? std::optional(start_of(task) + ending->time - headers[task].began)
                   : std::nullopt;
   };
@@ -62,8 +57,13 @@ Run make_run(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& qu
           std::move(all),
           query.ignored_findings};
   std::vector<RunHeader> headers(chosen.recordings.size());
-  run_in_parallel(headers.size(), [&](std::size_t i) { headers[i] = header_of(chosen.recordings[i]); });
-  std::map<std::string, Nanos> skews = clock_skews(chosen, headers);
+  std::vector<std::optional<RunEnding>> endings(headers.size());
+  run_in_parallel(headers.size(), [&](std::size_t i) {
+    auto [header, ending] = read_header_and_ending(chosen.recordings[i]);
+    headers[i] = header ? std::move(*header) : read_outline(chosen.recordings[i]).header;
+    endings[i] = ending;
+  });
+  std::map<std::string, Nanos> skews = clock_skews(headers, endings);
   const auto start_of = [&](const RunHeader& one) {
     return one.began_wall - skews[one.writer.host];
   };
@@ -92,6 +92,10 @@ Run make_run(const Attempt& chosen, std::vector<Attempt> all, const RunQuery& qu
         writer.is_self_numbered ? fewest_torchrun_nodes(header.command) : writer.tasks;
     run.expected_tasks = std::max(run.expected_tasks, tasks);
   }
+  run.has_succeeded = std::ssize(endings) >= run.expected_tasks &&
+                      std::ranges::all_of(endings, [](const auto& ending) {
+                        return ending && ending->exit.code == 0 && !ending->stop_signal;
+                      });
   return run;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/read/outline.hpp"
+#include "analysis/read/run_shape.hpp"
 #include "analysis/read/time_window.hpp"
 #include "os/parallel.hpp"
 #include "store/attempts.hpp"
@@ -52,7 +53,9 @@ struct Run {
   // If a folder of runs was named, how many it has besides this one, which is its newest.
   std::size_t runs_passed_over = 0;
   std::string window_notice;  // Says so if the start of the window is an estimate.
+  bool has_succeeded = false;  // Every task had exited with 0 when the run was opened.
 
+  RunShape shape() const { return {recordings.size(), has_succeeded}; }
   bool has_several_hosts() const;
   bool has_shared_host() const;  // Some host has several recordings.
 };
@@ -84,12 +87,6 @@ void for_each_recording(const Run& run, Read read, Take take) {
         take(all[index], result);
         report_read(all[index].path, index + 1 == all.size());
       });
-}
-
-// Whether an attempt has so many recordings that only a little of each can be replayed.
-inline bool is_wide(std::size_t recordings) {
-  constexpr std::size_t kMostReplayedFreely = 60;
-  return recordings > kMostReplayedFreely;
 }
 
 }  // namespace rv

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "analysis/read/run.hpp"
+#include "analysis/read/run_shape.hpp"
 #include "analysis/read/sinks.hpp"
 #include "analysis/read/thread_states.hpp"
 #include "analysis/series/series.hpp"
@@ -18,9 +18,9 @@ inline constexpr Nanos kRecent = 120 * kSecond;
 // the rest. Of a wide run, they stand in for every complete chunk.
 class LiveState : public ForwardingSink {
  public:
-  // `until` is the time to show, or kForever for now. With many `recordings`, series are coarser.
-  LiveState(Nanos until, RecordingSink& next, std::size_t recordings = 1)
-      : ForwardingSink(next), until_(until), is_one_of_many_(recordings > 16), is_wide_(is_wide(recordings)) {}
+  // `until` is the time to show, or kForever for now. With many recordings, series are coarser.
+  LiveState(Nanos until, RecordingSink& next, RunShape shape = {})
+      : ForwardingSink(next), until_(until), is_one_of_many_(shape.recordings > 16), is_wide_(shape.is_wide()) {}
 
   void chunk(const ClockPair& start) override;
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;

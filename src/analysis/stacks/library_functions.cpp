@@ -10,8 +10,6 @@ namespace {
 
 using enum Activity;
 
-constexpr LibraryFunction kStartOfChild{StartingChild, "multiprocessing/process.py", "_bootstrap"};
-
 constexpr auto kLibraryFunctions = std::to_array<LibraryFunction>({
     {Importing, "<frozen importlib._bootstrap>", "_find_and_load"},
     {AwaitingRequests, "asyncio/base_events.py", "_run_once", 1},
@@ -157,7 +155,7 @@ constexpr auto kLibraryFunctions = std::to_array<LibraryFunction>({
     {Logging, "lightning/pytorch/trainer/connectors/logger_connector/"},
     {Logging, "lightning/pytorch/callbacks/progress/"},
     {SpawnedRank, "torch/multiprocessing/spawn.py", "_wrap"},
-    kStartOfChild,
+    {StartingChild, "multiprocessing/process.py", "_bootstrap"},
 });
 static_assert(std::ranges::is_sorted(kLibraryFunctions, {}, &LibraryFunction::activity));
 
@@ -196,20 +194,61 @@ constexpr auto kNativeCalls = std::to_array<NativeCall>({
     {Logging, "print", true},
 });
 
-auto listed_under(Activity activity) {
-  return std::ranges::equal_range(kLibraryFunctions, activity, {}, &LibraryFunction::activity);
+// A function as the table spells it.
+struct Spelling {
+  explicit Spelling(const Function& function)
+      // Python 3.11 and later put the class before a method's name.
+      : name(std::string_view(function.name).substr(function.name.rfind('.') + 1)),
+        path(import_path(function.file)) {
+    // Lightning is published under two names.
+    constexpr std::string_view kOtherName = "pytorch_lightning/";
+    if (path.starts_with(kOtherName)) path.replace(0, kOtherName.size(), "lightning/pytorch/");
+  }
+
+  bool matches(const LibraryFunction& known) const {
+    return (known.name.empty() || known.name == name) &&
+           (known.file.empty() ||
+            (known.file.ends_with('/') ? path.starts_with(known.file) : path == known.file));
+  }
+
+  std::string_view name;
+  std::string path;
+};
+
+std::vector<const LibraryFunction*> meanings_of(const Function& function) {
+  const Spelling spelling(function);
+  std::vector<const LibraryFunction*> found;
+  for (const LibraryFunction& known : kLibraryFunctions) {
+    if (spelling.matches(known)) found.push_back(&known);
+  }
+  return found;
 }
 
-bool describes(const LibraryFunction& known, const Function& function) {
-  if (!function.name.ends_with(known.name) || function.file.find(known.file) == std::string::npos)
-    return false;
-  // Python 3.11 and later put the class before a method's name.
-  const auto name = std::string_view(function.name).substr(function.name.rfind('.') + 1);
-  if (!known.name.empty() && known.name != name) return false;
-  const std::string_view path = import_path(function.file);
-  return known.file.empty() ||
-         (known.file.ends_with('/') ? path.starts_with(known.file) : path == known.file);
-}
+// The rows of each function of a table. Comparing names would be most of the cost of is_in().
+class RowsOfFunctions {
+ public:
+  // Valid until the next call on this thread.
+  static RowsOfFunctions& of(const StackTable& table) {
+    thread_local std::array<RowsOfFunctions, 4> latest;
+    auto* found = std::ranges::find(latest, table.identity(), &RowsOfFunctions::table_identity_);
+    if (found == latest.end()) *--found = RowsOfFunctions(table.identity());
+    if (found != latest.begin()) std::rotate(latest.begin(), found, found + 1);
+    return latest.front();
+  }
+
+  explicit RowsOfFunctions(std::uint64_t table_identity = 0) : table_identity_(table_identity) {}
+
+  const std::vector<const LibraryFunction*>& at(const StackTable& table, FunctionId function) {
+    if (function >= rows_.size()) rows_.resize(table.function_count());
+    auto& rows = rows_[function];
+    if (!rows) rows = meanings_of(table.function(function));
+    return *rows;
+  }
+
+ private:
+  std::uint64_t table_identity_;
+  std::vector<std::optional<std::vector<const LibraryFunction*>>> rows_;
+};
 
 }  // namespace
 
@@ -221,20 +260,12 @@ std::span<const NativeCall> native_calls() {
   return kNativeCalls;
 }
 
-std::vector<const LibraryFunction*> meanings_of(const Function& function) {
-  // Lightning is published under two names.
-  constexpr std::string_view kOtherName = "/pytorch_lightning/";
-  Function renamed = function;
-  if (const std::size_t at = renamed.file.rfind(kOtherName); at != std::string::npos)
-    renamed.file.replace(at, kOtherName.size(), "/lightning/pytorch/");
-  std::vector<const LibraryFunction*> found;
-  for (const LibraryFunction& known : kLibraryFunctions) {
-    if (describes(known, renamed)) found.push_back(&known);
-  }
-  return found;
+const std::vector<const LibraryFunction*>& meanings_at(const StackTable& table, StackId stack) {
+  return RowsOfFunctions::of(table).at(table, table.frame(stack).function);
 }
 
 std::optional<Activity> meaning_of_call(std::string_view call) {
+  if (call.empty()) return std::nullopt;
   for (const NativeCall& known : kNativeCalls) {
     if (!call.ends_with(known.name)) continue;
     const std::string_view owner = call.substr(0, call.size() - known.name.size());
@@ -243,19 +274,18 @@ std::optional<Activity> meaning_of_call(std::string_view call) {
   return std::nullopt;
 }
 
-bool means(const Function& function, Activity activity) {
-  return std::ranges::any_of(listed_under(activity),
-                             [&](const auto& known) { return describes(known, function); });
+bool means(const StackTable& table, StackId stack, Activity activity) {
+  return std::ranges::count(meanings_at(table, stack), activity, &LibraryFunction::activity) != 0;
 }
 
 bool is_in(const StackTable& table, StackId stack, Activity activity) {
   if (stack != kEmptyStack && meaning_of_call(table.call_at(stack)) == activity) return true;
-  const auto rows = listed_under(activity);
+  RowsOfFunctions& functions = RowsOfFunctions::of(table);
   for (int depth = 0; stack != kEmptyStack; stack = table.frame(stack).caller, ++depth) {
-    const Function& function = table.function(table.frame(stack).function);
-    if (describes(kStartOfChild, function)) break;
-    for (const LibraryFunction& known : rows) {
-      if (depth <= known.depth && describes(known, function)) return true;
+    const auto& rows = functions.at(table, table.frame(stack).function);
+    if (!rows.empty() && rows.back()->activity == StartingChild) break;
+    for (const LibraryFunction* known : rows) {
+      if (known->activity == activity && depth <= known->depth) return true;
     }
   }
   return false;

@@ -67,12 +67,12 @@ struct NativeCall {
 std::span<const LibraryFunction> library_functions();
 std::span<const NativeCall> native_calls();
 
-// Both return what the tables say of one frame.
-std::vector<const LibraryFunction*> meanings_of(const Function& function);
+// Both return what the tables say of one frame. The first is valid until another table is used.
+const std::vector<const LibraryFunction*>& meanings_at(const StackTable& table, StackId stack);
 std::optional<Activity> meaning_of_call(std::string_view call);
 
-// Returns whether the table lists the function under this activity, at whatever depth.
-bool means(const Function& function, Activity activity);
+// Returns whether the table lists the innermost function under this activity, at whatever depth.
+bool means(const StackTable& table, StackId stack, Activity activity);
 
 // Returns whether a thread with this stack is in the activity.
 bool is_in(const StackTable& table, StackId stack, Activity activity);

@@ -60,12 +60,6 @@ void ProgramTraits::merge(const ProgramTraits& other) {
   start_up_lines.insert(other.start_up_lines.begin(), other.start_up_lines.end());
 }
 
-const std::vector<const LibraryFunction*>& TimeClassifier::meanings(StackId stack) const {
-  const auto [found, is_new] = meanings_.try_emplace(table_.frame(stack).function);
-  if (is_new) found->second = meanings_of(table_.function_at(stack));
-  return found->second;
-}
-
 ProgramTraits::Place TimeClassifier::function_at(StackId stack) const {
   const Function& function = table_.function_at(stack);
   return {function.file, function.name, function.first_line};
@@ -159,12 +153,12 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
     const auto depth = static_cast<int>(path.size() - 1 - index);
     if (walk.is_importing && table_.function_at(frame).name == "<module>")
       walk.is_in_own_module = code_.innermost(frame) == frame;
-    for (const LibraryFunction* known : meanings(frame)) {
+    for (const LibraryFunction* known : meanings_at(table_, frame)) {
       // The table's depth for a backward pass only tells where it can be a wait.
       if (depth <= known->depth || known->activity == Activity::Backward)
         enter(walk, known->activity, frame);
     }
-    if (!meanings(frame).empty() || traits_.functions.empty()) continue;
+    if (!meanings_at(table_, frame).empty() || traits_.functions.empty()) continue;
     if (const auto named = traits_.functions.find(function_at(frame));
         named != traits_.functions.end())
       walk.enter(named->second, frame, /*is_library=*/false);
@@ -198,7 +192,7 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
     // The model's own code is not what evaluates.
     const auto is_own = [&](StackId frame) { return code_.innermost(frame) == frame; };
     const auto is_model = [&](StackId frame) {
-      return std::ranges::count(meanings(frame), Activity::Forward, &LibraryFunction::activity) !=
+      return std::ranges::count(meanings_at(table_, frame), Activity::Forward, &LibraryFunction::activity) !=
              0;
     };
     const auto first =

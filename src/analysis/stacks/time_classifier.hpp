@@ -71,7 +71,6 @@ class TimeClassifier {
  private:
   struct Walk;
 
-  const std::vector<const LibraryFunction*>& meanings(StackId stack) const;
   ProgramTraits::Place function_at(StackId stack) const;
   std::vector<StackId> path_to(StackId stack) const;
   void enter(Walk& walk, Activity activity, StackId frame) const;
@@ -82,7 +81,6 @@ class TimeClassifier {
   const StackTable& table_;
   const UserCode& code_;
   ProgramTraits traits_;
-  mutable std::unordered_map<FunctionId, std::vector<const LibraryFunction*>> meanings_;
   mutable std::unordered_map<std::uint64_t, Classified> decided_;
 };
 

@@ -27,7 +27,7 @@ Run open_repeat(const std::string& operand, RunQuery query) {
   } catch (const Error&) {
     if (!std::exchange(query.since_first_step, false)) throw;
     Run whole = open_operand(operand, query);
-    const auto ending = read_ending(whole.recordings.front().path);
+    const auto ending = read_header_and_ending(whole.recordings.front().path).ending;
     if (ending && !ending->exit.has_failed()) throw;
     return whole;
   }

@@ -32,8 +32,9 @@ void apply_changes(wire::Integers& integers, Readings& readings) {
     if (number < 0) {
       readings.erase(metric);
     } else {
-      readings.set_stored(metric,
-                          wire::plus(readings.get_stored(metric).value_or(0), integers.take()));
+      const std::int64_t change = integers.take();
+      std::int64_t& stored = readings.stored_at(metric);
+      stored = wire::plus(stored, change);
     }
   }
 }

@@ -101,8 +101,9 @@ TEST(ResampledRun, ThinningKeepsLongEntriesAndTheSharesOfShortOnes) {
     entries.push_back({{0, false, RunState::Sleeping, 100 + stack}, kSecond});
   }
   std::map<StackId, Nanos> sums;
+  for (std::size_t slot = 0; slot < kSlots; ++slot) history.add(slot, entries);
+  history.finish();
   for (std::size_t slot = 0; slot < kSlots; ++slot) {
-    history.add(slot, entries);
     EXPECT_LE(history.slots()[slot].size(), kMostInSlot);
     for (const auto& [key, time] : history.slots()[slot]) sums[key.stack] += time;
   }

@@ -21,6 +21,7 @@ TEST(ReportStacks, TheRarestFramesGiveTheirTimeToTheirCallers) {
     add_entry(std::string(190, 'x') + std::to_string(i), 100 * kMicrosecond);
   add_entry("hot", 100 * kMillisecond);
   history.add(0, entries);
+  history.finish();
 
   const StackText text = stacks_as_text(history, grid);
   EXPECT_TRUE(text.is_cut);

@@ -4,6 +4,7 @@
 
 #include "analysis/findings/thresholds.hpp"
 #include "analysis/stacks/library_functions.hpp"
+#include "analysis/stacks/roles.hpp"
 #include "model/stack_lines.hpp"
 
 namespace rv::findings {
@@ -58,6 +59,29 @@ bool stacks_show_progress(const Rollup& chunk) {
   };
   return std::ranges::any_of(threads, has_moved) ||
          (threads.empty() && job->mean(Metric::CpuCores) > kBusyCores);
+}
+
+bool ranks_stood_still(const Rollup& chunk) {
+  const SubjectRollup* job = chunk.find(kJobSubject);
+  if (job == nullptr) return false;
+  const auto growth = [&](Metric metric) { return job->growth(metric).value_or(0); };
+  if (io_bytes(growth) > 0 || growth(Metric::MinorFaults) > kBusyFaultRate / 10) return false;
+  for (const auto& [id, one] : chunk.subjects) {
+    if (one.subject.ended || one.max(Metric::Stopped) > 0) return false;
+  }
+  bool has_waiting_rank = false;
+  std::map<SubjectId, StackId> places;
+  std::map<SubjectId, std::int64_t> samples;
+  for (const auto& [state, weight] : entries_by_place(chunk.profile)) {
+    const auto* thread = chunk.info_of<ThreadInfo>(state.thread);
+    const auto* owner = thread == nullptr ? nullptr : chunk.info_of<ProcessInfo>(thread->process);
+    if (owner == nullptr || owner->pid != thread->tid || !owner->rank || is_loader_worker(*owner))
+      continue;
+    if (places.try_emplace(state.thread, state.stack).first->second != state.stack) return false;
+    has_waiting_rank |= (samples[state.thread] += weight.samples) == chunk.profile.rounds().samples &&
+                        awaits_ranks(chunk.profile.table(), state.stack);
+  }
+  return has_waiting_rank;
 }
 
 std::uint64_t idle_fingerprint(const Rollup& chunk) {

@@ -18,6 +18,8 @@ double io_bytes(const auto& growth) {
 // The first needs only the chunk's brief, and the second its whole rollup.
 bool counters_show_progress(const Rollup& chunk);
 bool stacks_show_progress(const Rollup& chunk);
+// Returns whether the job did nothing that could be progress, while a rank awaited the others.
+bool ranks_stood_still(const Rollup& chunk);
 // Returns the same number for chunks in which the same processes and threads wait in the same way.
 std::uint64_t idle_fingerprint(const Rollup& chunk);
 

@@ -7,7 +7,6 @@
 #include "analysis/findings/facts/chunk_progress.hpp"
 #include "analysis/findings/facts/known_errors.hpp"
 #include "analysis/findings/thresholds.hpp"
-#include "analysis/read/run.hpp"
 #include "analysis/stacks/library_functions.hpp"
 
 namespace rv::findings {
@@ -17,10 +16,11 @@ constexpr std::size_t kMostStalls = 8;
 constexpr std::uint64_t kChunksReadInFull = 30;
 constexpr std::uint64_t kChunksOfAllRecordings = 120;
 
-bool has_died(const SubjectRollup& one) {
-  const auto* process = one.subject.as<ProcessInfo>();
-  if (process == nullptr || !one.subject.ended) return false;
-  return process->is_root || process->exit.has_failed();
+bool has_root_ended(const Rollup& chunk) {
+  return std::ranges::any_of(chunk.subjects, [](const auto& one) {
+    const auto* process = one.second.subject.template as<ProcessInfo>();
+    return process != nullptr && process->is_root && one.second.subject.ended;
+  });
 }
 
 // Passes a chunk's first records to the two that need only a sample of the run.
@@ -52,10 +52,10 @@ class Excerpt : public RecordSink {
 
 }  // namespace
 
-RecordingHistory::RecordingHistory(std::size_t recordings)
-    : recordings_(recordings),
+RecordingHistory::RecordingHistory(RunShape shape)
+    : shape_(shape),
       chunks_in_full_(
-          std::clamp<std::uint64_t>(kChunksOfAllRecordings / recordings, 1, kChunksReadInFull)) {}
+          std::clamp<std::uint64_t>(kChunksOfAllRecordings / shape.recordings, 1, kChunksReadInFull)) {}
 
 void RecordingHistory::header(const RunHeader& header) {
   hang_after_ = header.hang_after;
@@ -64,7 +64,7 @@ void RecordingHistory::header(const RunHeader& header) {
 
 void RecordingHistory::chunk(const ClockPair& start) {
   chunk_start_ = start.monotonic;
-  is_chunk_idle_ = false;
+  is_chunk_idle_ = is_chunk_still_ = false;
   idleness_.set_weight(1);
   log_.begin_chunk();
   if (!is_overgrown(progress_.table())) return;
@@ -120,9 +120,11 @@ void RecordingHistory::stacks(const StackRound& round) {
 void RecordingHistory::rollup(const Rollup& chunk) {
   timeline_.add(chunk);
   for (const auto& [id, one] : chunk.subjects) idleness_.describe(one.subject);
-  if (is_chunk_idle_ && !stalls_.empty() && !stalls_.back().is_over) {
+  const bool is_stalled = !stalls_.empty() && !stalls_.back().is_over;
+  if (is_chunk_still_ || (is_chunk_idle_ && is_stalled)) {
     progress_.skip_idle_chunk(chunk);
-    stalls_.back().end = chunk.last_time;
+    if (is_stalled) stalls_.back().end = chunk.last_time;
+    if (is_chunk_still_) watch_ranks(chunk.last_time);
     return;
   }
   progress_.skip_busy_chunk(chunk);
@@ -131,27 +133,42 @@ void RecordingHistory::rollup(const Rollup& chunk) {
 
 bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& contents) {
   ++chunks_offered_;
-  const auto explains_a_death = [](const auto& one) {
-    return has_died(one.second) || one.second.growth(Metric::OomKills) > 0;
-  };
   bool has_progress = counters_show_progress(chunk);
   if (!has_progress) {
     const Rollup* whole = contents.whole_rollup();
     if (whole == nullptr) return true;
     has_progress = stacks_show_progress(*whole);
     is_chunk_idle_ = !has_progress && is_idle_as_before(*whole);
+    is_chunk_still_ = !has_progress && is_still_as_before(*whole);
   }
   if (has_progress) fingerprint_.reset();
-  if (std::ranges::any_of(chunk.subjects, explains_a_death) || !(has_progress || is_chunk_idle_))
-    return true;
+  if (explains_a_death(chunk) || !(has_progress || is_chunk_idle_ || is_chunk_still_)) return true;
   // Multiples of the golden ratio spread evenly, and never line up with a periodic job.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
-  if (spread / chunks_in_full_ > UINT64_MAX / chunks_offered_) return false;
-  const double weight = std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0);
+  const bool is_sampled = spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
+  if (!is_sampled && !has_root_ended(chunk)) return false;
+  const double weight =
+      is_sampled ? std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0) : 1;
   idleness_.set_weight(weight);
-  if (!has_progress || !is_wide(recordings_)) return true;
+  if (!has_progress || !shape_.is_wide()) return true;
   read_excerpt(chunk, contents, weight);
   return false;
+}
+
+// The end of a job needs no explaining if all its ranks succeeded, and left no process behind.
+bool RecordingHistory::explains_a_death(const Rollup& chunk) const {
+  bool has_ranks = false;
+  bool has_survivors = false;
+  for (const auto& [id, one] : chunk.subjects) {
+    if (one.growth(Metric::OomKills) > 0) return true;
+    const auto* process = one.subject.as<ProcessInfo>();
+    if (process == nullptr) continue;
+    if (one.subject.ended && process->exit.has_failed()) return true;
+    has_ranks |= process->rank.has_value();
+    has_survivors |= !one.subject.ended;
+  }
+  return has_root_ended(chunk) &&
+         !(shape_.is_wide() && shape_.has_succeeded && has_ranks && !has_survivors);
 }
 
 // An excerpt is the whole chunk, unless its stacks were sampled fast.
@@ -162,7 +179,7 @@ void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents
   const double threads = std::ranges::count(chunk.subjects, Scope::Thread, [](const auto& one) {
     return one.second.subject.scope();
   });
-  const double stacks = std::max(kStacksOfAllExcerpts / recordings_, kFewestStacks);
+  const double stacks = std::max(kStacksOfAllExcerpts / shape_.recordings, kFewestStacks);
   const double rounds = std::max(stacks / std::max(threads, 1.0), kFewestRounds);
   const double share = rounds / std::max<double>(chunk.profile.rounds().samples, rounds);
   const Nanos until = chunk_start_ + static_cast<Nanos>(share * (chunk.last_time - chunk_start_));
@@ -180,6 +197,16 @@ bool RecordingHistory::is_idle_as_before(const Rollup& chunk) {
   if (std::exchange(fingerprint_, fingerprint) != fingerprint) fingerprint_since_ = chunk.last_time;
   const Nanos needed = kLongerThanAChunk + (progress_.awaits_input() ? 0 : hang_after_);
   return chunk.last_time - fingerprint_since_ > needed;
+}
+
+// Ranks that stay in a collective need replaying only where they come to it, and where their wait
+// becomes a hang.
+bool RecordingHistory::is_still_as_before(const Rollup& chunk) const {
+  const bool is_stalled = !stalls_.empty() && !stalls_.back().is_over;
+  const Nanos quiet_since = std::max(progress_.last_progress(), excused_until_);
+  return fingerprint_since_ < chunk.last_time && quiet_since < chunk_start_ &&
+         chunk.last_time - chunk_start_ < longest_tick_ &&
+         (is_stalled || chunk.last_time - quiet_since < hang_after_) && ranks_stood_still(chunk);
 }
 
 void RecordingHistory::forget(const Pruned& pruned) {

@@ -9,6 +9,7 @@
 #include "analysis/findings/facts/observations.hpp"
 #include "analysis/findings/facts/progress.hpp"
 #include "analysis/read/pruning.hpp"
+#include "analysis/read/run_shape.hpp"
 #include "analysis/series/timeline.hpp"
 #include "store/recording_reader.hpp"
 
@@ -27,7 +28,7 @@ struct Stall {
 class RecordingHistory : public RecordingSink {
  public:
   // The more recordings an attempt has, the fewer chunks of each are replayed.
-  explicit RecordingHistory(std::size_t recordings = 1);
+  explicit RecordingHistory(RunShape shape = {});
   void header(const RunHeader& header) override;
   void chunk(const ClockPair& start) override;
   void describe(const Subject& subject) override;
@@ -57,12 +58,14 @@ class RecordingHistory : public RecordingSink {
     std::shared_ptr<const Stall> seen;
   };
 
+  bool explains_a_death(const Rollup& chunk) const;
   void read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight);
   void watch_for_stall(Nanos now);
   void add_stall(Stall stall);
   void watch_ranks(Nanos now);
   void note_timeout(SubjectId rank, Nanos time, bool is_certain);
   bool is_idle_as_before(const Rollup& chunk);
+  bool is_still_as_before(const Rollup& chunk) const;
 
   Timeline timeline_;
   ProgressTracker progress_;
@@ -77,8 +80,9 @@ class RecordingHistory : public RecordingSink {
   std::optional<std::uint64_t> fingerprint_;  // Of the last chunk, if it showed no progress.
   Nanos fingerprint_since_ = 0;
   bool is_chunk_idle_ = false;
+  bool is_chunk_still_ = false;
   Nanos chunk_start_ = 0;
-  std::size_t recordings_;
+  RunShape shape_;
   std::uint64_t chunks_in_full_;
   std::uint64_t chunks_offered_ = 0;
 };
