@@ -23,6 +23,7 @@ class RecordingSink : public RecordSink {
   enum class ChunkUse {
     Records,  // Replay its records.
     Rollup,   // Send its rollup instead.
+    Stacks,   // Send its rollup, which needs no statistics.
     Neither,
   };
 

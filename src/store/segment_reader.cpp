@@ -45,7 +45,7 @@ class SegmentReader::Contents final : public ChunkContents {
   explicit Contents(SegmentReader& reader) : reader_(reader) {}
 
   const Rollup* whole_rollup() override {
-    if (!rollup_) rollup_ = reader_.read_rollup(rollup_offset);
+    if (!rollup_) rollup_ = reader_.read_rollup(rollup_offset, with_statistics);
     return rollup_ ? &*rollup_ : nullptr;
   }
 
@@ -65,6 +65,7 @@ class SegmentReader::Contents final : public ChunkContents {
   const Rollup* brief = nullptr;
   bool has_detail = true;
   bool send_carried = true;
+  bool with_statistics = true;
 
  private:
   SegmentReader& reader_;
@@ -227,8 +228,9 @@ void SegmentReader::begin_unindexed_chunk(const ClockPair& start, RecordingSink&
 // Sends the rollup, or else gets ready to decode the frames that follow.
 void SegmentReader::send_chunk(Use use, Contents& contents, RecordingSink& sink) {
   if (use == Use::Neither) return;
+  contents.with_statistics = use != Use::Stacks;
   const Rollup* rollup = contents.brief;
-  if (rollup == nullptr && (use == Use::Rollup || !contents.has_detail))
+  if (rollup == nullptr && (use != Use::Records || !contents.has_detail))
     rollup = contents.whole_rollup();
   if (rollup != nullptr && !contents.has_detail) {
     sink.notice(chunk_start(),
@@ -260,10 +262,10 @@ SegmentReader::Lookahead SegmentReader::look_ahead() {
   return ahead;
 }
 
-std::optional<Rollup> SegmentReader::read_rollup(std::optional<std::uint64_t> offset) {
+std::optional<Rollup> SegmentReader::read_rollup(std::optional<std::uint64_t> offset, bool with_statistics) {
   std::optional<Rollup> rollup;
   if (const auto packed = offset ? file_.payload_at(*offset, FrameType::Rollup) : std::nullopt)
-    decodes([&] { rollup = decode_rollup(inflater_.decompress_whole(*packed)); });
+    decodes([&] { rollup = decode_rollup(inflater_.decompress_whole(*packed), with_statistics); });
   return rollup;
 }
 
@@ -295,7 +297,7 @@ bool SegmentReader::send_headless_rollup(RecordingSink& sink) {
   covered_until_ = ahead.rollup->offset;
   sink.chunk(clock_);
   const Use use = sink.use_of_chunk(begin, chunk_end_);
-  if (use == Use::Rollup) sink.rollup(*rollup);
+  if (use == Use::Rollup || use == Use::Stacks) sink.rollup(*rollup);
   return use != Use::Records;
 }
 

@@ -26,6 +26,7 @@ class RankFold : public RecordingSink {
   RankFold(const Recording& recording, const std::vector<RankSummary>& ranks, RankSeries& series);
 
   void header(const RunHeader& header) override { interval_ = header.interval; }
+  bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }
   void chunk(const ClockPair& start) override { chunk_start_ = start.monotonic; }
   void rollup(const Rollup& rollup) override;
   void describe(const Subject& subject) override;

@@ -20,7 +20,7 @@ constexpr Nanos kFewestChunks = 120;
 
 // The folds take records and rollups alike, so the run's length decides for all of them.
 struct Folds : TeeSink {
-  explicit Folds(bool is_long) : use(is_long ? ChunkUse::Rollup : ChunkUse::Records) {}
+  explicit Folds(ChunkUse wanted) : use(wanted) {}
   ChunkUse use;
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return use; }
 };
@@ -49,32 +49,33 @@ ResampledRun resample_run(const Run& run, const Summary& summary,
                          {grid, summary.ranks.size()}};
   SeriesFold series(grid, wanted, resampled.series);
   const RankLayout layout(summary);
-  const auto fold_stacks_and_ranks = [&](const Recording& recording, Folds folds) {
+  using Use = RecordingSink::ChunkUse;
+  const auto fold_stacks = [&](const Recording& recording, Folds folds) {
     StackHistory history(grid, kMostStackEntries);
     StackFold stacks(recording, summary, layout, grid, history, resampled.ranks);
-    RankFold ranks(recording, summary.ranks, resampled.ranks);
     folds.add(stacks);
-    folds.add(ranks);
     read_recording(recording, folds);
     stacks.end();
     return history;
   };
   // Series are shared by all recordings, so they are folded one after another. In a long run they
-  // need only the briefs, and the rest is folded in parallel.
+  // need only the briefs, and the stacks are folded apart, in parallel.
   const auto read = [&](const Recording& recording) {
-    return is_long ? std::optional(fold_stacks_and_ranks(recording, Folds(is_long))) : std::nullopt;
+    return is_long ? std::optional(fold_stacks(recording, Folds(Use::Stacks))) : std::nullopt;
   };
   for_each_recording(run, read, [&](const Recording& recording, std::optional<StackHistory>& stacks) {
-    Folds folds(is_long);
+    RankFold ranks(recording, summary.ranks, resampled.ranks);
+    Folds folds(is_long ? Use::Rollup : Use::Records);
     folds.add(series);
+    folds.add(ranks);
     series.begin(recording);
-    if (stacks) {
+    if (is_long) {
       read_recording(recording, folds);
     } else {
-      stacks = fold_stacks_and_ranks(recording, folds);
+      stacks = fold_stacks(recording, folds);
     }
     series.end();
-    resampled.stacks.add(*stacks);
+    resampled.stacks.add(stacks.value());
   });
   resampled.stacks.finish();
   return resampled;

@@ -16,7 +16,7 @@ namespace {
 // Set-up may make a pass or two, to try the model out or to size a batch.
 constexpr double kMostTrialSteps = 2;
 
-// Finds when each process began to step. It replays only the chunks in which one did.
+// Finds when each process began to step. It replays a chunk only as far as one did.
 class StepperStarts : public RecordingSink {
  public:
   struct Start {
@@ -28,10 +28,14 @@ class StepperStarts : public RecordingSink {
     return has_loop_ ? ChunkUse::Neither : ChunkUse::Rollup;
   }
 
-  bool wants_records_of(const Rollup& rollup, ChunkContents& /*contents*/) override {
-    return std::ranges::any_of(rollup.subjects, [&](const auto& one) {
-      return one.second.subject.template as<StepperInfo>() && !starts_.contains(one.first);
-    });
+  bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override {
+    Nanos last_began = 0;
+    for (const auto& [id, one] : rollup.subjects) {
+      if (one.subject.as<StepperInfo>() != nullptr && !starts_.contains(id))
+        last_began = std::max(last_began, one.subject.began);
+    }
+    if (last_began > 0) contents.replay_start(*this, last_began + kSecond);
+    return false;
   }
 
   void rollup(const Rollup& rollup) override {

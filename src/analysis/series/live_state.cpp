@@ -38,13 +38,18 @@ RecordingSink::ChunkUse LiveState::use_of_chunk(Nanos begin, Nanos end) {
 }
 
 void LiveState::rollup(const Rollup& rollup) {
-  living_.clear();
+  std::erase_if(living_, [&](const auto& one) {
+    const SubjectRollup* now = rollup.find(one.first);
+    return now == nullptr || now->subject.ended;
+  });
   threads_.clear();
   for (const auto& [id, one] : rollup.subjects) {
     if (!one.subject.ended) {
-      living_[id].scope = one.subject.scope();
+      Living& living = living_[id];
+      living.scope = one.subject.scope();
+      living.readings.clear();
       for (const auto& [metric, statistics] : one.series)
-        living_[id].readings.set_stored(metric, statistics.last);
+        living.readings.set_stored(metric, statistics.last);
     }
     if (!is_drawn(one.subject.scope())) continue;
     for (const Metric metric : kDrawn) {

@@ -70,8 +70,31 @@ ProgramTraits::Place TimeClassifier::line_at(StackId stack) const {
   return {function.file, function.name, table_.frame(stack).line};
 }
 
+TimeUse TimeClassifier::named_use(StackId stack) const {
+  const FunctionId function = table_.frame(stack).function;
+  if (function >= named_uses_.size()) named_uses_.resize(table_.function_count());
+  std::optional<TimeUse>& use = named_uses_[function];
+  if (!use) {
+    const auto named = traits_.functions.find(function_at(stack));
+    use = named == traits_.functions.end() ? TimeUse::Other : named->second;
+  }
+  return *use;
+}
+
+bool TimeClassifier::lists_line(const ProgramTraits::Places& lines, StackId stack) const {
+  const Function& function = table_.function_at(stack);
+  return lines.contains(std::tie(function.file, function.name, table_.frame(stack).line));
+}
+
+void TimeClassifier::forget_decisions() {
+  decided_.clear();
+  named_uses_.clear();
+}
+
 std::vector<StackId> TimeClassifier::path_to(StackId stack) const {
+  constexpr std::size_t kUsualDepth = 64;
   std::vector<StackId> path;
+  path.reserve(kUsualDepth);
   for (const StackId inherited = code_.inherited(stack); stack != inherited;
        stack = table_.frame(stack).caller)
     path.push_back(stack);
@@ -129,7 +152,7 @@ void TimeClassifier::enter(Walk& walk, Activity activity, StackId frame) const {
 // Decides for time that no library explains, from what the run shows of its lines.
 TimeUse TimeClassifier::use_of_own_time(const std::vector<StackId>& path, TimeUse use) const {
   const auto is_start_up = [&](StackId frame) {
-    return traits_.start_up_lines.contains(line_at(frame));
+    return lists_line(traits_.start_up_lines, frame);
   };
   if (!traits_.start_up_lines.empty() && std::ranges::any_of(path, is_start_up))
     return TimeUse::StartUp;
@@ -139,7 +162,7 @@ TimeUse TimeClassifier::use_of_own_time(const std::vector<StackId>& path, TimeUs
   const bool is_arithmetic =
       own == path.back() ? !table_.call_at(own).ends_with("sleep")
                          : import_path(table_.function_at(path.back()).file) == "torch/_tensor.py";
-  const bool is_of_step = traits_.model_lines.contains(line_at(own)) ||
+  const bool is_of_step = lists_line(traits_.model_lines, own) ||
                           names_training_step(table_.function_at(own).name);
   return is_arithmetic && is_of_step ? TimeUse::Forward : use;
 }
@@ -153,15 +176,14 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
     const auto depth = static_cast<int>(path.size() - 1 - index);
     if (walk.is_importing && table_.function_at(frame).name == "<module>")
       walk.is_in_own_module = code_.innermost(frame) == frame;
-    for (const LibraryFunction* known : meanings_at(table_, frame)) {
+    const auto& meanings = meanings_at(table_, frame);
+    for (const LibraryFunction* known : meanings) {
       // The table's depth for a backward pass only tells where it can be a wait.
       if (depth <= known->depth || known->activity == Activity::Backward)
         enter(walk, known->activity, frame);
     }
-    if (!meanings_at(table_, frame).empty() || traits_.functions.empty()) continue;
-    if (const auto named = traits_.functions.find(function_at(frame));
-        named != traits_.functions.end())
-      walk.enter(named->second, frame, /*is_library=*/false);
+    if (meanings.empty() && named_use(frame) != TimeUse::Other)
+      walk.enter(named_use(frame), frame, /*is_library=*/false);
   }
   const std::string_view call = table_.call_at(stack);
   if (const auto activity = meaning_of_call(call)) enter(walk, *activity, stack);
@@ -192,8 +214,7 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
     // The model's own code is not what evaluates.
     const auto is_own = [&](StackId frame) { return code_.innermost(frame) == frame; };
     const auto is_model = [&](StackId frame) {
-      return std::ranges::count(meanings_at(table_, frame), Activity::Forward, &LibraryFunction::activity) !=
-             0;
+      return means(table_, frame, Activity::Forward);
     };
     const auto first =
         std::find_if(std::ranges::find(path, walk.decided_at), path.end(),
@@ -205,9 +226,11 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
 }
 
 Classified TimeClassifier::classify(StackId stack, bool is_asleep) const {
-  const auto [found, is_new] = decided_.try_emplace(std::uint64_t{stack} * 2 + (is_asleep ? 1 : 0));
-  if (is_new && stack != kEmptyStack) found->second = decide(stack, is_asleep);
-  return found->second;
+  if (stack == kEmptyStack) return {};
+  const std::size_t at = std::size_t{stack} * 2 + (is_asleep ? 1 : 0);
+  if (at >= decided_.size()) decided_.resize(2 * (table_.stack_count() + 1));
+  if (!decided_[at]) decided_[at] = decide(stack, is_asleep);
+  return *decided_[at];
 }
 
 std::string TimeClassifier::call_in(StackId stack, const Classified& what) const {
@@ -233,7 +256,7 @@ void TimeClassifier::learn_names(const std::map<StackId, StackTime>& stacks) {
     const bool is_jitted =
         what.use == TimeUse::Compile && package_of(table_.function_at(stack).file) == "jax";
     const StackId own = code_.innermost(what.use == TimeUse::Forward ? what.known : stack);
-    if ((is_jitted || what.use == TimeUse::Forward) && own != kEmptyStack)
+    if ((is_jitted || what.use == TimeUse::Forward) && own != kEmptyStack && !lists_line(traits_.model_lines, own))
       traits_.model_lines.insert(line_at(own));
   }
   for (const auto& [id, one] : seen) {
@@ -246,7 +269,7 @@ void TimeClassifier::learn(const std::map<StackId, StackTime>& stacks) {
   // Evaluation is told apart at first, so that its waits for the GPU do not count as training.
   const bool has_steps = std::exchange(traits_.trains, true);
   learn_names(stacks);
-  decided_.clear();
+  forget_decisions();
 
   bool trains = has_steps;
   Nanos all = 0;
@@ -266,12 +289,13 @@ void TimeClassifier::learn(const std::map<StackId, StackTime>& stacks) {
   std::erase_if(traits_.functions, [&](const auto& one) {
     return !trains && (one.second == TimeUse::Evaluation || one.second == TimeUse::Checkpoint);
   });
-  decided_.clear();
+  forget_decisions();
 }
 
-void TimeClassifier::set_start_up_lines(std::set<ProgramTraits::Place> lines) {
+void TimeClassifier::set_start_up_lines(ProgramTraits::Places lines) {
+  if (lines == traits_.start_up_lines) return;
   traits_.start_up_lines = std::move(lines);
-  decided_.clear();
+  forget_decisions();
 }
 
 }  // namespace rv

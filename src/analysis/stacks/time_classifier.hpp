@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 #include <tuple>
-#include <unordered_map>
+#include <vector>
 #include <vector>
 
 #include "analysis/stacks/library_functions.hpp"
@@ -17,14 +17,15 @@ namespace rv {
 // What a whole run shows of its program, which one stack cannot. It refers to no table of stacks.
 struct ProgramTraits {
   using Place = std::tuple<std::string, std::string, int>;  // A file, a function and a line.
+  using Places = std::set<Place, std::less<>>;
 
   bool has_gpu = false;
   bool has_ranks = false;
   bool trains = false;
   bool consumes_results = false;       // What it takes from a pool is data for its own work.
-  std::map<Place, TimeUse> functions;  // Those whose names tell, by their first lines.
-  std::set<Place> model_lines;         // They call a model, or a function that JAX compiled.
-  std::set<Place> start_up_lines;      // They ran only before training began.
+  std::map<Place, TimeUse, std::less<>> functions;  // Those whose names tell, by their first lines.
+  Places model_lines;         // They call a model, or a function that JAX compiled.
+  Places start_up_lines;      // They ran only before training began.
 
   void merge(const ProgramTraits& other);
 };
@@ -48,7 +49,7 @@ class TimeClassifier {
 
   // Adds to the traits what the stacks of the trainers' main threads show.
   void learn(const std::map<StackId, StackTime>& stacks);
-  void set_start_up_lines(std::set<ProgramTraits::Place> lines);
+  void set_start_up_lines(ProgramTraits::Places lines);
 
   // A thread is asleep unless it runs, or waits for a CPU or a disk.
   Classified classify(StackId stack, bool is_asleep) const;
@@ -73,6 +74,9 @@ class TimeClassifier {
 
   ProgramTraits::Place function_at(StackId stack) const;
   std::vector<StackId> path_to(StackId stack) const;
+  TimeUse named_use(StackId stack) const;
+  bool lists_line(const ProgramTraits::Places& lines, StackId stack) const;
+  void forget_decisions();
   void enter(Walk& walk, Activity activity, StackId frame) const;
   Classified decide(StackId stack, bool is_asleep) const;
   TimeUse use_of_own_time(const std::vector<StackId>& path, TimeUse use) const;
@@ -81,7 +85,8 @@ class TimeClassifier {
   const StackTable& table_;
   const UserCode& code_;
   ProgramTraits traits_;
-  mutable std::unordered_map<std::uint64_t, Classified> decided_;
+  mutable std::vector<std::optional<Classified>> decided_;  // By stack, awake and then asleep.
+  mutable std::vector<std::optional<TimeUse>> named_uses_;  // By function. Other if it has none.
 };
 
 }  // namespace rv

@@ -147,6 +147,12 @@ UserCode::Origin UserCode::origin_of(const Function& function) {
 }
 
 UserCode::Attribution UserCode::attribute(StackId stack) const {
+  if (stack >= attributions_.size()) attributions_.resize(table_.stack_count() + 1);
+  if (attributions_[stack].stack == kEmptyStack) attributions_[stack] = find_attribution(stack);
+  return attributions_[stack];
+}
+
+UserCode::Attribution UserCode::find_attribution(StackId stack) const {
   Attribution best{stack};
   Attribution best_of_files{stack};
   for (; stack != kEmptyStack; stack = table_.frame(stack).caller) {
@@ -194,9 +200,11 @@ std::string UserCode::call_below(StackId caller, StackId stack) const {
 }
 
 StackId UserCode::inherited(StackId stack) const {
-  while (stack != kEmptyStack && !is_child_bootstrap(table_.function_at(stack)))
-    stack = table_.frame(stack).caller;
-  return stack == kEmptyStack ? kEmptyStack : table_.frame(stack).caller;
+  for (StackId next = inherited_.size(); next <= stack; ++next) {
+    const StackId caller = table_.frame(next).caller;
+    inherited_.push_back(is_child_bootstrap(table_.function_at(next)) ? caller : inherited_[caller]);
+  }
+  return inherited_[stack];
 }
 
 }  // namespace rv

@@ -40,9 +40,13 @@ class UserCode {
 
   static Origin origin_of(const Function& function);
   Attribution attribute(StackId stack) const;
+  Attribution find_attribution(StackId stack) const;
 
   const StackTable& table_;
   std::vector<Origin> origins_;  // By function.
+  // These are by stack, and filled in as they are needed.
+  mutable std::vector<Attribution> attributions_;
+  mutable std::vector<StackId> inherited_{kEmptyStack};
 };
 
 }  // namespace rv

@@ -111,7 +111,7 @@ Nanos decode_rollup_time(std::string_view start) {
   return wire::from_micros(fields.integer());
 }
 
-Rollup decode_rollup(std::string_view message) {
+Rollup decode_rollup(std::string_view message, bool with_statistics) {
   Rollup rollup;
   StackDecoder stacks;
   SubjectRollup* current = nullptr;
@@ -125,7 +125,7 @@ Rollup decode_rollup(std::string_view message) {
         break;
       }
       case kSeries:
-        if (current != nullptr) decode_series(fields.bytes(), rollup.last_time, *current);
+        if (current != nullptr && with_statistics) decode_series(fields.bytes(), rollup.last_time, *current);
         break;
       case kProfile:
         rollup.profile = decode_profile(fields.bytes(), std::exchange(stacks, {}));

@@ -86,7 +86,7 @@ void RecordingFacts::find_start_up() {
       }
     }
   }
-  std::set<ProgramTraits::Place> lines;
+  ProgramTraits::Places lines;
   for (const auto& [line, one] : early) {
     if (one.second <= before_training) lines.insert(classifier_->line_at(one.first));
   }

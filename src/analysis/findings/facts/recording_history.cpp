@@ -173,14 +173,12 @@ bool RecordingHistory::explains_a_death(const Rollup& chunk) const {
 
 // An excerpt is the whole chunk, unless its stacks were sampled fast.
 void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight) {
-  constexpr double kStacksOfAllExcerpts = 1.5e6;
-  constexpr double kFewestStacks = 1500;
-  constexpr double kFewestRounds = 120;
-  const double threads = std::ranges::count(chunk.subjects, Scope::Thread, [](const auto& one) {
-    return one.second.subject.scope();
-  });
-  const double stacks = std::max(kStacksOfAllExcerpts / shape_.recordings, kFewestStacks);
-  const double rounds = std::max(stacks / std::max(threads, 1.0), kFewestRounds);
+  constexpr double kStacksOfAllExcerpts = 1e6;
+  constexpr double kFewestRounds = 150;
+  const auto threads = std::ranges::count(chunk.subjects, Scope::Thread,
+                                          [](const auto& one) { return one.second.subject.scope(); });
+  const double stacks = kStacksOfAllExcerpts / shape_.recordings;
+  const double rounds = std::max(stacks / std::max<double>(threads, 1), kFewestRounds);
   const double share = rounds / std::max<double>(chunk.profile.rounds().samples, rounds);
   const Nanos until = chunk_start_ + static_cast<Nanos>(share * (chunk.last_time - chunk_start_));
   idleness_.set_weight(weight / share);
