@@ -1,80 +1,113 @@
-"""How long an hour of 1,024 ranks on 128 nodes takes to read, and in how much memory."""
+"""How long an hour of 1,024 ranks on 128 nodes takes to read, beside only reading its bytes."""
 
 from __future__ import annotations
 
-import json
-import os
 import subprocess
-import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from support.results import conclude, figure, meets_target, print_heading, print_table
+from support.monitors import ROOT, build, bytes_in
+from support.reading import LATE_RANK, Reading, made_run, read
+from support.results import (
+    conclude,
+    figure,
+    in_turns,
+    meets_target,
+    print_heading,
+    print_table,
+    spread,
+)
 
-ROOT = Path(__file__).resolve().parents[1]
-PROGRAM = os.environ.get("RUNVITALS", ROOT / "build/dev/bin/runvitals")
-SECONDS, NODES, RANKS_ON_NODE, LATE_RANK = 3600, 128, 8, 517
-VIEWS = {"summary": ["--json"], "report": ["-o", "-"], "top": [], "stacks": []}
+SECONDS, RANKS, ROUNDS = 3600, 1024, 3
+HUNG_SECONDS = 390
+DELAY_MICROSECONDS = 1000
+# Off a terminal, `top` prints its first screen and ends.
+VIEWS = {"summary": ["--json"], "top": [], "stacks": [], "report": ["-o", "-"]}
+MUST_AND_AIM = {"summary": (6, 2), "top": (3, 1), "stacks": (3, 1), "report": (15, 5)}
 
 
-@dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    mebibytes: float
-    output: bytes
-
-
-def measure(*arguments: str | Path) -> Cost:
+def time_views(run: Path, rounds: int) -> dict[str, list[Reading]]:
     began = time.monotonic()
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen([PROGRAM, *arguments], stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"runvitals {arguments[0]} ended with {process.returncode}")
-        output.seek(0)
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Cost(time.monotonic() - began, cpu_seconds, usage.ru_maxrss / 1024, output.read())
-
-
-def stragglers(summary: Cost) -> list[int]:
-    findings = json.loads(summary.output)["findings"]
-    return [one["evidence"]["rank"] for one in findings if one["id"] == "straggler"]
-
-
-def measure_shape(each: str) -> bool:
-    """`each` is what has a recorder. Returns whether the summary met its targets."""
-    with tempfile.TemporaryDirectory() as folder:
-        shape = map(str, (SECONDS, NODES, RANKS_ON_NODE, each, LATE_RANK))
-        subprocess.run([ROOT / "build/dev/bin/made_ranks", folder, *shape], check=True)
-        size = sum(file.stat().st_size for file in Path(folder).iterdir())
-        costs = {view: measure(view, folder, *options) for view, options in VIEWS.items()}
-
-    print_heading(f"A recorder for each {each}: {figure(size / 1e9)} GB")
-    print_table(
-        ["Command", "Seconds", "CPU seconds", "Peak RSS, MiB", "Output, kB"],
+    subprocess.run(["cat", *run.glob("*.vitals")], stdout=subprocess.DEVNULL, check=True)
+    cat_seconds = time.monotonic() - began
+    readings: dict[str, list[Reading]] = {view: [] for view in VIEWS}
+    for view in in_turns(list(VIEWS), rounds):
+        readings[view].append(read(view, run, *VIEWS[view]))
+    rows = [
         [
-            [view, *map(figure, (c.seconds, c.cpu_seconds, c.mebibytes, len(c.output) / 1e3))]
-            for view, c in costs.items()
-        ],
+            f"`{view}`",
+            spread([one.seconds for one in own]),
+            spread([one.cpu_seconds for one in own]),
+            spread([one.mebibytes for one in own]),
+        ]
+        for view, own in readings.items()
+    ]
+    rows.append([f"`cat` of all {figure(bytes_in(run) / 1e9)} GB", figure(cat_seconds), "", ""])
+    print_table(["Command", "Seconds", "CPU seconds", "Peak RSS, MiB"], rows)
+    return readings
+
+
+def count_calls(run: Path) -> float:
+    """Returns the percentage of the run's bytes that `summary` reads."""
+    rows, percents = [], {}
+    for view in ("summary", "top", "stacks"):
+        with tempfile.NamedTemporaryFile() as counts:
+            slow_disk = {
+                "LD_PRELOAD": str(ROOT / "build/dev/libslow_disk.so"),
+                "SLOW_DISK_COUNTS": counts.name,
+                "SLOW_DISK_MICROSECONDS": str(DELAY_MICROSECONDS),
+            }
+            seconds = read(view, run, environment=slow_disk).seconds
+            *calls, size = map(int, counts.read().split())
+        percents[view] = 100 * size / bytes_in(run)
+        rows.append(
+            [f"`{view}`", *(f"{one:,}" for one in calls), *map(figure, (percents[view], seconds))]
+        )
+    delayed = f"Seconds with {DELAY_MICROSECONDS / 1000:g} ms added to each"
+    print_table(
+        ["Command", "Opens", "Reads", "Lookups", "Listings", "Bytes read, %", delayed], rows
     )
-    summary = costs["summary"]
-    shape_name = f"a recorder a {each}"
-    is_named = stragglers(summary) == [LATE_RANK]
-    print(
-        f"{'Met' if is_named else 'MISSED'}: the summary names rank {LATE_RANK} as the straggler."
-    )
-    is_quick = meets_target(f"seconds to summarise, {shape_name}", [summary.seconds], at_most=60)
-    is_small = meets_target(f"MiB to summarise, {shape_name}", [summary.mebibytes], at_most=1024)
-    return is_named and is_quick and is_small
+    return percents["summary"]
+
+
+def names_the_rank(summary: Reading, finding: str, shape: str) -> bool:
+    blamed = summary.ranks_blamed(finding)
+    claim = f"`{finding}` names rank {LATE_RANK} alone, {shape}"
+    return meets_target(claim, [float(blamed == [LATE_RANK])], at_least=1)
+
+
+def is_in_time(readings: dict[str, list[Reading]], view: str, shape: str) -> bool:
+    must, aim = MUST_AND_AIM[view]
+    seconds = [one.seconds for one in readings[view]]
+    return meets_target(f"seconds for `{view}`, {shape}", seconds, at_most=must, aim=aim)
 
 
 def main() -> bool:
-    subprocess.run([ROOT / "scripts/build", "made_ranks"], check=True, stdout=sys.stderr)
-    verdicts = [measure_shape(each) for each in ("node", "rank")]
+    build("slow_disk")
+    shape = "a recorder for each rank"
+    print_heading(f"{RANKS:,} ranks for an hour, {shape}")
+    with made_run(SECONDS, RANKS) as run:
+        readings = time_views(run, ROUNDS)
+        percent = count_calls(run)
+    summary = readings["summary"][0]
+    verdicts = [
+        names_the_rank(summary, "straggler", shape),
+        *(is_in_time(readings, view, shape) for view in VIEWS),
+        meets_target(
+            "% of the bytes that `summary` reads", [percent], at_least=1e-3, at_most=5, aim=1
+        ),
+        meets_target("MiB for `summary`", [summary.mebibytes], at_most=1024),
+    ]
+    for shape, each, hung_seconds, finding in (
+        ("hung and not ended", "rank", HUNG_SECONDS, "hang"),
+        ("a recorder for each node", "node", 0, "straggler"),
+    ):
+        print_heading(f"The same, {shape}")
+        with made_run(SECONDS, RANKS, each, hung_seconds) as run:
+            readings = time_views(run, 1)
+        verdicts.append(names_the_rank(readings["summary"][0], finding, shape))
+        verdicts.append(is_in_time(readings, "summary", shape))
     return all(verdicts)
 
 

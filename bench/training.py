@@ -1,80 +1,70 @@
-"""How much a recording at defaults slows a PyTorch loop that keeps every CPU busy.
+"""How much a recording at defaults slows a PyTorch loop that keeps every CPU busy, beside TraceML.
 
-One process trains throughout, in short turns: recorded, alone, and alone again. The difference
-between the last two is the noise. Each recorded turn is the start of a new recording, when stacks
-are sampled fastest.
+A machine's speed drifts by far more than the cost that is sought. So one process trains in pairs of
+turns of 0.1 s, with the monitor on and off in random order, until the mean is known to within 1%.
 """
 
 from __future__ import annotations
 
+import json
 import math
 import statistics
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
-from support.monitors import JOBS, RUNVITALS, summary_of
-from support.results import (
-    conclude,
-    figure,
-    in_turns,
-    meets_target,
-    print_heading,
-    print_table,
-    spread,
-)
+from support.monitors import JOBS, PEERS, RUNVITALS, summary_of
+from support.results import conclude, figure, meets_target, print_heading, print_table
 
-ROUNDS = 12
-STUDENT_T = 2.2  # For 95% of means of that many rounds.
-WARM_UP_SECONDS = 0.3
-TURN_SECONDS = 1
-RECORDED, ALONE, ALONE_AGAIN = "Recorded", "Alone", "Alone again"
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 15
+WANTED_ERROR = 0.8
+JOB = JOBS / "timed_training.py"
+OURS, TRACEML, NOTHING = "runvitals", f"TraceML {version('traceml-ai')}", "None, as a control"
 
 
-def train(job: subprocess.Popen[str], seconds: float) -> float:
-    assert job.stdin is not None and job.stdout is not None
-    print(seconds, file=job.stdin, flush=True)
-    return float(job.stdout.readline())
-
-
-def take_turn(job: subprocess.Popen[str]) -> float:
-    train(job, WARM_UP_SECONDS)
-    return train(job, TURN_SECONDS)
-
-
-def take_recorded_turn(job: subprocess.Popen[str]) -> float:
+def slowdowns_in_round(monitor: str) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
-        with subprocess.Popen([RUNVITALS, "attach", "-q", "-o", folder, str(job.pid)]) as recorder:
-            rate = take_turn(job)
-            recorder.terminate()
-        if not summary_of(Path(folder))["recorder"]["stack_samples"]:
+        output = Path(folder, "slowdowns.json")
+        commands: dict[str, list[str | Path]] = {
+            OURS: [sys.executable, JOB, output, RUNVITALS],
+            TRACEML: [PEERS / "traceml", "run", JOB, "--args", output, "traceml"],
+            NOTHING: [sys.executable, JOB, output, "nothing"],
+        }
+        subprocess.run(commands[monitor], check=True, cwd=folder, stdout=subprocess.DEVNULL)
+        if monitor == OURS and not summary_of(Path(folder, "run"))["recorder"]["stack_samples"]:
             sys.exit("runvitals read no stacks; see `runvitals doctor`.")
-    return rate
+        percents: list[float] = json.loads(output.read_text())
+        return percents
+
+
+def error_of(percents: list[float]) -> float:
+    """Half the width of the mean's 95% interval."""
+    return 1.96 * statistics.stdev(percents) / math.sqrt(len(percents))
 
 
 def main() -> bool:
     print_heading("A PyTorch training loop")
-    rates: dict[str, list[float]] = {RECORDED: [], ALONE: [], ALONE_AGAIN: []}
-    command = [sys.executable, str(JOBS / "timed_training.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
-        take_turn(job)
-        for name in in_turns(list(rates), ROUNDS):
-            rates[name].append(take_recorded_turn(job) if name == RECORDED else take_turn(job))
-
-    def slowdown(name: str) -> tuple[float, float]:
-        """The mean, in percent, and half the width of its 95% interval."""
-        percents = [100 * math.log(alone / own) for alone, own in zip(rates[ALONE], rates[name])]
-        return statistics.mean(percents), STUDENT_T * statistics.stdev(percents) / math.sqrt(ROUNDS)
-
-    slowdowns = {name: " ± ".join(map(figure, slowdown(name))) for name in (RECORDED, ALONE_AGAIN)}
+    slowdowns: dict[str, list[float]] = {OURS: [], TRACEML: [], NOTHING: []}
+    for number in range(MOST_ROUNDS):
+        for monitor, own in slowdowns.items():
+            if number < FEWEST_ROUNDS or error_of(own) > WANTED_ERROR:
+                print(f"round {number + 1}: {monitor}", file=sys.stderr)
+                own += slowdowns_in_round(monitor)
     print_table(
-        ["Turn", "Steps a second", "Slower than alone, %"],
-        [[name, spread(own), slowdowns.get(name, "")] for name, own in rates.items()],
+        ["Monitor", "Slowdown, %", "Pairs of turns"],
+        [
+            [monitor, f"{figure(statistics.mean(own))} ± {figure(error_of(own))}", str(len(own))]
+            for monitor, own in slowdowns.items()
+        ],
     )
-    noise = slowdown(ALONE_AGAIN)[1]
-    claim = "slowdown of a PyTorch loop, %, against the noise"
-    return meets_target(claim, [slowdown(RECORDED)[0]], at_most=noise)
+    ours = slowdowns[OURS]
+    verdicts = [
+        meets_target("slowdown of a PyTorch loop, %", [statistics.mean(ours)], at_most=2, aim=0.5),
+        meets_target("the error of that figure, points", [error_of(ours)], at_most=1),
+    ]
+    return all(verdicts)
 
 
 if __name__ == "__main__":

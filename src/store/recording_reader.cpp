@@ -27,7 +27,8 @@ Fd open_segment(const std::string& path) {
 std::optional<RunHeader> header_in(FrameFile& file) {
   std::optional<RunHeader> header;
   const auto frame = file.find(0);
-  const auto payload = frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
+  const auto payload =
+      frame && frame->type == FrameType::Header ? file.payload(*frame) : std::nullopt;
   if (payload) decodes([&] { header = decode_header(*payload); });
   return header;
 }
@@ -35,7 +36,8 @@ std::optional<RunHeader> header_in(FrameFile& file) {
 std::optional<RunEnding> ending_in(FrameFile& file) {
   std::optional<RunEnding> ending;
   const auto frame = file.find_before(file.size());
-  const auto payload = frame && frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
+  const auto payload =
+      frame && frame->type == FrameType::Ending ? file.payload(*frame) : std::nullopt;
   if (payload) decodes([&] { ending = decode_ending(*payload); });
   return ending;
 }

@@ -160,7 +160,8 @@ void SegmentReader::read_indexed(const Index& index, RecordingSink& sink,
   std::optional<TotalReader> total;
   if (index.total != 0 && sink.takes_total(first.start.monotonic, index.chunks.back().end))
     total.emplace(file_, index.total, inflater_);
-  if (total && total->rollup() != nullptr) sink.total_of_chunks(*total->rollup(), index.chunks.size());
+  if (total && total->rollup() != nullptr)
+    sink.total_of_chunks(*total->rollup(), index.chunks.size());
 
   for (std::size_t at = 0; at < index.chunks.size(); ++at) {
     const Index::Chunk& chunk = index.chunks[at];
@@ -218,9 +219,9 @@ void SegmentReader::begin_unindexed_chunk(const ClockPair& start, RecordingSink&
       contents.rollup_offset.reset();
   }
   const auto packed = contents.rollup_offset ? file_.payload(*ahead.rollup) : std::nullopt;
-  const bool is_complete = packed && decodes([&] {
-    chunk_end_ = decode_rollup_time(inflater_.peek(*packed, kRollupStartSize));
-  });
+  const bool is_complete =
+      packed &&
+      decodes([&] { chunk_end_ = decode_rollup_time(inflater_.peek(*packed, kRollupStartSize)); });
   send_chunk(is_complete ? sink.use_of_chunk(start.monotonic, chunk_end_) : Use::Records, contents,
              sink);
 }
@@ -262,7 +263,8 @@ SegmentReader::Lookahead SegmentReader::look_ahead() {
   return ahead;
 }
 
-std::optional<Rollup> SegmentReader::read_rollup(std::optional<std::uint64_t> offset, bool with_statistics) {
+std::optional<Rollup> SegmentReader::read_rollup(std::optional<std::uint64_t> offset,
+                                                 bool with_statistics) {
   std::optional<Rollup> rollup;
   if (const auto packed = offset ? file_.payload_at(*offset, FrameType::Rollup) : std::nullopt)
     decodes([&] { rollup = decode_rollup(inflater_.decompress_whole(*packed), with_statistics); });
@@ -277,7 +279,9 @@ std::string_view SegmentReader::inflate(std::string_view payload) {
 
 bool SegmentReader::is_damaged(RecordingSink& sink) {
   const Lookahead ahead = look_ahead();
-  const auto is_sound = [&](const FrameLocation& frame) { return file_.payload(frame).has_value(); };
+  const auto is_sound = [&](const FrameLocation& frame) {
+    return file_.payload(frame).has_value();
+  };
   if (!ahead.has_hole && std::ranges::all_of(ahead.details, is_sound)) return false;
   tell_of_damage(sink, Loss::Samples);
   return true;

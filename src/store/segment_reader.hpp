@@ -47,7 +47,8 @@ class SegmentReader {
   void begin_unindexed_chunk(const ClockPair& start, RecordingSink& sink);
   void send_chunk(RecordingSink::ChunkUse use, Contents& contents, RecordingSink& sink);
   Lookahead look_ahead();
-  std::optional<Rollup> read_rollup(std::optional<std::uint64_t> offset, bool with_statistics = true);
+  std::optional<Rollup> read_rollup(std::optional<std::uint64_t> offset,
+                                    bool with_statistics = true);
   std::string_view inflate(std::string_view payload);
 
   bool is_damaged(RecordingSink& sink);

@@ -6,3 +6,7 @@ foreach(program IN ITEMS made_training made_ranks)
   target_link_libraries(${program} PRIVATE rv_store)
   target_compile_options(${program} PRIVATE -O1)
 endforeach()
+
+add_library(slow_disk MODULE "${PROJECT_SOURCE_DIR}/bench/jobs/slow_disk.cpp")
+set_target_properties(slow_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+target_link_libraries(slow_disk PRIVATE ${CMAKE_DL_LIBS})

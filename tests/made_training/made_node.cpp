@@ -191,7 +191,8 @@ class SceneWriter {
   void sample(Rank& rank, int tick) {
     cores_ += sample(rank.trainer, between(0.9, 1.1), 6 * kGiB + (tick / 10 % 4) * 4096e3);
     for (Process& worker : rank.workers) {
-      if (!is_hung_) cores_ += sample(worker, between(0.3, 0.7), kGiB / 2 + (random_() % 8) * 4096e3);
+      if (!is_hung_)
+        cores_ += sample(worker, between(0.3, 0.7), kGiB / 2 + (random_() % 8) * 4096e3);
     }
     // A GPU spins while its rank waits in a collective.
     const double use = rank.is_late ? between(50, 70) : between(90, 100);

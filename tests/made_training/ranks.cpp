@@ -61,8 +61,13 @@ void write_ranks(const std::vector<std::string>& words) {
   run_in_parallel(tasks, [&](int task) {
     const int first_rank = task * ranks_each;
     const int node = first_rank / on_node;
-    Scene scene{number(2),      ranks_each, on_node,
-                number(6) >= 0, {},         task % (ranks_each > 1 ? 2 : 5), std::max(number(8), 0)};
+    Scene scene{number(2),
+                ranks_each,
+                on_node,
+                number(6) >= 0,
+                {},
+                task % (ranks_each > 1 ? 2 : 5),
+                std::max(number(8), 0)};
     if (number(6) >= first_rank && number(6) < first_rank + ranks_each) {
       scene.late_rank = number(6) - first_rank;
       scene.seed = -1;

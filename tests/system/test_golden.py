@@ -29,11 +29,13 @@ def with_corrections(summary, rows):
     return summary
 
 
-@pytest.mark.parametrize("version", [1])
-def test_a_golden_recording_reads_as_it_did(rv, version):
-    run = ROOT / f"tests/golden/format-{version}"
+@pytest.mark.parametrize("name", ["format-1", "format-1-indexed"])
+def test_a_golden_recording_reads_as_it_did(rv, name):
+    run = ROOT / "tests/golden" / name
     expected = json.loads((run / "summary.json").read_text())
-    assert_holds(rv.summary(run), with_corrections(expected, rv.rows(run)))
+    if name == "format-1":
+        expected = with_corrections(expected, rv.rows(run))
+    assert_holds(rv.summary(run), expected)
     folded = rv.run("export", run, "--format", "folded").stdout
     assert sorted(folded.splitlines()) == sorted((run / "stacks.folded").read_text().splitlines())
     assert len(rv.rows(run)) == rv.summary(run)["recorder"]["samples"]

@@ -63,20 +63,21 @@ ResampledRun resample_run(const Run& run, const Summary& summary,
   const auto read = [&](const Recording& recording) {
     return is_long ? std::optional(fold_stacks(recording, Folds(Use::Stacks))) : std::nullopt;
   };
-  for_each_recording(run, read, [&](const Recording& recording, std::optional<StackHistory>& stacks) {
-    RankFold ranks(recording, summary.ranks, resampled.ranks);
-    Folds folds(is_long ? Use::Rollup : Use::Records);
-    folds.add(series);
-    folds.add(ranks);
-    series.begin(recording);
-    if (is_long) {
-      read_recording(recording, folds);
-    } else {
-      stacks = fold_stacks(recording, folds);
-    }
-    series.end();
-    resampled.stacks.add(stacks.value());
-  });
+  for_each_recording(run, read,
+                     [&](const Recording& recording, std::optional<StackHistory>& stacks) {
+                       RankFold ranks(recording, summary.ranks, resampled.ranks);
+                       Folds folds(is_long ? Use::Rollup : Use::Records);
+                       folds.add(series);
+                       folds.add(ranks);
+                       series.begin(recording);
+                       if (is_long) {
+                         read_recording(recording, folds);
+                       } else {
+                         stacks = fold_stacks(recording, folds);
+                       }
+                       series.end();
+                       resampled.stacks.add(stacks.value());
+                     });
   resampled.stacks.finish();
   return resampled;
 }

@@ -101,7 +101,8 @@ std::uint32_t StackFold::group_of(const ProcessSummary& process) {
   const ProcessInfo& info = process.info;
   ProcessGroup group{process.host, info.name, process.role, info.rank, {}, info.is_root};
   if (info.is_root || process.is_in_budget) group.pid = info.pid;
-  if (layout_.pools_ranks && !(info.rank && layout_.unpooled_ranks.contains({process.host, *info.rank})))
+  if (layout_.pools_ranks &&
+      !(info.rank && layout_.unpooled_ranks.contains({process.host, *info.rank})))
     group = {.name = info.name, .role = process.role, .is_root = info.is_root, .is_pooled = true};
   group.is_in_budget = process.is_in_budget;
   return history_.number_of(std::move(group));

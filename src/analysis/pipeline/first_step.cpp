@@ -100,8 +100,8 @@ std::optional<Nanos> first_training_stack(const Run& run) {
     return began;
   };
   Nanos first = kForever;
-  for_each_recording(run, read,
-                     [&](const Recording& /*one*/, Nanos began) { first = std::min(first, began); });
+  for_each_recording(
+      run, read, [&](const Recording& /*one*/, Nanos began) { first = std::min(first, began); });
   return first == kForever ? std::nullopt : std::optional(first);
 }
 

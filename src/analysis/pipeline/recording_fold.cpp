@@ -31,7 +31,8 @@ bool RecordingFold::wants_records_of(const Rollup& rollup, ChunkContents& conten
     RecordingFold& fold;
   } first_tick(*this);
   if (history_.wants_records_of(rollup, contents)) return true;
-  if (!has_rollups_ && !once_running_) contents.replay_start(first_tick, chunk_start_ + 2 * interval_);
+  if (!has_rollups_ && !once_running_)
+    contents.replay_start(first_tick, chunk_start_ + 2 * interval_);
   return false;
 }
 

@@ -80,8 +80,9 @@ class SummaryBuilder {
     summary_.attempt = attempt_.finish(run_.attempt);
     const std::vector<Attempt>& others = run_.other_attempts;
     summary_.attempts.resize(others.size());
-    run_in_parallel(others.size(),
-                    [&](std::size_t at) { summary_.attempts[at] = read_attempt(open_run(others[at])); });
+    run_in_parallel(others.size(), [&](std::size_t at) {
+      summary_.attempts[at] = read_attempt(open_run(others[at]));
+    });
     // Beside tasks that run, one whose files still grow only has a slow clock.
     if (summary_.attempt.status == RunStatus::Running) {
       for (const std::size_t task : growing_) summary_.tasks[task].status = RunStatus::Running;
@@ -212,8 +213,7 @@ AnalysedRecording::AnalysedRecording(const FoldedRecording& folded)
 Summary summarize(const Run& run) {
   SummaryBuilder builder(run);
   for_each_recording(
-      run,
-      [&](const Recording& one) { return std::make_unique<ReadRecording>(one, run.shape()); },
+      run, [&](const Recording& one) { return std::make_unique<ReadRecording>(one, run.shape()); },
       [&](const Recording& /*one*/, const auto& read) { builder.add(read->judged); });
   Summary summary = builder.finish();
   if (summary.start_seconds > summary.attempt.duration_seconds) {

@@ -16,7 +16,7 @@ namespace {
 // together, so a host that is far off at both times has a wrong clock. Before they end, the start
 // alone is trusted only under Slurm and MPI, which start all tasks within moments.
 std::map<std::string, Nanos> clock_skews(const std::vector<RunHeader>& headers,
-    const std::vector<std::optional<RunEnding>>& endings) {
+                                         const std::vector<std::optional<RunEnding>>& endings) {
   constexpr Nanos kLongestLaunch = 10 * kSecond;
   const auto start_of = [&](std::size_t task) { return headers[task].began_wall; };
   const auto end_of = [&](std::size_t task) -> std::optional<Nanos> {

@@ -52,7 +52,7 @@ struct Run {
   int expected_tasks = 0;  // 0 where the launcher did not say.
   // If a folder of runs was named, how many it has besides this one, which is its newest.
   std::size_t runs_passed_over = 0;
-  std::string window_notice;  // Says so if the start of the window is an estimate.
+  std::string window_notice;   // Says so if the start of the window is an estimate.
   bool has_succeeded = false;  // Every task had exited with 0 when the run was opened.
 
   RunShape shape() const { return {recordings.size(), has_succeeded}; }

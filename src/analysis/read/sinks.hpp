@@ -19,7 +19,9 @@ class ForwardingSink : public RecordingSink {
     return next_.wants_records_of(rollup, contents);
   }
   bool takes_total(Nanos begin, Nanos end) const override { return next_.takes_total(begin, end); }
-  void total_of_chunks(const Rollup& total, std::size_t chunks) override { next_.total_of_chunks(total, chunks); }
+  void total_of_chunks(const Rollup& total, std::size_t chunks) override {
+    next_.total_of_chunks(total, chunks);
+  }
   void rollup(const Rollup& rollup) override { next_.rollup(rollup); }
   void ending(const RunEnding& ending) override { next_.ending(ending); }
   void describe(const Subject& subject) override { next_.describe(subject); }
@@ -52,8 +54,8 @@ class TeeSink : public RecordingSink {
   }
 
   bool takes_total(Nanos begin, Nanos end) const override {
-    return std::ranges::all_of(branches_,
-                               [&](const Branch& one) { return one.sink->takes_total(begin, end); });
+    return std::ranges::all_of(
+        branches_, [&](const Branch& one) { return one.sink->takes_total(begin, end); });
   }
 
   void total_of_chunks(const Rollup& total, std::size_t chunks) override {
@@ -63,7 +65,8 @@ class TeeSink : public RecordingSink {
   bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override {
     bool is_wanted = false;
     for (const Branch& branch : branches_) {
-      if (branch.use == ChunkUse::Rollup) is_wanted |= branch.sink->wants_records_of(rollup, contents);
+      if (branch.use == ChunkUse::Rollup)
+        is_wanted |= branch.sink->wants_records_of(rollup, contents);
     }
     return is_wanted;
   }

@@ -83,7 +83,8 @@ std::optional<RunListing> read_entry_of_folder(const std::string& directory) {
 std::vector<RunListing> read_entries(const std::vector<std::string>& directories) {
   std::vector<RunListing> listings;
   make_in_parallel(
-      directories.size(), [&](std::size_t index) { return read_entry_of_folder(directories[index]); },
+      directories.size(),
+      [&](std::size_t index) { return read_entry_of_folder(directories[index]); },
       [&](std::size_t /*index*/, std::optional<RunListing>& entry) {
         if (entry) listings.push_back(std::move(*entry));
       });

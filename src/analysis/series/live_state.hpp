@@ -20,7 +20,10 @@ class LiveState : public ForwardingSink {
  public:
   // `until` is the time to show, or kForever for now. With many recordings, series are coarser.
   LiveState(Nanos until, RecordingSink& next, RunShape shape = {})
-      : ForwardingSink(next), until_(until), is_one_of_many_(shape.recordings > 16), is_wide_(shape.is_wide()) {}
+      : ForwardingSink(next),
+        until_(until),
+        is_one_of_many_(shape.recordings > 16),
+        is_wide_(shape.is_wide()) {}
 
   void chunk(const ClockPair& start) override;
   ChunkUse use_of_chunk(Nanos begin, Nanos end) override;

@@ -197,7 +197,8 @@ RecordingStacks read_last_stacks_of(Recording recording, const StackSelection& s
   Candidates candidates = find_candidates(threads, fold.total(), selection, end);
   drop_earlier_threads(candidates, job_has_ended);
   if (!candidates.empty()) add_last_states(recording, candidates, selection, found.snapshot);
-  if (with_native) add_native_frames(recording, fold.total(), end, selection, found.snapshot, found.all);
+  if (with_native)
+    add_native_frames(recording, fold.total(), end, selection, found.snapshot, found.all);
   return found;
 }
 
@@ -212,7 +213,8 @@ StackSnapshot read_last_stacks(const Run& run, const StackSelection& selection, 
       [&](const Recording& /*one*/, RecordingStacks& found) {
         std::ranges::move(found.all, std::back_inserter(all));
         for (StackSnapshot::Thread& thread : found.snapshot.threads) {
-          thread.state.stack = copier.copy(found.snapshot.table, thread.state.stack, snapshot.table);
+          thread.state.stack =
+              copier.copy(found.snapshot.table, thread.state.stack, snapshot.table);
           snapshot.threads.push_back(std::move(thread));
         }
       });

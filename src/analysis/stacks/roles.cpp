@@ -27,8 +27,7 @@ std::set<SubjectId> seen_in(const Rollup& rollup, const Processes& processes, Ac
   const StackTable& table = rollup.profile.table();
   std::vector<bool> is_inside(table.stack_count() + 1);
   for (StackId stack = 1; stack <= table.stack_count(); ++stack) {
-    is_inside[stack] =
-        is_inside[table.frame(stack).caller] || means(table, stack, activity);
+    is_inside[stack] = is_inside[table.frame(stack).caller] || means(table, stack, activity);
   }
   if (std::ranges::count(is_inside, true) == 0) return {};
   std::set<SubjectId> seen;

@@ -151,9 +151,7 @@ void TimeClassifier::enter(Walk& walk, Activity activity, StackId frame) const {
 
 // Decides for time that no library explains, from what the run shows of its lines.
 TimeUse TimeClassifier::use_of_own_time(const std::vector<StackId>& path, TimeUse use) const {
-  const auto is_start_up = [&](StackId frame) {
-    return lists_line(traits_.start_up_lines, frame);
-  };
+  const auto is_start_up = [&](StackId frame) { return lists_line(traits_.start_up_lines, frame); };
   if (!traits_.start_up_lines.empty() && std::ranges::any_of(path, is_start_up))
     return TimeUse::StartUp;
   const StackId own = code_.innermost(path.back());
@@ -162,8 +160,8 @@ TimeUse TimeClassifier::use_of_own_time(const std::vector<StackId>& path, TimeUs
   const bool is_arithmetic =
       own == path.back() ? !table_.call_at(own).ends_with("sleep")
                          : import_path(table_.function_at(path.back()).file) == "torch/_tensor.py";
-  const bool is_of_step = lists_line(traits_.model_lines, own) ||
-                          names_training_step(table_.function_at(own).name);
+  const bool is_of_step =
+      lists_line(traits_.model_lines, own) || names_training_step(table_.function_at(own).name);
   return is_arithmetic && is_of_step ? TimeUse::Forward : use;
 }
 
@@ -213,9 +211,7 @@ Classified TimeClassifier::decide(StackId stack, bool is_asleep) const {
   if (found.use == TimeUse::Evaluation) {
     // The model's own code is not what evaluates.
     const auto is_own = [&](StackId frame) { return code_.innermost(frame) == frame; };
-    const auto is_model = [&](StackId frame) {
-      return means(table_, frame, Activity::Forward);
-    };
+    const auto is_model = [&](StackId frame) { return means(table_, frame, Activity::Forward); };
     const auto first =
         std::find_if(std::ranges::find(path, walk.decided_at), path.end(),
                      [&](StackId frame) { return is_own(frame) || is_model(frame); });
@@ -256,7 +252,8 @@ void TimeClassifier::learn_names(const std::map<StackId, StackTime>& stacks) {
     const bool is_jitted =
         what.use == TimeUse::Compile && package_of(table_.function_at(stack).file) == "jax";
     const StackId own = code_.innermost(what.use == TimeUse::Forward ? what.known : stack);
-    if ((is_jitted || what.use == TimeUse::Forward) && own != kEmptyStack && !lists_line(traits_.model_lines, own))
+    if ((is_jitted || what.use == TimeUse::Forward) && own != kEmptyStack &&
+        !lists_line(traits_.model_lines, own))
       traits_.model_lines.insert(line_at(own));
   }
   for (const auto& [id, one] : seen) {

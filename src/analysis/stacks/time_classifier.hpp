@@ -5,7 +5,6 @@
 #include <string>
 #include <tuple>
 #include <vector>
-#include <vector>
 
 #include "analysis/stacks/library_functions.hpp"
 #include "analysis/stacks/run_profile.hpp"
@@ -22,10 +21,10 @@ struct ProgramTraits {
   bool has_gpu = false;
   bool has_ranks = false;
   bool trains = false;
-  bool consumes_results = false;       // What it takes from a pool is data for its own work.
+  bool consumes_results = false;  // What it takes from a pool is data for its own work.
   std::map<Place, TimeUse, std::less<>> functions;  // Those whose names tell, by their first lines.
-  Places model_lines;         // They call a model, or a function that JAX compiled.
-  Places start_up_lines;      // They ran only before training began.
+  Places model_lines;     // They call a model, or a function that JAX compiled.
+  Places start_up_lines;  // They ran only before training began.
 
   void merge(const ProgramTraits& other);
 };

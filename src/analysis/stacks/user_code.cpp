@@ -202,7 +202,8 @@ std::string UserCode::call_below(StackId caller, StackId stack) const {
 StackId UserCode::inherited(StackId stack) const {
   for (StackId next = inherited_.size(); next <= stack; ++next) {
     const StackId caller = table_.frame(next).caller;
-    inherited_.push_back(is_child_bootstrap(table_.function_at(next)) ? caller : inherited_[caller]);
+    inherited_.push_back(is_child_bootstrap(table_.function_at(next)) ? caller
+                                                                      : inherited_[caller]);
   }
   return inherited_[stack];
 }

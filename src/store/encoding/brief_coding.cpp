@@ -25,7 +25,8 @@ Differences differences_of(const Statistics& series, const Statistics& before, N
   all[kEnd] = wire::to_micros(chunk_end - series.last_time);
   if (series.weight <= 0) return all;
   // 0 means no weight, so differences from 0 up are stored one higher.
-  const std::int64_t excess = wire::to_micros(series.weight - (series.last_time - series.first_time));
+  const std::int64_t excess =
+      wire::to_micros(series.weight - (series.last_time - series.first_time));
   all[kWeight] = excess < 0 ? excess : excess + 1;
   const double mean = (series.mean() - static_cast<double>(series.last)) * kMeanSteps;
   all[kMean] = std::llround(std::clamp(mean, -kLargestMean, kLargestMean));
@@ -45,7 +46,8 @@ void apply(const Differences& all, Nanos chunk_end, Statistics& series) {
   const std::int64_t excess = all[kWeight] < 0 ? all[kWeight] : all[kWeight] - 1;
   series.weight =
       all[kWeight] == 0 ? 0 : wire::as_span(moved(series.last_time - series.first_time, excess));
-  series.weighted_sum = (static_cast<double>(series.last) + all[kMean] / kMeanSteps) * series.weight;
+  series.weighted_sum =
+      (static_cast<double>(series.last) + all[kMean] / kMeanSteps) * series.weight;
 }
 
 void append_differences(std::string& bytes, const Differences& all) {

@@ -143,7 +143,8 @@ std::string_view FrameFile::bytes_at(std::uint64_t offset, std::size_t count) {
       window_offset_ = offset;
     }
     const std::uint64_t from = window_offset_ + window_.size();
-    append_from_file(window_, from, std::min(std::max(offset + count, from + ahead), size()) - from);
+    append_from_file(window_, from,
+                     std::min(std::max(offset + count, from + ahead), size()) - from);
   }
   return std::string_view(window_).substr(std::min(offset - window_offset_, window_.size()), count);
 }

@@ -23,7 +23,8 @@ enum TotalField : std::uint32_t { kTotalRollup = 1, kBriefs = 2 };
 std::string encode_frames(const Index::Chunk& chunk, std::uint64_t& reached) {
   std::string packed;
   const auto append_offset = [&](std::uint64_t offset) {
-    wire::append_integer(packed, static_cast<std::int64_t>(offset - std::exchange(reached, offset)));
+    wire::append_integer(packed,
+                         static_cast<std::int64_t>(offset - std::exchange(reached, offset)));
   };
   wire::append_integer(packed, wire::to_micros(chunk.end) - wire::to_micros(chunk.start.monotonic));
   wire::append_integer(packed, chunk.has_detail ? 1 : 0);
@@ -41,7 +42,8 @@ void decode_frames(std::string_view packed, std::uint64_t& reached, Index::Chunk
     wire::require(distance >= 0 && distance <= std::int64_t{1} << 40);
     return reached += distance;
   };
-  chunk.end = wire::from_micros(wire::plus(wire::to_micros(chunk.start.monotonic), integers.take()));
+  chunk.end =
+      wire::from_micros(wire::plus(wire::to_micros(chunk.start.monotonic), integers.take()));
   chunk.has_detail = integers.take() != 0;
   chunk.offset = take_offset();
   chunk.records = take_offset();

@@ -125,7 +125,8 @@ Rollup decode_rollup(std::string_view message, bool with_statistics) {
         break;
       }
       case kSeries:
-        if (current != nullptr && with_statistics) decode_series(fields.bytes(), rollup.last_time, *current);
+        if (current != nullptr && with_statistics)
+          decode_series(fields.bytes(), rollup.last_time, *current);
         break;
       case kProfile:
         rollup.profile = decode_profile(fields.bytes(), std::exchange(stacks, {}));

@@ -74,7 +74,8 @@ class IndexedFile : public testing::Test {
       }
       if (time % kMinute == 0) {
         run.event({EventKind::OomKill, run.now(), kJobSubject, 1, format("at {}", time)});
-        run.event(observed(run.now(), kJobSubject, Labels{.tags = {{time < 2 * kMinute ? "old" : "new", ""}}}));
+        run.event(observed(run.now(), kJobSubject,
+                           Labels{.tags = {{time < 2 * kMinute ? "old" : "new", ""}}}));
       }
       Readings readings;
       readings.set(Metric::MemoryBytes, random() % (1ULL << 36));

@@ -78,8 +78,9 @@ bool ranks_stood_still(const Rollup& chunk) {
     if (owner == nullptr || owner->pid != thread->tid || !owner->rank || is_loader_worker(*owner))
       continue;
     if (places.try_emplace(state.thread, state.stack).first->second != state.stack) return false;
-    has_waiting_rank |= (samples[state.thread] += weight.samples) == chunk.profile.rounds().samples &&
-                        awaits_ranks(chunk.profile.table(), state.stack);
+    has_waiting_rank |=
+        (samples[state.thread] += weight.samples) == chunk.profile.rounds().samples &&
+        awaits_ranks(chunk.profile.table(), state.stack);
   }
   return has_waiting_rank;
 }

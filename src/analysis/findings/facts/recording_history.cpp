@@ -54,8 +54,8 @@ class Excerpt : public RecordSink {
 
 RecordingHistory::RecordingHistory(RunShape shape)
     : shape_(shape),
-      chunks_in_full_(
-          std::clamp<std::uint64_t>(kChunksOfAllRecordings / shape.recordings, 1, kChunksReadInFull)) {}
+      chunks_in_full_(std::clamp<std::uint64_t>(kChunksOfAllRecordings / shape.recordings, 1,
+                                                kChunksReadInFull)) {}
 
 void RecordingHistory::header(const RunHeader& header) {
   hang_after_ = header.hang_after;
@@ -175,8 +175,8 @@ bool RecordingHistory::explains_a_death(const Rollup& chunk) const {
 void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight) {
   constexpr double kStacksOfAllExcerpts = 1e6;
   constexpr double kFewestRounds = 150;
-  const auto threads = std::ranges::count(chunk.subjects, Scope::Thread,
-                                          [](const auto& one) { return one.second.subject.scope(); });
+  const auto threads = std::ranges::count(
+      chunk.subjects, Scope::Thread, [](const auto& one) { return one.second.subject.scope(); });
   const double stacks = kStacksOfAllExcerpts / shape_.recordings;
   const double rounds = std::max(stacks / std::max<double>(threads, 1), kFewestRounds);
   const double share = rounds / std::max<double>(chunk.profile.rounds().samples, rounds);

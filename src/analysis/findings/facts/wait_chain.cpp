@@ -72,7 +72,8 @@ class WaitFollower {
     const StackId innermost = run_.stack_of(*waiter.thread);
     const StackId users = run_.code().innermost(innermost);
     for (StackId stack = innermost; stack != users; stack = run_.table().frame(stack).caller) {
-      if ((... || (means(run_.table(), stack, activities) && run_.is_in(innermost, activities)))) return true;
+      if ((... || (means(run_.table(), stack, activities) && run_.is_in(innermost, activities))))
+        return true;
     }
     return false;
   }
