@@ -10,6 +10,7 @@
 #include "outputs/text/summary.hpp"
 #include "store/encoding/compression.hpp"
 #include "store/encoding/frames.hpp"
+#include "store/index_writer.hpp"
 #include "support/scratch_folder.hpp"
 #include "targets.hpp"
 
@@ -76,7 +77,11 @@ bool recording(std::string_view input) {
   for (std::size_t task = 0; task < files.size(); ++task) {
     const std::string writer_name =
         files.size() > 1 ? format("_0123abcd_{}of{}", task, files.size()) : "";
-    folder.write(format("attempt-1.node{}.0000.vitals", writer_name), files[task]);
+    // An index holds offsets, which no changed input would get right.
+    std::string indexed;
+    IndexWriter().add(files[task], indexed);
+    folder.write(format("attempt-1.node{}.0000.vitals", writer_name),
+                 input.size() % 2 == 0 ? indexed : files[task]);
   }
   try {
     return renders(folder.path(), input[0]);
