@@ -1,6 +1,7 @@
 #include "os/parallel.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,7 +19,11 @@ namespace {
 int most_threads() {
   cpu_set_t cpus;
   const int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-  return std::clamp(2 * count, 8, 64);
+  // Login nodes often limit the address space, of which each thread's stack and heap take much.
+  constexpr rlim_t kAddressSpaceOfThread = 512 << 20;
+  rlimit space{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &space);
+  return std::min<rlim_t>(std::clamp(2 * count, 8, 64), space.rlim_cur / kAddressSpaceOfThread);
 }
 
 // Of all loops together, since one may run inside another.

@@ -95,13 +95,10 @@ bool SegmentReader::read(RecordingSink& sink, const ReadProgress& progress, Nano
 
 bool SegmentReader::read_frames(RecordingSink& sink, const ReadProgress& progress,
                                 std::uint64_t until, Nanos deadline) {
+  until_ = until;
   int chunks = 0;
   while (const auto frame = offset_ < until ? file_.find(offset_) : std::nullopt) {
-    if (frame->offset > until) {
-      detail_.reset();
-      tell_of_damage(sink, Loss::Figures);
-      break;
-    }
+    if (frame->offset > until) return skip_damage_until(until, sink);
     if (std::exchange(offset_, frame->offset) != frame->offset) note_damage(sink, std::nullopt);
     if (offset_ == until) break;
     if (frame->type == FrameType::ChunkStart) {
@@ -115,6 +112,7 @@ bool SegmentReader::read_frames(RecordingSink& sink, const ReadProgress& progres
       offset_ = frame->end();
       if (!decodes([&] { deliver(frame->type, *payload, sink); })) note_damage(sink, frame->type);
     } else if (const auto next = file_.find(frame->offset + 1)) {
+      if (next->offset > until) return skip_damage_until(until, sink);
       offset_ = next->offset;
       note_damage(sink, offset_ == frame->end() ? std::optional(frame->type) : std::nullopt);
     } else {
@@ -290,7 +288,9 @@ bool SegmentReader::is_damaged(RecordingSink& sink) {
 // Sends the rollup of a chunk whose start is lost. Returns whether that made up for the chunk.
 bool SegmentReader::send_headless_rollup(RecordingSink& sink) {
   const Lookahead ahead = look_ahead();
-  const auto rollup = ahead.rollup ? read_rollup(ahead.rollup->offset) : std::nullopt;
+  // The index leads to the rollups from `until_` on.
+  const bool is_unindexed = ahead.rollup && ahead.rollup->offset < until_;
+  const auto rollup = is_unindexed ? read_rollup(ahead.rollup->offset) : std::nullopt;
   const Nanos begin = rollup ? first_time_of(*rollup) : kForever;
   // The records of an open chunk have been sent in part, so its own rollup would repeat them.
   if (begin == kForever || (is_in_chunk_ && begin <= chunk_start() + kSecond)) return false;
@@ -303,6 +303,13 @@ bool SegmentReader::send_headless_rollup(RecordingSink& sink) {
   const Use use = sink.use_of_chunk(begin, chunk_end_);
   if (use == Use::Rollup || use == Use::Stacks) sink.rollup(*rollup);
   return use != Use::Records;
+}
+
+bool SegmentReader::skip_damage_until(std::uint64_t until, RecordingSink& sink) {
+  offset_ = until;
+  detail_.reset();
+  tell_of_damage(sink, Loss::Figures);
+  return true;
 }
 
 // Call with offset_ at the first sound frame. `type` is set if just one known frame is damaged.

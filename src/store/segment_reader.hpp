@@ -53,12 +53,14 @@ class SegmentReader {
 
   bool is_damaged(RecordingSink& sink);
   bool send_headless_rollup(RecordingSink& sink);
+  bool skip_damage_until(std::uint64_t until, RecordingSink& sink);
   void note_damage(RecordingSink& sink, std::optional<FrameType> type);
   void tell_of_damage(RecordingSink& sink, Loss loss) const;
 
   FrameFile file_;
   std::string path_;
   std::uint64_t offset_ = 0;
+  std::uint64_t until_ = UINT64_MAX;  // Where the present pass through the frames ends.
   bool sent_header_;
   bool sink_is_up_to_date_;  // The sink got every record of the previous chunk.
   ClockPair clock_;          // From the start of the latest chunk.

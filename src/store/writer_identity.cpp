@@ -26,7 +26,8 @@ WriterIdentity own_identity() {
 }
 
 bool is_known_gone(const WriterIdentity& writer) {
-  const WriterIdentity own = own_identity();
+  // A follower asks every second, and a reader for each of a thousand recordings.
+  static const WriterIdentity own = own_identity();
   const bool may_be_elsewhere = own.boot_id.empty() && writer.host != own.host;
   if (writer.pid <= 0 || may_be_elsewhere || writer.boot_id != own.boot_id ||
       writer.pid_namespace != own.pid_namespace) {

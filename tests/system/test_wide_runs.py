@@ -84,6 +84,11 @@ def test_a_summary_leaves_most_bytes_unread(made):
     assert share_read(made, made.folder / "slow") < 0.5
 
 
+def test_a_limit_on_the_address_space_leaves_room_to_read(made):
+    limited = ["prlimit", f"--as={300 << 20}", BUILD / "bin/runvitals"]
+    assert "straggler" in subprocess.check_output([*limited, "summary", made.folder / "slow"], text=True)
+
+
 def test_the_last_stacks_are_those_of_the_hang(made):
     groups = made.run("stacks", "hung").stdout
     assert re.search(rf"rank {LATE_RANK}\b.*?log_samples", groups, re.DOTALL)

@@ -30,7 +30,7 @@ void LiveState::chunk(const ClockPair& start) {
 
 RecordingSink::ChunkUse LiveState::use_of_chunk(Nanos begin, Nanos end) {
   const Nanos age = until_ == kForever ? wall_now() - clock_.to_wall(end) : until_ - end;
-  const ChunkUse wanted = ForwardingSink::use_of_chunk(begin, end);
+  const ChunkUse wanted = std::min(ForwardingSink::use_of_chunk(begin, end), ChunkUse::Rollup);
   if (is_wide_) return wanted;
   // A short run has too few rollups to draw.
   const int fewest_points = is_one_of_many_ ? 1 : 10;

@@ -33,13 +33,13 @@ std::optional<std::string> name_of_cell(std::string_view file) {
 std::optional<std::string_view> path_in_packages(std::string_view file) {
   constexpr auto kFolders =
       std::to_array<std::string_view>({"site-packages/", "dist-packages/", ".egg/", ".whl/"});
-  std::optional<std::string_view> rest;
-  for (const std::string_view folder : kFolders) {
-    const std::string_view path = rest.value_or(file);
-    if (const std::size_t at = path.rfind(folder); at != std::string_view::npos)
-      rest = path.substr(at + folder.size());
+  for (std::size_t end = file.size(); end > 0; --end) {
+    if (file[end - 1] != '/') continue;
+    for (const std::string_view folder : kFolders) {
+      if (file.substr(0, end).ends_with(folder)) return file.substr(end);
+    }
   }
-  return rest;
+  return std::nullopt;
 }
 
 std::optional<std::string_view> path_in_standard_library(std::string_view file) {

@@ -25,7 +25,7 @@ struct Totals : RecordingSink {
     starts.push_back(start.monotonic);
     is_in_total = left_in_total-- > 0;
   }
-  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
+  ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return use; }
   void rollup(const Rollup& rollup) override {
     if (!is_in_total) total.merge(rollup);
     rollups.push_back(rollup.subjects);
@@ -43,6 +43,7 @@ struct Totals : RecordingSink {
 
   Nanos sampled() const { return total.profile.rounds().time; }
 
+  ChunkUse use = ChunkUse::Rollup;
   Rollup total;
   int chunks_in_totals = 0;
   int left_in_total = 0;
@@ -206,6 +207,23 @@ TEST_F(IndexedFile, DamageToAnyFrameOrAShiftLosesNoStatistics) {
   rewrite(std::string(100, 'x') + whole);
   EXPECT_EQ(read().chunks_in_totals, 0);
   EXPECT_EQ(read().sampled(), 8 * kMinute);
+}
+
+TEST_F(IndexedFile, DamageAcrossFramesCountsNoChunkTwice) {
+  write(8, 10 * kSecond);
+  const std::string whole = bytes();
+  const std::vector<Nanos> starts = read().starts;
+  for (const FrameLocation& frame : frames()) {
+    std::string damaged = whole;
+    const std::size_t count = std::min<std::size_t>(700, whole.size() - frame.end() + 1);
+    rewrite(damaged.replace(frame.end() - 1, count, count, '\0'));
+    for (const auto use : {RecordingSink::ChunkUse::Rollup, RecordingSink::ChunkUse::Records}) {
+      Totals totals;
+      totals.use = use;
+      RecordingReader(path).read(totals);
+      EXPECT_LE(totals.starts.size(), starts.size()) << frame.offset;
+    }
+  }
 }
 
 // The checksums are made to match, so that the changes reach the decoders.
