@@ -15,6 +15,8 @@ struct JobProcess {
   int descriptors = 0;  // Like the next, it is 0 until it has been counted.
   int mappings = 0;
   std::int64_t written_bytes = 0;  // Passed to write calls, also by the children that it reaped.
+  std::int64_t minor_faults = 0;
+  bool is_fork = false;  // It was seen to start as a copy of its parent, and has not called exec.
 };
 
 }  // namespace rv

@@ -33,7 +33,7 @@ Fd open_to_read(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
-std::optional<std::string_view> read_all(const Fd& file, std::string& buffer) {
+std::optional<std::string_view> read_all(const Fd& file, std::string& buffer, std::string_view last_wanted) {
   // /proc returns a long file about a page at a time, cut at the end of a line. So a first read of
   // under half a page has reached the end, and small files need no second call.
   constexpr std::size_t kPage = 4096;
@@ -45,7 +45,10 @@ std::optional<std::string_view> read_all(const Fd& file, std::string& buffer) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return std::nullopt;
     length += count;
-    if (count == 0 || length < kPage / 2) return std::string_view(buffer.data(), length);
+    const std::string_view text(buffer.data(), length);
+    if (count == 0 || length < kPage / 2) return text;
+    if (!last_wanted.empty() && text.find('\n', text.find(last_wanted)) != std::string_view::npos)
+      return text;
   }
 }
 

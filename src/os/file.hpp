@@ -33,8 +33,10 @@ class Fd {
 Fd open_to_read(const std::string& path);
 
 // Reads an open file from its start to its end, ignoring the size that it reports, as /proc needs.
-// The result points into `buffer`, which is grown as needed and worth reusing.
-std::optional<std::string_view> read_all(const Fd& file, std::string& buffer);
+// The result points into `buffer`, which is grown as needed and worth reusing. It may stop early
+// once it has the whole line that holds `last_wanted`.
+std::optional<std::string_view> read_all(const Fd& file, std::string& buffer,
+                                         std::string_view last_wanted = {});
 std::optional<std::string> read_file(const std::string& path);
 
 bool write_all(int fd, std::string_view bytes);

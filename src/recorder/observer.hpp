@@ -26,7 +26,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  // Called on each sample with the living processes. `is_last` marks the recording's last sample.
+  // Called on each sample with the living processes, or a few times a second while the job is at
+  // rest. `is_last` marks the recording's last sample.
   virtual void follow(Nanos now, std::span<const JobProcess> processes, bool is_last) = 0;
   // Called before that for each process that has ended, which may never have been seen alive.
   virtual void note_ended(Nanos /*now*/, int /*pid*/, SubjectId /*process*/) {}

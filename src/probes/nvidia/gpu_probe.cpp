@@ -32,8 +32,11 @@ GpuProbe::GpuProbe(GpuOptions options, SubjectIds& ids)
 }
 
 void GpuProbe::sample(Nanos now, std::span<const JobProcess> processes, RecordSink& sink) {
-  if (!link_.closed() || !gpus_.empty()) gpus_.follow(now, processes);
+  if (has_nothing_to_record_) return;
+  gpus_.follow(now, processes);
   process_output(now, now, sink);
+  // A reader that was ended but is not yet reaped still needs polling.
+  has_nothing_to_record_ = gpus_.empty() && link_.closed() && link_.process().reap_killed() == 0;
   if (gpus_.empty()) return;
   gpus_.record(now, now - max_reading_age_, false, sink);
   link_.watch(gpus_.wanted_slots(), on_others_);

@@ -62,6 +62,7 @@ class GpuProbe {
 
   void collect_output(Nanos clock);
 
+  bool has_nothing_to_record_ = false;
   Nanos hang_limit_;
   Nanos max_reading_age_;
   gpu::PollLevel on_others_;  // The poll level for devices that are not the job's.

@@ -14,6 +14,7 @@ using Fate = ErrorReport::Fate;
 
 // A process with large libraries takes up to this long from its last words to its end.
 constexpr Nanos kLongestExit = 5 * kSecond;
+constexpr Nanos kLeastCpuTimeToFail = 5 * kMillisecond;
 constexpr Nanos kTextDelay = 500 * kMillisecond;
 
 // It is the same whether the error was read from memory or from text.
@@ -29,12 +30,20 @@ void ErrorFinder::poll(Nanos now, std::span<const JobProcess> living) {
   // The busiest is polled in any case, since it may have replaced `sys.stderr` with a log.
   const auto busiest = std::ranges::max_element(living, {}, &JobProcess::cpu_time);
   for (const JobProcess& one : living) {
+    const bool is_busiest = &one == &*busiest;
+    if (!is_busiest && !has_unwatched_) continue;
     const auto found = processes_.find(one.subject);
     if (found == processes_.end()) continue;
     Process& process = found->second;
-    if (process.stream && process.stream->watch() >= 0 && &one != &*busiest) continue;
-    if (std::exchange(process.cpu_time_at_poll, one.cpu_time) != one.cpu_time)
-      read_uncaught(process, now);
+    if (process.is_watched() && !is_busiest) continue;
+    // Raising an error and printing it take more than a brief wake-up does.
+    const Nanos used = one.cpu_time - process.at_poll.cpu_time;
+    const bool has_worked =
+        used >= kLeastCpuTimeToFail || one.minor_faults != process.at_poll.minor_faults;
+    if (!has_worked && (used == 0 || now - process.polled < kSecond)) continue;
+    process.at_poll = one;
+    process.polled = now;
+    read_uncaught(process, now);
   }
 }
 
@@ -62,8 +71,10 @@ void ErrorFinder::check(Process& process, Nanos now) {
   constexpr Nanos kShortestPause = 25 * kMillisecond;
   constexpr Nanos kLongestPause = 10 * kSecond;
   const Nanos age = now - process.began;
-  process.check_due = age > 3 * kLongestPause ? (now / kLongestPause + 1) * kLongestPause
-                                              : now + std::clamp(age, kShortestPause, 2 * kSecond);
+  // A fork has no imports to get through first.
+  const Nanos youth = process.seen.is_fork && process.python ? 2 * kSecond : 3 * kLongestPause;
+  process.check_due = age > youth ? (now / kLongestPause + 1) * kLongestPause
+                                  : now + std::clamp(age, kShortestPause, 2 * kSecond);
   const int pid = process.seen.pid;
   if (auto stream = streams_.standard_error_of(pid); stream && stream != process.stream) {
     if (stream.use_count() == 1) stream->threads_read_up_to = stream->measure(now);
@@ -108,9 +119,11 @@ Nanos ErrorFinder::do_due_work(Nanos now) {
   const bool is_text_due = now >= text_due_;
   if (is_text_due) text_due_ = kForever;
   Nanos due = text_due_;
+  has_unwatched_ = false;
   for (auto& [subject, process] : processes_) {
     if (now >= process.check_due) check(process, now);
     due = std::min(due, process.check_due);
+    has_unwatched_ |= !process.is_watched();
     if (is_text_due && process.stream && std::exchange(process.stream->has_unread_text, false))
       read_dead_threads(*process.stream, now);
   }

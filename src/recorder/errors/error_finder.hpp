@@ -38,7 +38,8 @@ class ErrorFinder {
     Nanos began = 0;
     Nanos check_due = 0;
     Nanos uncaught_due = 0;
-    Nanos cpu_time_at_poll = 0;
+    Nanos polled = 0;
+    JobProcess at_poll;
     std::optional<Nanos> lost_thread;
     std::optional<int> rank;
     bool is_forked = false;  // It runs its parent's program, as a worker does.
@@ -50,6 +51,8 @@ class ErrorFinder {
     std::optional<TimedError> fatal;
     std::optional<TimedError> caught;
     std::set<std::string> told;
+
+    bool is_watched() const { return stream && stream->watch() >= 0; }
   };
 
   void check(Process& process, Nanos now);
@@ -68,6 +71,7 @@ class ErrorFinder {
   std::deque<std::string> explained_;  // The last few fatal errors whose processes are known.
   std::size_t errors_told_ = 0;
   Nanos text_due_ = kForever;
+  bool has_unwatched_ = true;
 };
 
 }  // namespace rv

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "model/observations/observation.hpp"
@@ -26,6 +27,7 @@ class ErrorThread {
               observed(time, process, prepared_for_storage(std::move(report), hides_messages));
           const std::scoped_lock lock(mailbox_);
           found_.push_back(std::move(event));
+          has_found_ = true;
         }) {}
 
   void send(Nanos now, std::vector<JobProcess> living, bool is_last) {
@@ -43,7 +45,9 @@ class ErrorThread {
   void await_end(Nanos deadline) const { wait_readable(has_ended_, deadline); }
 
   std::vector<Event> take_found() {
+    if (!has_found_) return {};
     const std::scoped_lock lock(mailbox_);
+    has_found_ = false;
     return std::exchange(found_, {});
   }
 
@@ -106,6 +110,7 @@ class ErrorThread {
   std::mutex mailbox_;
   Update update_;
   std::vector<Event> found_;
+  std::atomic<bool> has_found_ = false;
   std::mutex finding_;
   ErrorFinder finder_;
 };

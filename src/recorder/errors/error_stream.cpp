@@ -88,10 +88,16 @@ const std::vector<PrintedError>& ErrorStream::last_errors() {
 
 std::shared_ptr<ErrorStream> ErrorStreams::find(int pid, int fd) {
   const std::string link = format("/proc/{}/fd/{}", pid, fd);
-  struct stat status{};
-  const Fd place = open_place(link, status);
   // Every program on the host writes to /dev/null.
-  if (!place || (S_ISCHR(status.st_mode) && major(status.st_rdev) == 1)) return nullptr;
+  struct stat status{};
+  const auto is_null = [&] { return S_ISCHR(status.st_mode) && major(status.st_rdev) == 1; };
+  // Nearly always it is a known stream, which one call shows.
+  if (stat(link.c_str(), &status) != 0 || is_null()) return nullptr;
+  if (const auto known = streams_.find({status.st_dev, status.st_ino}); known != streams_.end()) {
+    if (auto stream = known->second.lock()) return stream;
+  }
+  const Fd place = open_place(link, status);
+  if (!place || is_null()) return nullptr;
   const FileId id{status.st_dev, status.st_ino};
   std::erase_if(streams_, [](const auto& one) { return one.second.expired(); });
   if (auto stream = streams_[id].lock()) return stream;
@@ -109,9 +115,15 @@ std::vector<std::shared_ptr<ErrorStream>> ErrorStreams::logs_of(int pid) {
   // Logs are opened early, and so get low numbers.
   constexpr int kHighestLog = 15;
   std::vector<std::shared_ptr<ErrorStream>> logs;
-  for (int fd = 1; fd <= kHighestLog; ++fd) {
+  // Since Linux 6.2 the folder's size is the number of open files.
+  struct stat folder{};
+  const bool is_counted = stat(format("/proc/{}/fd", pid).c_str(), &folder) == 0 && folder.st_size > 0;
+  off_t left = is_counted ? folder.st_size : kHighestLog + 1;
+  for (int fd = 0; fd <= kHighestLog && left > 0; ++fd) {
     const std::string link = format("/proc/{}/fd/{}", pid, fd);
     const std::string path = read_link(link).value_or("");
+    if (!path.empty()) --left;
+    if (fd == 0) continue;
     const bool is_log = fd == 1 || path.ends_with(".log") || path.ends_with("log.txt");
     struct stat mode{};
     if (!is_log || !path.starts_with('/') || lstat(link.c_str(), &mode) != 0 ||

@@ -43,7 +43,7 @@ void MarksProbe::add_label(Nanos now, std::string_view label) {
 
 void MarksProbe::read(Nanos now, bool everything, std::span<const JobProcess> processes,
                       std::span<const GpuDevice> devices) {
-  read_errors(now, processes);
+  if (!tracebacks_.empty()) read_errors(now, processes);
   if (labels_ != Labels{}) next_.event(observed(now, kJobSubject, std::exchange(labels_, {})));
   now_ = now;
   allocators_.begin_tick();

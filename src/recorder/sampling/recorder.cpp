@@ -113,19 +113,31 @@ RunEnding Recorder::sample_until_end(const StopCondition& stop_condition) {
   }
 }
 
+// The CPU clock takes a system call, so cheap work is charged by the time that passes, which is
+// never less. Work that seems to go over the budget brings the CPU clock back for a while.
+template <class Work>
+void Recorder::charge_to_budget(const Work& work) {
+  constexpr Nanos kTimeToProveCheap = 5 * kSecond;
+  if (!budget_) return work();
+  const Nanos began = monotonic_now();
+  const bool is_exact = began < exact_charges_until_;
+  const auto cpu_time = [&] { return thread_cpu_time() - sampler_.cpu_time_on_memory(); };
+  const Nanos cpu_before = is_exact ? cpu_time() : 0;
+  work();
+  const Nanos cost = is_exact ? cpu_time() - cpu_before : monotonic_now() - began;
+  const Nanos allowed = interval_ / 100 * SampleBudget::kPercentOfCore;
+  if (cost > allowed / 2) exact_charges_until_ = began + std::max(kTimeToProveCheap, 2 * interval_);
+  budget_->spend(is_exact ? cost : std::min(cost, allowed));
+}
+
 void Recorder::do_due_work(Nanos now) {
   if (now >= sampler_.stacks_due()) {
     sampler_.sample_stacks(now);
     has_unwritten_ = true;
   }
   if (now >= next_sample_) {
-    const auto cpu_time = [&] { return thread_cpu_time() - sampler_.cpu_time_on_memory(); };
-    const Nanos cpu_before = budget_ ? cpu_time() : 0;
-    take_due_sample(now);
-    if (budget_) {
-      budget_->spend(cpu_time() - cpu_before);
-      keep_to_budget(now);
-    }
+    charge_to_budget([&] { take_due_sample(now); });
+    if (budget_) keep_to_budget(now);
   } else if (now >= sampler_.own_cost_sampled() + kHeartbeat) {
     sampler_.sample_own_cost(now);
     has_unwritten_ = true;
@@ -165,10 +177,8 @@ bool Recorder::is_flush_due() const {
 }
 
 void Recorder::flush() {
-  const Nanos cpu_before = budget_ ? thread_cpu_time() : 0;
-  writer_.flush(monotonic_now());
+  charge_to_budget([&] { writer_.flush(monotonic_now()); });
   has_unwritten_ = false;
-  if (budget_) budget_->spend(thread_cpu_time() - cpu_before);
 }
 
 Nanos Recorder::next_work() const {

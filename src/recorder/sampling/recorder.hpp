@@ -30,6 +30,8 @@ class Recorder {
  private:
   RunEnding sample_until_end(const StopCondition& stop_condition);
   void await_children(Nanos job_ended);
+  template <class Work>
+  void charge_to_budget(const Work& work);
   void do_due_work(Nanos now);
   void take_due_sample(Nanos now);
   void keep_to_budget(Nanos now);
@@ -43,6 +45,7 @@ class Recorder {
   Nanos deadline_;
   Nanos next_sample_;
   std::optional<SampleBudget> budget_;  // Empty if the interval is fixed.
+  Nanos exact_charges_until_ = 0;
   bool has_unwritten_ = false;
   std::shared_ptr<SharedRecordingPath> shared_path_ = std::make_shared<SharedRecordingPath>();
   RecordingWriter writer_;

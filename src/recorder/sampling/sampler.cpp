@@ -103,7 +103,12 @@ void Sampler::sample(Nanos now, Depth depth) {
       observer->note_ended(now, process->pid(), process->subject());
   }
   if (stacks_) stacks_->follow(now, processes, sink_);
-  for (const auto& observer : observers_) observer->follow(now, processes, is_last);
+  // Observers look for what the job does, so they can wait while it does next to nothing.
+  constexpr Nanos kLongestWaitOfObservers = 250 * kMillisecond;
+  if (everything || !job_.tree().is_at_rest() || now - observed_ >= kLongestWaitOfObservers) {
+    observed_ = now;
+    for (const auto& observer : observers_) observer->follow(now, processes, is_last);
+  }
   ++samples_;
   if (everything || now - own_cost_sampled_ >= kSecond) sample_own_cost(now);
   // The job's sample comes last, so that a reader can take it as the end of a row.

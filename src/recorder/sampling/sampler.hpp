@@ -88,6 +88,7 @@ class Sampler {
   RecorderOptions options_;
   std::vector<std::unique_ptr<Observer>> observers_;
 
+  Nanos observed_ = 0;
   std::int64_t samples_ = 0;
   std::int64_t missed_ = 0;
   Nanos own_cost_sampled_ = 0;

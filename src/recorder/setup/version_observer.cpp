@@ -20,25 +20,36 @@ class VersionObserver : public Observer {
     if (now < next_look_) return;
     // Once the job has started, only a process that may have imported PyTorch is worth a look.
     constexpr Nanos kLeastCpuTimeToImport = 200 * kMillisecond;
+    constexpr std::int64_t kLeastFaultsToImport = 4000;
     const bool is_starting = most_cpu_time_ == 0 && now - context_.header.began < 2 * kSecond;
     const JobProcess* chosen = nullptr;
     for (const JobProcess& process : processes) {
       if (!is_starting && process.cpu_time < kLeastCpuTimeToImport) continue;
-      const bool is_due = process.cpu_time >= due_at_cpu_time_[process.subject];
+      // A fork has its parent's Python, and is of interest only if it has loaded much more.
+      if (process.is_fork && process.minor_faults < kLeastFaultsToImport) continue;
+      const Due& due = due_[process.subject];
+      const bool is_due = process.cpu_time >= due.cpu_time && process.minor_faults >= due.faults;
       if (is_due && (chosen == nullptr || process.cpu_time > chosen->cpu_time)) chosen = &process;
     }
     if (chosen == nullptr) return;
-    // Imports take CPU time, so looks at one process are spaced by that. All grow ever rarer.
-    due_at_cpu_time_[chosen->subject] = chosen->cpu_time + chosen->cpu_time / 4 + 1;
+    // Imports take CPU time and new pages, so looks at one process are spaced by those. All grow
+    // ever rarer.
+    due_[chosen->subject] = {chosen->cpu_time + chosen->cpu_time / 4 + 1,
+                             chosen->minor_faults + (chosen->minor_faults > 0 ? 1 : 0)};
     next_look_ = now + std::min((now - context_.header.began) / 10, kLongestRest);
     look_at(*chosen, now);
   }
 
   void note_ended(Nanos /*now*/, int /*pid*/, SubjectId process) override {
-    due_at_cpu_time_.erase(process);
+    due_.erase(process);
   }
 
  private:
+  struct Due {
+    Nanos cpu_time = 0;
+    std::int64_t faults = 0;
+  };
+
   void look_at(const JobProcess& process, Nanos now) {
     const std::pair program(process.subject, process.execs);
     if (std::exchange(program_, program) != program || !python_)
@@ -61,7 +72,7 @@ class VersionObserver : public Observer {
 
   ObserverContext context_;
   Nanos next_look_ = 0;
-  std::map<SubjectId, Nanos> due_at_cpu_time_;
+  std::map<SubjectId, Due> due_;
   Nanos most_cpu_time_ = 0;  // Of the process whose versions were reported.
   std::pair<SubjectId, unsigned> program_;
   std::unique_ptr<python::Inspector> python_;

@@ -52,6 +52,27 @@ bool has_living_member(int group, int& known) {
   });
 }
 
+// Tells whether a process is stopped. It must run to stop or to go on, so its CPU clock shows when
+// its file needs reading.
+class StopWatcher {
+ public:
+  explicit StopWatcher(int pid) : pid_(pid) {}
+
+  bool is_stopped_now() {
+    const Nanos clock = process_cpu_time(pid_).value_or(0);
+    // A sandbox's clock moves in steps too coarse to show it.
+    const bool is_coarse = clock % kMillisecond == 0;
+    if (std::exchange(clock_, clock) != clock || is_coarse || is_stopped_)
+      is_stopped_ = is_stopped(pid_);
+    return is_stopped_;
+  }
+
+ private:
+  int pid_;
+  Nanos clock_ = 0;
+  bool is_stopped_ = false;
+};
+
 Fd become_witness(const std::string& arguments, const Fd& supervisor) {
   become_helper(kName, arguments, {supervisor.get()});
   close(STDERR_FILENO);
@@ -152,6 +173,7 @@ int Witnesses::run_inner(int job) const {
   const Fd signals = become_witness(arguments_, inner_.theirs);
   int parent = getppid();
   bool was_stopped = false;
+  StopWatcher supervisor(job_state_.supervisor);
   const auto on_wake = [&](std::span<ReceivedSignal> received) {
     parent = getppid();
     for (const ReceivedSignal& one : received) {
@@ -160,7 +182,7 @@ int Witnesses::run_inner(int job) const {
       // The job may end before the supervisor hears of Ctrl-C.
       if (one.code == SI_KERNEL) job_state_.note_signal(one.signal);
     }
-    const bool is_stopped_now = is_stopped(job_state_.supervisor);
+    const bool is_stopped_now = supervisor.is_stopped_now();
     if (std::exchange(was_stopped, is_stopped_now) || !is_stopped_now ||
         job_state_.stop_origin != SharedJobState::StopOrigin::None ||
         job_state_.wait_status != SharedJobState::kUnknown) {

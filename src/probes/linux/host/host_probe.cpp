@@ -71,7 +71,7 @@ void HostProbe::read_memory() {
 }
 
 void HostProbe::read_oom_kills(Nanos now, RecordSink& sink) {
-  const double kills = oom_kills_.add(keyed_count(vmstat_.read(buffer_), "oom_kill"));
+  const double kills = oom_kills_.add(keyed_count(vmstat_.read(buffer_, "oom_kill "), "oom_kill"));
   sample_.readings.set(Metric::HostOomKills, oom_kills_.total());
   if (kills > 0) sink.event(oom_kill_event(now, kHostSubject, kills, "on this host"));
 }

@@ -6,7 +6,7 @@
 
 namespace rv {
 
-std::string_view PolledFile::read(std::string& buffer) {
+std::string_view PolledFile::read(std::string& buffer, std::string_view last_wanted) {
   constexpr int kReadingsBetweenRetries = 9;
   if (!file_) {
     if (path_.empty() || readings_until_retry_-- > 0) return {};
@@ -14,7 +14,7 @@ std::string_view PolledFile::read(std::string& buffer) {
     file_ = open_to_read(path_);
     if (!file_) return {};
   }
-  return read_all(file_, buffer).value_or(std::string_view());
+  return read_all(file_, buffer, last_wanted).value_or(std::string_view());
 }
 
 std::optional<double> parse_count(std::string_view text) {

@@ -16,8 +16,9 @@ class PolledFile {
   PolledFile() = default;
   explicit PolledFile(std::string path) : path_(std::move(path)) {}
 
-  // Empty text if it cannot be read. The result points into `buffer`.
-  std::string_view read(std::string& buffer);
+  // Empty text if it cannot be read. The result points into `buffer`. `last_wanted` is as for
+  // read_all(), and spares the kernel from making up a long file anew for each page of it.
+  std::string_view read(std::string& buffer, std::string_view last_wanted = {});
 
  private:
   std::string path_;

@@ -41,7 +41,8 @@ Measurement::Measurement(Group group, MemoryKind kind, double job_bytes, bool co
       is_exact_(kind == MemoryKind::Anonymous && tools.spaces.has_proportional_sizes() &&
                 is_small(group_)),
       spaces_(tools.spaces),
-      borrows_(group_.size()) {
+      borrows_(group_.size()),
+      presumed_(group_.size()) {
   for (GroupMember& member : group_) {
     before_.push_back(member.counters);
     // The members' errors are independent, so they add up as the square root of their number.
@@ -59,10 +60,36 @@ Measurement::Measurement(Group group, MemoryKind kind, double job_bytes, bool co
   }
 }
 
+// Workers mostly map the same parts of the same libraries. So once a few forks of one size have
+// added no file pages to the count, the others of that size are taken to add none.
+bool Measurement::are_its_like_empty(std::size_t place) const {
+  constexpr int kEnoughForks = 3;
+  constexpr double kLargestDifference = 0.15;
+  constexpr double kNegligibleOwn = 0.02;
+  const GroupMember& member = group_[place];
+  if (kind_ != MemoryKind::File || !member.source) return false;
+  int empty = 0;
+  for (std::size_t other = place; other-- > 0 && empty < kEnoughForks;) {
+    const auto& count = counts_[other];
+    if (!count || presumed_[other] || !group_[other].source ||
+        group_[other].counters.start_stack != member.counters.start_stack ||
+        std::abs(count->resident - member.resident) > kLargestDifference * member.resident)
+      continue;
+    if (count->own > kNegligibleOwn * count->resident) return false;
+    ++empty;
+  }
+  return empty == kEnoughForks;
+}
+
 void Measurement::count_next() {
   const std::size_t place = counts_.size();
   auto& count = counts_.emplace_back();
   GroupMember& member = group_[place];
+  presumed_[place] = are_its_like_empty(place);
+  if (presumed_[place]) {
+    count = PageCount{.resident = member.resident};
+    return;
+  }
   const auto counters = spaces_.reread(member.counters);
   if (!counters) return;
   const double resident = counters->resident[kind_];

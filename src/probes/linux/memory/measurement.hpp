@@ -27,11 +27,16 @@ class Measurement {
   // Whether it runs in its source's address space, as between vfork and exec.
   bool borrows_address_space(std::size_t place) const { return borrows_[place]; }
 
+  // Whether it was taken to hold nothing of its own, like its siblings, and so was not read.
+  bool is_presumed(std::size_t place) const { return presumed_[place]; }
+
   // Call once, when it is done. Takes each member's resident bytes now, which are 0 if it has
   // ended, and returns the counts as they stand now.
   std::vector<std::optional<PageCount>> finish(const std::vector<double>& resident);
 
  private:
+  bool are_its_like_empty(std::size_t place) const;
+
   Group group_;
   MemoryKind kind_;
   bool is_exact_;
@@ -40,6 +45,7 @@ class Measurement {
   std::vector<MemoryCounters> before_;
   std::vector<std::optional<PageCount>> counts_;
   std::vector<bool> borrows_;
+  std::vector<bool> presumed_;
 };
 
 // What a process's own bytes become when its resident size changes. New anonymous pages are its

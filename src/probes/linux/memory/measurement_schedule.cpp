@@ -39,6 +39,7 @@ constexpr double kMostDebt = 0.5;
 // The kernel can take mapped files back, and a few faults seldom copy huge pages. So those doubts
 // matter less, and get a fifth of the time.
 constexpr Nanos kShortestFilePeriod = 5 * kSecond;
+constexpr Nanos kFilePeriodForSmallDoubt = 60 * kSecond;
 constexpr Nanos kElapsedPerSpentOnMinorDoubt = 5 * kElapsedPerEarned;
 constexpr Nanos kShortestRoutinePeriod = 500 * kMillisecond;
 
@@ -56,7 +57,9 @@ void MeasurementSchedule::advance(Nanos now, std::size_t processes, double chang
   saved_ = std::min(most, saved_ + most - most_saved_ + elapsed / kElapsedPerEarned);
   most_saved_ = most;
 
-  recent_change_ *= std::exp(-to_seconds(elapsed) / kSecondsToForgetBurst);
+  // Below this it makes no difference.
+  if (kChangeAfterBurst * recent_change_ > kNotableChange)
+    recent_change_ *= std::exp(-to_seconds(elapsed) / kSecondsToForgetBurst);
   if (is_first || changed_share > std::max(kNotableChange, kChangeAfterBurst * recent_change_)) {
     last_change_ = now;
     for (LastMeasurement& last : last_.values) last.was_steady = false;
@@ -81,7 +84,7 @@ bool MeasurementSchedule::is_due(MemoryKind kind, const Need& need) const {
 
   if (kind == MemoryKind::File) {
     return has_time_to_spare && doubt.possible > kNotableDoubtOfFiles &&
-           age >= kShortestFilePeriod && may_settle_minor_doubt;
+           age >= (need.is_small_beside_job ? kFilePeriodForSmallDoubt : kShortestFilePeriod) && may_settle_minor_doubt;
   }
   const bool is_in_doubt = doubt.possible > kNotableDoubt;
   if (has_time_to_spare && age >= kShortestRoutinePeriod &&

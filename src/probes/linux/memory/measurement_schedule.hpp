@@ -22,6 +22,7 @@ class MeasurementSchedule {
     bool may_raise_peak = false;
     bool is_total_known = false;  // So only its split among the processes is in doubt.
     bool is_last_chance = false;
+    bool is_small_beside_job = false;  // The doubt is, beside all of the job's memory.
   };
   bool is_due(MemoryKind kind, const Need& need) const;
   // Whether the job has been steady for so long that only a lack of time leaves it unmeasured.

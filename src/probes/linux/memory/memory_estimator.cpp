@@ -9,6 +9,7 @@
 #include "model/format.hpp"
 #include "os/clock.hpp"
 #include "probes/linux/memory/cgroup_total.hpp"
+#include "probes/linux/memory/huge_pages.hpp"
 #include "probes/linux/memory/measurement_schedule.hpp"
 
 namespace rv {
@@ -23,6 +24,7 @@ constexpr double kPredictionHeadroom = 0.02;
 constexpr double kChangeForCgroup = 0.005;
 // Fewer page faults of the recorder than this share of the job's memory can wait.
 constexpr double kNotableOwnFaults = 0.01;
+constexpr double kSmallShareOfJob = 0.05;
 // Doubt is judged against at least this much memory, so that a tiny job is left alone.
 constexpr double kLeastJobBytes = 16 << 20;
 
@@ -92,13 +94,14 @@ constexpr const char* kRemedy =
 
 class MemoryEstimator::State {
  public:
-  explicit State(std::string proc) : spaces_(std::move(proc)) {}
+  explicit State(const std::string& proc) : spaces_(proc), huge_pages_(proc) {}
 
   const MemoryEstimate& update(Nanos now, std::span<const MemoryCounters> processes,
                                RecordSink& notices, bool is_last) {
     // The tracker must also see the first tick in which nothing changes.
     const bool changed = !std::ranges::equal(processes, processes_);
     const bool changed_before = std::exchange(changed_, changed);
+    if (changed) last_change_ = now;
     MemoryTracker::Changes changes;
     if (doubt_own_faults() || changed || changed_before) {
       processes_.assign(processes.begin(), processes.end());
@@ -138,7 +141,7 @@ class MemoryEstimator::State {
 
   void measure(Nanos now, bool is_last) {
     for (Nanos spent = 0; spent < schedule_.allowance();) {
-      if (planned_.empty() && !plan(is_last)) return;
+      if (planned_.empty() && !plan(now, is_last)) return;
       memory::Measurement& measurement = *planned_.back();
       const MemoryKind kind = measurement.kind();
       const Nanos start = thread_cpu_time();
@@ -160,21 +163,30 @@ class MemoryEstimator::State {
     }
   }
 
-  bool plan(bool is_last) {
+  bool plan(Nanos now, bool is_last) {
     for (const MemoryKind kind : kMemoryKinds) {
       const double whole = kind == MemoryKind::File
                                ? std::max<double>(estimate_.mapped_file_bytes, kLeastJobBytes)
                                : job_bytes();
       const memory::Doubt& doubt = doubts_[kind];
-      const memory::MeasurementSchedule::Need need{
+      memory::MeasurementSchedule::Need need{
           .doubt = {doubt.expected / whole, doubt.likely / whole, doubt.possible / whole,
                     doubt.possible_with_huge_pages / whole},
           .may_raise_peak = known_ + doubts_[MemoryKind::Anonymous].possible +
                                 doubts_[MemoryKind::Shared].possible >
                             highest_known_,
           .is_total_known = kind == MemoryKind::Anonymous && cgroup_offset_,
-          .is_last_chance = is_last};
+          .is_last_chance = is_last,
+          .is_small_beside_job = doubt.possible < kSmallShareOfJob * job_bytes()};
       if (!schedule_.is_due(kind, need)) continue;
+      if (kind == MemoryKind::Anonymous) {
+        if (const auto made = huge_pages_.bytes_made(now, last_change_); made && !is_last) {
+          double& with_huge_pages = need.doubt.possible_with_huge_pages;
+          with_huge_pages = std::min(with_huge_pages, need.doubt.possible + *made / whole);
+          if (!schedule_.is_due(kind, need)) continue;
+        }
+        huge_pages_.restart();
+      }
       schedule_.begin(kind);
       planned_ = tracker_.plan(kind, whole, {spaces_, random_});
       if (!planned_.empty()) return true;
@@ -253,6 +265,7 @@ class MemoryEstimator::State {
   }
 
   memory::AddressSpaces spaces_;
+  memory::HugePages huge_pages_;
   memory::Random random_{static_cast<memory::Random::result_type>(getpid())};
   MemoryTracker tracker_;
   memory::MeasurementSchedule schedule_;
@@ -265,6 +278,7 @@ class MemoryEstimator::State {
 
   std::vector<MemoryCounters> processes_;
   bool changed_ = false;
+  Nanos last_change_ = 0;
   std::int64_t own_faults_ = 0;
   std::int64_t doubted_own_faults_ = 0;
   MemoryEstimate estimate_;
@@ -281,8 +295,7 @@ class MemoryEstimator::State {
   bool is_refused_ = false;
 };
 
-MemoryEstimator::MemoryEstimator(std::string proc)
-    : state_(std::make_unique<State>(std::move(proc))) {}
+MemoryEstimator::MemoryEstimator(const std::string& proc) : state_(std::make_unique<State>(proc)) {}
 MemoryEstimator::MemoryEstimator(MemoryEstimator&&) noexcept = default;
 MemoryEstimator& MemoryEstimator::operator=(MemoryEstimator&&) noexcept = default;
 MemoryEstimator::~MemoryEstimator() = default;

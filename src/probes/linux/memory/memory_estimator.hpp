@@ -29,7 +29,7 @@ struct MemoryEstimate {
 // a budget of CPU time.
 class MemoryEstimator {
  public:
-  explicit MemoryEstimator(std::string proc = "/proc");
+  explicit MemoryEstimator(const std::string& proc = "/proc");
   MemoryEstimator(MemoryEstimator&&) noexcept;
   MemoryEstimator& operator=(MemoryEstimator&&) noexcept;
   ~MemoryEstimator();

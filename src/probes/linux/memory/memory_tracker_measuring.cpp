@@ -66,9 +66,9 @@ bool MemoryTracker::doubt_copies_by_reader(double bytes) {
 }
 
 void MemoryTracker::reread(const Measurement& measurement, const AddressSpaces& spaces) {
-  for (const GroupMember& one : measurement.group()) {
-    const auto entry = members_.find(one.counters.subject);
-    if (entry == members_.end()) continue;
+  for (std::size_t place = 0; place < measurement.group().size(); ++place) {
+    const auto entry = members_.find(measurement.group()[place].counters.subject);
+    if (entry == members_.end() || measurement.is_presumed(place)) continue;
     MemoryCounters ended = entry->second.counters;
     ended.resident = {};
     changed_between_ticks_ +=

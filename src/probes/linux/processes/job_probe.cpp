@@ -31,7 +31,6 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, bool is_l
   now_ = now;
   tree_.refresh(now, everything, sink);
   count_due_mappings(now);
-
   living_.clear();
   memory_counters_.clear();
   std::pair<std::int64_t, int> largest{0, largest_pid_};
@@ -41,7 +40,7 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, bool is_l
     living_.push_back({process->subject(), process->pid(), process->cpu_time(), stat.threads,
                        process->execs(), process->descriptors().value_or(0),
                        process->mappings().count().value_or(0),
-                       process->usage().syscall_written_bytes});
+                       process->usage().syscall_written_bytes, stat.minor_faults, process->is_fork()});
     const auto& memory = process->memory();
     if (!memory) continue;
     memory_counters_.push_back({.subject = process->subject(),
@@ -58,8 +57,10 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, bool is_l
     largest = std::max(largest, {size, process->pid()});
   }
   largest_pid_ = largest.second;
-  if (rusage own{}; living_.size() > 1 && getrusage(RUSAGE_SELF, &own) == 0)
-    memory_.follow_own_faults(own.ru_minflt);
+  if (living_.size() > 1 && (everything || own_fault_readings_.due(now, kSecond / 2))) {
+    own_fault_readings_.mark(now);
+    if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0) memory_.follow_own_faults(own.ru_minflt);
+  }
   estimate_ = &memory_.update(now, memory_counters_, sink, is_last);
   return living_;
 }

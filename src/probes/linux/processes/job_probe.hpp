@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/job_process.hpp"
+#include "probes/linux/host/pacing.hpp"
 #include "probes/linux/memory/memory_estimator.hpp"
 #include "probes/linux/processes/process_tree.hpp"
 
@@ -53,6 +54,8 @@ class JobProbe {
   // Counts of mappings rest until these times, which keeps them to a share of a core.
   Nanos mappings_paid_until_ = 0;
   Nanos urgent_mappings_paid_until_ = 0;
+
+  PeriodTimer own_fault_readings_;
 
   Nanos now_;
   Sample latest_;

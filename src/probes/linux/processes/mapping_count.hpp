@@ -22,6 +22,8 @@ class MappingCount {
 
   explicit MappingCount(Nanos began) : counted_(began), window_began_(began) {}
 
+  // A fork starts with its parent's mappings, so it needs no count until it outgrows that size.
+  void inherit(std::int64_t size) { usual_size_ = size; }
   // Call on each sample with the size of the address space.
   Need need(Nanos now, std::int64_t size);
   // `cost` is the CPU time that the count took.

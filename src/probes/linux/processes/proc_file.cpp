@@ -3,6 +3,14 @@
 #include <sys/resource.h>
 
 namespace rv {
+namespace {
+
+std::optional<std::string_view> read_into_shared_buffer(const Fd& file) {
+  thread_local std::string buffer;
+  return file ? read_all(file, buffer) : std::nullopt;
+}
+
+}  // namespace
 
 bool may_keep_open(const Fd& file) {
   // The kernel assigns the lowest free number, so the number shows how many are in use.
@@ -12,13 +20,15 @@ bool may_keep_open(const Fd& file) {
 }
 
 std::optional<std::string_view> ProcFile::read() {
-  thread_local std::string buffer;
-  if (file_) return read_all(file_, buffer);
+  if (file_) return read_into_shared_buffer(file_);
   Fd file = open_to_read(path_);
-  if (!file) return std::nullopt;
-  const auto text = read_all(file, buffer);
+  const auto text = read_into_shared_buffer(file);
   if (text && may_keep_open(file)) file_ = std::move(file);
   return text;
+}
+
+std::optional<std::string_view> ProcFile::read_and_close() {
+  return read_into_shared_buffer(file_ ? std::move(file_) : open_to_read(path_));
 }
 
 }  // namespace rv

@@ -20,6 +20,8 @@ class ProcFile {
 
   // Empty on failure, with the cause in errno. Valid until any ProcFile is read on this thread.
   std::optional<std::string_view> read();
+  // The same, for a file that may not be needed again soon, and so is not kept open.
+  std::optional<std::string_view> read_and_close();
 
  private:
   std::string path_;

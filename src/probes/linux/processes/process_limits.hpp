@@ -10,6 +10,8 @@ struct ProcessLimits {
   std::optional<double> threads;
   std::optional<double> mappings;
   std::optional<double> address_space_bytes;
+
+  bool operator==(const ProcessLimits&) const = default;
 };
 
 // Updates the soft limits of `ulimit`. One that cannot be read stays as it was.

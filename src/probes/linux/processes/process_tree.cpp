@@ -18,10 +18,6 @@ std::string children_path(int pid) {
   return format("/proc/{0}/task/{0}/children", pid);
 }
 
-std::vector<int> children_of_first_thread(int pid) {
-  return parse_pids(read_file(children_path(pid)).value_or(""));
-}
-
 }  // namespace
 
 ProcessTree::ProcessTree(TreeOptions options, SubjectIds& ids)
@@ -29,7 +25,8 @@ ProcessTree::ProcessTree(TreeOptions options, SubjectIds& ids)
       ids_(ids),
       own_pid_(getpid()),
       has_children_files_(access(children_path(own_pid_).c_str(), R_OK) == 0),
-      exits_(epoll_create1(EPOLL_CLOEXEC)) {}
+      exits_(epoll_create1(EPOLL_CLOEXEC)),
+      orphans_file_(children_path(own_pid_)) {}
 
 TrackedProcess* ProcessTree::find(int pid) const {
   const auto found = by_pid_.find(pid);
@@ -47,8 +44,7 @@ void ProcessTree::add_process(int pid, Nanos now, RecordSink& sink) {
   const bool is_adopted = options_.is_wrapped && parent_pid == own_pid_;
   if (!is_root && parent == nullptr && !is_adopted) return;
 
-  process->begin_subject(ids_.next(), parent != nullptr ? parent->subject() : kNoSubject, is_root,
-                         sink);
+  process->begin_subject(ids_.next(), parent, is_root, sink);
   epoll_event once{.events = EPOLLIN | EPOLLONESHOT, .data = {.fd = pid}};
   epoll_ctl(exits_.get(), EPOLL_CTL_ADD, process->exit_signal().get(), &once);
   by_pid_[pid] = process.get();
@@ -60,12 +56,18 @@ void ProcessTree::refresh(Nanos now, bool everything, RecordSink& sink) {
     began_ = now;
     add_process(options_.root, now, sink);
   }
+  for (const auto& process : processes_) process->read_clock();
+  const std::size_t known = processes_.size();
   find_new_processes(now, everything, sink);
   // The list grows as children are found.
   for (std::size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    for (const int child : processes_[i]->refresh(now, everything)) add_process(child, now, sink);
+    if (i >= known) processes_[i]->read_clock();
+    for (const int child : processes_[i]->refresh(now, everything, last_new_pid_))
+      add_process(child, now, sink);
     peak_rss_ = std::max(peak_rss_, processes_[i]->peak_rss());
   }
+  is_at_rest_ = std::ranges::all_of(processes_, &TrackedProcess::is_at_rest);
+  if (is_at_rest_) return;
   catch_up_after_growth(now);
   reconcile(now);
 }
@@ -83,22 +85,27 @@ void ProcessTree::catch_up_after_growth(Nanos now) {
 // This can miss a process. Each process also lists its threads' children about once a second, which
 // finds the rest.
 void ProcessTree::find_new_processes(Nanos now, bool everything, RecordSink& sink) {
-  const bool is_complete = try_new_pids(now, sink);
   const bool is_due = everything || now - orphans_listed_ >= kSecond;
+  // A job that has not run has started nothing.
+  if (!is_due && std::ranges::none_of(processes_, &TrackedProcess::has_run)) {
+    has_skipped_pids_ = true;
+    return;
+  }
+  const bool is_complete = try_new_pids(now, sink);
   if (is_due) orphans_listed_ = now;
   if (!has_children_files_) {
     if (is_due) scan_all_processes(now, sink);
     return;
   }
 
-  std::vector<int> parents;
-  if (options_.is_wrapped && (is_due || !is_complete)) parents.push_back(own_pid_);
+  std::vector<int> children;
+  if (options_.is_wrapped && (is_due || !is_complete))
+    children = parse_pids(orphans_file_.read().value_or(""));
   for (const auto& process : processes_) {
-    if (!is_complete && process->has_run()) parents.push_back(process->pid());
+    if (!is_complete && process->has_run())
+      std::ranges::copy(process->children_of_first_thread(), std::back_inserter(children));
   }
-  for (const int parent : parents) {
-    for (const int child : children_of_first_thread(parent)) add_process(child, now, sink);
-  }
+  for (const int child : children) add_process(child, now, sink);
 }
 
 // Pids are assigned in order, so on a quiet host the few new ones can each be checked. Returns
@@ -107,15 +114,19 @@ bool ProcessTree::try_new_pids(Nanos now, RecordSink& sink) {
   constexpr int kMostTried = 64;
   const auto before = last_pid_;
   last_pid_ = parse_integer<int>(trim(last_pid_file_.read().value_or("")));
-  if (!before || !last_pid_ || *last_pid_ < *before || *last_pid_ - *before > kMostTried)
-    return false;
-  for (int pid = *before + 1; pid <= *last_pid_; ++pid) {
+  const bool has_skipped = std::exchange(has_skipped_pids_, false);
+  if (!last_pid_ || last_pid_ != before) last_new_pid_ = now;
+  if (!before || !last_pid_ || *last_pid_ < *before) return false;
+  const bool is_complete = *last_pid_ - *before <= kMostTried;
+  // What the job has started after a rest is among the newest.
+  if (!is_complete && !has_skipped) return false;
+  for (int pid = std::max(*before, *last_pid_ - kMostTried) + 1; pid <= *last_pid_; ++pid) {
     // The CPU clock is a cheap filter: threads and processes that are gone have none.
     const auto stat = process_cpu_time(pid) ? read_process_stat(pid) : std::nullopt;
     if (stat && (find(stat->parent_pid) != nullptr || stat->parent_pid == own_pid_))
       add_process(pid, now, sink);
   }
-  return true;
+  return is_complete;
 }
 
 void ProcessTree::scan_all_processes(Nanos now, RecordSink& sink) {

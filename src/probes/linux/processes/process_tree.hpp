@@ -42,6 +42,8 @@ class ProcessTree {
   // Parents come before their children.
   const std::vector<std::unique_ptr<TrackedProcess>>& processes() const { return processes_; }
   bool has_living() const;
+  // Whether no process has changed, or done more than wake briefly, since the last sample.
+  bool is_at_rest() const { return is_at_rest_; }
   Usage total() const;
   const Exit& root_exit() const { return root_exit_; }
   // The largest peak RSS of any one process so far.
@@ -63,8 +65,12 @@ class ProcessTree {
   int own_pid_;
   bool has_children_files_;
   Fd exits_;
+  ProcFile orphans_file_;
   ProcFile last_pid_file_{"/proc/sys/kernel/ns_last_pid"};
   std::optional<int> last_pid_;
+  Nanos last_new_pid_ = 0;
+  bool is_at_rest_ = false;
+  bool has_skipped_pids_ = false;
   std::optional<Nanos> began_;
   Nanos orphans_listed_ = 0;
 

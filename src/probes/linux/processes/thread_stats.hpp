@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "probes/linux/processes/proc_file.hpp"
@@ -12,15 +11,25 @@
 namespace rv {
 
 // Reads what the kernel reports only for each thread of a process: run-queue wait, affinity and
-// children.
+// children. Most threads of a pool sleep, so those are read only if the others do not account for
+// the process's CPU time.
 class ThreadStats {
  public:
   explicit ThreadStats(int pid);
 
-  // Returns the children of the threads that have run since the last call, or of all threads.
-  std::vector<int> update(Nanos now, int thread_count, bool all_children);
+  struct Situation {
+    int threads = 0;
+    Nanos cpu_time = 0;      // The process's.
+    Nanos last_new_pid = 0;  // When the host may last have started a process.
+    bool everything = false;
+  };
+  // Returns any children that may be new: those of the threads that have run since the last call,
+  // or of all threads.
+  std::vector<int> update(Nanos now, const Situation& situation);
   // Call instead of update() for a process that has not run since the last update.
   void note_idle(Nanos now);
+
+  std::vector<int> children_of(int tid);
 
   // Threads that have ended still count, as of their last reading.
   std::optional<Nanos> wait_time() const { return wait_time_; }
@@ -28,15 +37,31 @@ class ThreadStats {
   const cpu_set_t& allowed_cpus() const { return allowed_cpus_; }
 
  private:
-  std::vector<int> list_threads(int thread_count) const;
-  std::string read(int tid, std::string_view name, ProcFile& of_first_thread) const;
+  struct Thread {
+    int tid;
+    ProcFile schedstat;
+    Schedstat counters;
+    std::optional<Nanos> last_run;
+    // These two are about the current update.
+    bool is_fresh = false;
+    bool may_have_run = false;
+    cpu_set_t allowed_cpus{};
+  };
+
+  void list_threads(int thread_count);
+  bool is_awake(const Thread& thread, Nanos now) const;
+  bool read(Thread& thread, Nanos now);
+  bool awake_threads_explain(Nanos now, const Situation& situation);
+  std::vector<int> list_children(Nanos now, Nanos last_new_pid, bool everything);
 
   int pid_;
-  // Opening a file costs several times as much as reading it, so the first thread's files stay
-  // open.
-  ProcFile schedstat_;
-  ProcFile children_;
-  std::unordered_map<int, Schedstat> threads_;
+  ProcFile children_;            // The first thread's.
+  std::vector<Thread> threads_;  // In order of their ids.
+  Nanos all_read_ = 0;
+  Nanos all_children_listed_ = 0;
+  // Since all threads were last read: where the process's clock stood, and what threads have shown.
+  Nanos cpu_time_at_listing_ = 0;
+  Nanos explained_cpu_time_ = 0;
   std::optional<Nanos> wait_time_;
   double waiting_threads_ = 0;
   std::optional<Nanos> updated_;

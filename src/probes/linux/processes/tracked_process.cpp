@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <tuple>
 
 #include "model/format.hpp"
 #include "model/secrets.hpp"
@@ -18,6 +19,13 @@ namespace {
 // off for up to kLongestWait.
 constexpr Nanos kNotableCpuTime = 500 * kMicrosecond;
 constexpr Nanos kLongestWait = kSecond;
+// A process that changes in nothing but a little CPU time has its I/O read, and is reported, only
+// after this much of that time, or this long.
+constexpr Nanos kQuietCpuTime = 10 * kMillisecond;
+constexpr Nanos kLongestQuiet = 2 * kSecond;
+constexpr int kQuietReadingsForHabit = 4;
+constexpr double kLightLoad = 0.1;
+constexpr Nanos kShortestAverage = 95 * kMillisecond;
 // If a process uses less CPU time than this and its details stay the same, they are read less and
 // less often.
 constexpr Nanos kLightCpuTime = 2 * kMillisecond;
@@ -31,19 +39,29 @@ std::string proc_path(int pid, std::string_view file) {
   return format("/proc/{}/{}", pid, file);
 }
 
+bool differ_beyond_cpu_time(const ProcessStat& one, const ProcessStat& other) {
+  const auto figures = [](const ProcessStat& stat) {
+    return std::tuple(stat.state == 'R' ? 'S' : stat.state, stat.parent_pid, stat.minor_faults,
+                      stat.major_faults, stat.children_minor_faults, stat.threads, stat.rss_pages,
+                      stat.start_stack, stat.end_code, std::string_view(stat.name));
+  };
+  return figures(one) != figures(other);
+}
+
 }  // namespace
 
 TrackedProcess::TrackedProcess(int pid, Nanos now, bool is_new, bool hides_arguments)
     : pid_(pid),
       is_new_(is_new),
       hides_arguments_(hides_arguments),
+      mappings_(now),
+      threads_(pid),
+      subject_{.began = now, .info = ProcessInfo{.pid = pid}},
       stat_file_(proc_path(pid, "stat")),
       status_file_(proc_path(pid, "status")),
       io_file_(proc_path(pid, "io")),
-      pidfd_(open_pidfd(pid)),
-      subject_{.began = now, .info = ProcessInfo{.pid = pid}},
-      threads_(pid),
-      mappings_(now) {
+      syscall_file_(proc_path(pid, "syscall")),
+      pidfd_(open_pidfd(pid)) {
   if (!may_keep_open(pidfd_)) pidfd_.close();
 }
 
@@ -53,19 +71,27 @@ std::unique_ptr<TrackedProcess> TrackedProcess::open(int pid, Nanos now, bool is
   process->read_counters(now);
   if (process->gone_) return nullptr;
   process->reaped_faults_ = 0;
+  process->last_report_ = {now, process->cpu_time_};
   return process;
 }
 
-void TrackedProcess::begin_subject(SubjectId id, SubjectId parent, bool is_root, RecordSink& sink) {
+void TrackedProcess::begin_subject(SubjectId id, const TrackedProcess* parent, bool is_root, RecordSink& sink) {
   subject_.id = id;
   auto& info = std::get<ProcessInfo>(subject_.info);
-  info.parent = parent;
+  info.parent = parent != nullptr ? parent->subject() : kNoSubject;
+  is_fork_ = is_new_ && parent != nullptr && stat_.start_stack != 0 &&
+             stat_.start_stack == parent->stat_.start_stack &&
+             stat_.end_code == parent->stat_.end_code;
+  if (is_fork_ && memory_) mappings_.inherit(memory_->address_space);
   info.is_root = is_root;
   sink.describe(subject_);
   described_ = true;
   if (!is_new_) return;
   Sample zero{.subject = id, .time = subject_.began};
-  for (const auto [metric, value] : readings(subject_.began, {}, {})) {
+  Readings first;
+  set_readings(first, {}, {}, {});
+  cpu_rate_.update(subject_.began, to_seconds(cpu_time_));
+  for (const auto [metric, value] : first) {
     if (find_metric(metric)->kind == MetricKind::Counter) zero.readings.set(metric, 0);
   }
   if (parse_schedstat(read_file(proc_path(pid_, "schedstat")).value_or(""))) {
@@ -74,26 +100,49 @@ void TrackedProcess::begin_subject(SubjectId id, SubjectId parent, bool is_root,
   sink.sample(zero);
 }
 
-std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
+void TrackedProcess::read_clock() {
+  if (gone_ || has_exit_report_) return;
+  clock_ = process_cpu_time(pid_);
+  has_run_ = clock_ != cpu_time_;
+  burst_ = std::max<Nanos>(clock_.value_or(0) - cpu_time_, 0);
+  cpu_time_ += burst_;
+}
+
+bool TrackedProcess::is_at_rest() const {
+  return !has_changed_ && !ended_ && burst_ < kNotableCpuTime;
+}
+
+// Work that has changed nothing several times is a habit, and only what goes beyond it is notable.
+bool TrackedProcess::is_stat_due(Nanos now) const {
+  const Nanos used = cpu_time_ - counters_read_.cpu_time;
+  if (used <= 0) return false;
+  if (now - counters_read_.time >= kLongestWait) return true;
+  if (quiet_readings_ < kQuietReadingsForHabit) return used >= kNotableCpuTime;
+  return used >= kQuietCpuTime || burst_ >= usual_burst_ + kNotableCpuTime;
+}
+
+std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, Nanos last_new_pid) {
   if (gone_ || has_exit_report_) return {};
-  const auto clock = process_cpu_time(pid_);
-  has_run_ = clock != cpu_time_;
-  cpu_time_ = std::max(cpu_time_, clock.value_or(0));
+  const bool is_asked_for = everything;
   everything |= now - all_read_ >= kFullRefresh;
 
-  const Nanos used = clock.value_or(-1) - counters_read_.cpu_time;
-  if (everything || !clock || used < 0 || used >= kNotableCpuTime ||
-      (used > 0 && now - counters_read_.time >= kLongestWait)) {
+  const bool is_report_overdue = is_quiet() && cpu_time_ != io_read_.cpu_time &&
+                                 now - io_read_.time >= kLongestQuiet + kLongestWait;
+  if (everything || !clock_ || *clock_ < counters_read_.cpu_time || is_report_overdue) {
     read_counters(now);
+  } else if (is_stat_due(now)) {
+    read_stat(now, clock_, /*may_rest=*/true);
   }
   if (ended_) return {};
   if (everything) {
     all_read_ = now;
     read_memory();
   }
-
   read_blocking_call(now);
+  return read_details(now, everything, {stat_.threads, cpu_time_, last_new_pid, is_asked_for});
+}
 
+std::vector<int> TrackedProcess::read_details(Nanos now, bool everything, const ThreadStats::Situation& situation) {
   // Young processes are looked at more often, and those with many threads less.
   const Nanos pause =
       std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
@@ -101,30 +150,41 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything) {
   const Nanos worked = cpu_time_ - details_read_.cpu_time;
   const bool is_light = worked < kLightCpuTime && stat_.minor_faults == faults_at_details_;
   if (!everything && is_light && now - details_read_.time < details_backoff_) return {};
+  const Nanos rested = now - details_read_.time;
+  const bool is_quiet_and_light = quiet_readings_ == kQuietReadingsForHabit && worked < kLightLoad * rested;
+  if (!everything && is_quiet_and_light && rested < kLongestQuiet) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
     threads_.note_idle(now);
     return {};
   }
-  has_changed_ = true;
-  const auto descriptors_before = descriptors_;
+  const auto reported_details = [this] {
+    return std::tuple(descriptors_, limits_, CPU_COUNT(&threads_.allowed_cpus()));
+  };
+  const auto before = reported_details();
   faults_at_details_ = stat_.minor_faults;
   read_descriptors();
-  std::vector<int> children = threads_.update(now, stat_.threads, everything);
+  std::vector<int> children = threads_.update(now, situation);
+  const bool is_same = reported_details() == before;
+  has_changed_ |= !is_same || !is_quiet();
   const bool is_uneventful =
-      is_light && threads_.waiting_threads() < kNotableWait && descriptors_ == descriptors_before;
+      is_light && threads_.waiting_threads() < kNotableWait && is_same;
   details_backoff_ =
       is_uneventful ? std::min(2 * std::max(details_backoff_, pause), kLongestBackoff) : 0;
   return children;
 }
 
 void TrackedProcess::read_counters(Nanos now) {
-  if (gone_ || has_exit_report_) return;
-  const auto clock = process_cpu_time(pid_);
+  if (!gone_ && !has_exit_report_) read_stat(now, process_cpu_time(pid_), /*may_rest=*/false);
+}
+
+void TrackedProcess::read_stat(Nanos now, std::optional<Nanos> clock, bool may_rest) {
   const auto text = stat_file_.read();
   const auto stat = text ? parse_process_stat(*text) : std::nullopt;
   const bool is_first = counters_read_.cpu_time < 0;
   if (!stat || (!is_first && stat->start_ticks != stat_.start_ticks)) {
+    // It may have gone since its clock was read.
+    if (may_rest) return read_counters(now);
     // hidepid hides the files of a process that has changed its user. Its CPU clock still shows
     // that it exists.
     if (is_first || stat || !clock || (!text && errno == ESRCH)) return note_gone(now);
@@ -140,14 +200,23 @@ void TrackedProcess::read_counters(Nanos now) {
   const ProcessStat before = std::exchange(stat_, *stat);
   cpu_time_ = std::max(cpu_time_, clock.value_or(stat_.cpu_time));
   counters_read_ = {now, clock.value_or(cpu_time_)};
+  const bool is_same = !is_first && !differ_beyond_cpu_time(stat_, before);
+  const bool was_quiet = is_quiet();
+  quiet_readings_ = std::min(quiet_readings_ + 1, kQuietReadingsForHabit);
+  usual_burst_ = std::max(usual_burst_, burst_);
+  if (may_rest && is_same && was_quiet && cpu_time_ - io_read_.cpu_time < kQuietCpuTime &&
+      now - io_read_.time < kLongestQuiet) {
+    return;
+  }
   has_changed_ = true;
   reaped_faults_ += stat_.children_minor_faults - before.children_minor_faults;
   usage_.minor_faults = stat_.minor_faults + stat_.children_minor_faults;
   usage_.major_faults = stat_.major_faults + stat_.children_major_faults;
-  if (const auto io = io_file_.read()) {
-    has_io_ |= parse_process_io(*io, usage_);
-  } else {
-    io_denied_ = errno == EACCES && stat_.rss_pages > 0;
+  const Usage usage_before = usage_;
+  read_io(now);
+  if (!is_same || usage_ != usage_before) {
+    quiet_readings_ = 0;
+    usual_burst_ = 0;
   }
   if (stat_.has_exited()) note_end(now, stat_.wait_status);
 
@@ -156,11 +225,23 @@ void TrackedProcess::read_counters(Nanos now) {
   const bool has_execed =
       !is_first && stat_.start_stack != 0 &&
       (stat_.start_stack != before.start_stack || stat_.end_code != before.end_code);
-  if (has_execed) ++execs_;
+  if (has_execed) {
+    ++execs_;
+    mappings_.inherit(0);
+  }
   if (is_first || has_execed || stat_.name != before.name) read_identity();
   if (is_first || stat_.rss_pages != before.rss_pages ||
       stat_.minor_faults != before.minor_faults || stat_.major_faults != before.major_faults) {
     read_memory();
+  }
+}
+
+void TrackedProcess::read_io(Nanos now) {
+  io_read_ = {now, cpu_time_};
+  if (const auto io = io_file_.read()) {
+    has_io_ |= parse_process_io(*io, usage_);
+  } else {
+    io_denied_ = errno == EACCES && stat_.rss_pages > 0;
   }
 }
 
@@ -219,13 +300,14 @@ void TrackedProcess::read_blocking_call(Nanos now) {
   if (has_gone_idle && now - call_read_.time >= std::max(call_pause_, kShortestPause)) {
     call_read_ = {now, cpu_time_};
     call_pause_ = std::clamp(2 * call_pause_, kShortestPause, kFullRefresh);
-    awaited_ = parse_blocking_call(read_file(proc_path(pid_, "syscall")).value_or(""));
+    awaited_ = parse_blocking_call(syscall_file_.read().value_or(""));
   }
   has_changed_ |= awaited_ != before;
 }
 
 void TrackedProcess::catch_up(Nanos now) {
-  if (!ended_ && cpu_time_ != counters_read_.cpu_time) read_counters(now);
+  if (!ended_ && cpu_time_ != counters_read_.cpu_time)
+    read_stat(now, process_cpu_time(pid_), /*may_rest=*/true);
 }
 
 void TrackedProcess::check_existence() {
@@ -245,7 +327,7 @@ void TrackedProcess::note_gone(Nanos now) {
 
 void TrackedProcess::apply_exit_report(const ExitReport& exit_report, Nanos now) {
   read_counters(now);
-  threads_.update(now, stat_.threads, /*all_children=*/false);
+  threads_.update(now, {stat_.threads, cpu_time_});
   note_end(now, exit_report.wait_status);
   usage_.raise_to(exit_report.usage);
   has_exit_report_ = true;
@@ -272,13 +354,28 @@ void TrackedProcess::age_reaped_faults() {
   earlier_reaped_faults_ = std::exchange(reaped_faults_, 0);
 }
 
-Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_share,
-                                  const ProcessLimits& shared) {
+// They are set in the order of their numbers, which is the quickest.
+void TrackedProcess::set_readings(Readings& readings, std::optional<double> cores,
+                                  std::optional<std::int64_t> memory_share,
+                                  const ProcessLimits& shared) const {
   using enum Metric;
-  Readings readings;
+  const bool lives = !ended_;
   readings.set(CpuTime, to_seconds(cpu_time_));
+  if (lives && cores) readings.set(CpuCores, std::min<double>(*cores, std::max(stat_.threads, 1)));
+  if (lives) readings.set(MemoryBytes, memory_share);
+  if (memory_) {
+    readings.set(MappedFileBytes, memory_->file);
+    readings.set(RssBytes, memory_->rss);
+  }
   readings.set(PeakRssBytes, peak_rss_);
+  if (memory_) readings.set(SwapBytes, memory_->swap);
   if (const auto waited = threads_.wait_time()) readings.set(CpuWaitTime, to_seconds(*waited));
+  if (lives) {
+    if (const int cpus = CPU_COUNT(&threads_.allowed_cpus())) readings.set(AllowedCpus, cpus);
+    readings.set(Threads, stat_.threads);
+    readings.set(Descriptors, descriptors_);
+    readings.set(DescriptorLimit, limits_.descriptors);
+  }
   readings.set(MinorFaults, stat_.minor_faults);
   readings.set(MajorFaults, stat_.major_faults);
   if (has_io_) {
@@ -288,49 +385,51 @@ Readings TrackedProcess::readings(Nanos now, std::optional<std::int64_t> memory_
     set_own(ReadBytes, usage_.read_bytes - absorbed_.read_bytes);
     set_own(WrittenBytes, usage_.written_bytes - absorbed_.written_bytes);
   }
-  if (ended_) return readings;
+  if (!lives) return;
 
-  if (const auto cores = cpu_rate_.update(now, to_seconds(cpu_time_))) {
-    readings.set(CpuCores, std::min<double>(*cores, std::max(stat_.threads, 1)));
-  }
-  readings.set(MemoryBytes, memory_share);
-  if (memory_) {
-    readings.set(MappedFileBytes, memory_->file);
-    readings.set(RssBytes, memory_->rss);
-    readings.set(SwapBytes, memory_->swap);
-    if (limits_.address_space_bytes) readings.set(AddressSpaceBytes, memory_->address_space);
-  }
-  if (const int cpus = CPU_COUNT(&threads_.allowed_cpus())) readings.set(AllowedCpus, cpus);
-  readings.set(Threads, stat_.threads);
-  readings.set(Descriptors, descriptors_);
-  readings.set(DescriptorLimit, limits_.descriptors);
-  readings.set(Mappings, mappings_.count());
-  if (mappings_.count()) readings.set(MappingLimit, shared.mappings);
-  readings.set(ThreadLimit, tighter(limits_.threads, shared.threads));
-  readings.set(AddressSpaceLimitBytes, limits_.address_space_bytes);
-  readings.set(Stopped, stat_.state == 'T' ? 1 : 0);
   if (awaited_) {
     readings.set(AwaitsInput, awaited_ == Awaited::Input ? 1 : 0);
     readings.set(AwaitsEvents, awaited_ == Awaited::Events ? 1 : 0);
   }
-  return readings;
+  readings.set(Stopped, stat_.state == 'T' ? 1 : 0);
+  if (const auto count = mappings_.count()) {
+    readings.set(Mappings, count);
+    readings.set(MappingLimit, shared.mappings);
+  }
+  readings.set(ThreadLimit, tighter(limits_.threads, shared.threads));
+  if (limits_.address_space_bytes) {
+    if (memory_) readings.set(AddressSpaceBytes, memory_->address_space);
+    readings.set(AddressSpaceLimitBytes, limits_.address_space_bytes);
+  }
 }
 
 void TrackedProcess::report(Nanos now, std::optional<std::int64_t> memory_share,
                             const ProcessLimits& shared, RecordSink& sink) {
-  if (subject_.ended) return;
+  if (ended_ && subject_.ended) return;
   if (!std::exchange(described_, true)) sink.describe(subject_);
 
-  const bool had_cpu_load = reported_.readings.get_stored(Metric::CpuCores) != 0;
-  if (std::exchange(has_changed_, false) || ended_ || had_cpu_load || mappings_.counted() == now ||
-      memory_share != reported_.readings.get_stored(Metric::MemoryBytes)) {
-    if (Readings current = readings(now, memory_share, shared); current != reported_.readings) {
-      reported_ = {
-          .subject = subject_.id, .time = ended_.value_or(now), .readings = std::move(current)};
+  auto cores = cpu_rate_.update(now, to_seconds(cpu_time_));
+  if (std::exchange(has_changed_, false) || ended_ || now >= load_expires_ ||
+      mappings_.counted() == now || memory_share != reported_share_) {
+    // A quiet process's brief wake-ups are averaged, as each would otherwise take two samples.
+    const Nanos span = now - last_report_.time;
+    const bool is_averaged = is_quiet() && cores && *cores < kLightLoad && span >= kShortestAverage;
+    if (is_averaged) cores = static_cast<double>(cpu_time_ - last_report_.cpu_time) / span;
+    load_expires_ = cores.value_or(1) == 0 ? kForever
+                    : is_averaged          ? now + kLongestQuiet + kLongestWait
+                                           : now;
+    last_report_ = {now, cpu_time_};
+    reported_share_ = memory_share;
+
+    thread_local Readings current;
+    current.clear();
+    set_readings(current, cores, memory_share, shared);
+    if (current != reported_.readings) {
+      reported_.subject = subject_.id;
+      reported_.time = ended_.value_or(now);
+      reported_.readings = current;
       sink.sample(reported_);
     }
-  } else {
-    cpu_rate_.update(now, to_seconds(counters_read_.cpu_time));
   }
   if (ended_) {
     subject_.ended = ended_;

@@ -23,6 +23,8 @@ struct Usage {
     return *this;
   }
 
+  bool operator==(const Usage&) const = default;
+
   void raise_to(const Usage& other) {
     for (const auto counter : counters()) this->*counter = std::max(this->*counter, other.*counter);
   }

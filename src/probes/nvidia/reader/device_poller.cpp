@@ -1,5 +1,6 @@
 #include "probes/nvidia/reader/device_poller.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "os/clock.hpp"
@@ -69,7 +70,11 @@ std::optional<DeviceReport> DevicePoller::poll(const RoundSettings& settings, Po
   read_fully_ = true;
   poll_figure(DriverCall::Memory, kEveryRound);
   for (const PolledFigure& figure : kFigures) {
-    if (figure.of_slices || slot_.slice < 0) poll_figure(figure.call, figure.period);
+    if (figure.call == DriverCall::Clocks) {
+      poll_clocks(figure.period);
+    } else if (figure.of_slices || slot_.slice < 0) {
+      poll_figure(figure.call, figure.period);
+    }
   }
   const bool listed = poll_clients(level);
   poll_loads();
@@ -98,6 +103,24 @@ void DevicePoller::poll_figure(DriverCall call, Nanos period) {
   if (!due(call, period)) return;
   make(call, [&] { return figures_.read(call); });
   if (state(call).code == nvml::kSkipped) figures_.forget(call);
+}
+
+// Clocks move with the load, or when something holds them back. Both have just been read.
+void DevicePoller::poll_clocks(Nanos period) {
+  using enum Metric;
+  constexpr double kNotableChangeOfLoad = 10;
+  const Readings& readings = figures_.readings();
+  const auto load = readings.get(GpuUtilizationPercent);
+  const bool is_free = readings.get(GpuPowerThrottledPercent) == 0 &&
+                       readings.get(GpuThermalThrottledPercent) == 0 &&
+                       readings.get(GpuHardwareThrottledPercent) == 0;
+  const bool are_steady = is_free && load && steady_clocks_load_ &&
+                          std::abs(*load - *steady_clocks_load_) < kNotableChangeOfLoad;
+  if (!due(DriverCall::Clocks, are_steady ? kSecond : period)) return;
+  const auto clocks = [&] { return std::pair(readings.get(GpuSmClock), readings.get(GpuMemoryClock)); };
+  const auto before = clocks();
+  poll_figure(DriverCall::Clocks, period);
+  steady_clocks_load_ = is_free && before.first && clocks() == before ? load : std::nullopt;
 }
 
 // The figures are dropped, because they would be stale by the time that the job uses this device.

@@ -38,6 +38,7 @@ class DevicePoller {
   template <class Action>
   void make(DriverCall call, Action action);
   void poll_figure(DriverCall call, Nanos period);
+  void poll_clocks(Nanos period);
   void forget_figures();
   bool poll_clients(PollLevel level);
   void read_list(DriverCall call, const nvml::ProcessListFunctions& list,
@@ -53,6 +54,9 @@ class DevicePoller {
   RoundSettings settings_;
   bool read_fully_ = false;
   std::array<CallState, static_cast<std::size_t>(DriverCall::Everything)> calls_;
+
+  // The utilization when the clocks were last read, if they had not moved and nothing held them back.
+  std::optional<double> steady_clocks_load_;
 
   std::vector<GpuClient> compute_, mps_, graphics_;
   std::optional<double> used_when_listed_;
