@@ -119,8 +119,8 @@ def main() -> bool:
             meets_target(
                 "everything on, after two minutes, % of a core",
                 [100 * late[0].cores],
-                at_most=1,
-                aim=0.3,
+                at_most=0.35,
+                aim=0.2,
             ),
             meets_target(
                 "cost with 10 times the host's processes, over the usual", crowded, at_most=FLAT

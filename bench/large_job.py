@@ -40,7 +40,7 @@ def main() -> bool:
             rounds.append(run_once(Path(folder)))
     columns = {name: [each[name] for each in rounds] for name in rounds[0]}
     print_table(list(columns), [list(map(spread, columns.values()))])
-    return meets_target("8 ranks on 8 GPUs, % of a core", columns[PERCENT], at_most=5, aim=1.5)
+    return meets_target("8 ranks on 8 GPUs, % of a core", columns[PERCENT], at_most=1.5, aim=1)
 
 
 if __name__ == "__main__":

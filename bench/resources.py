@@ -22,12 +22,12 @@ def main() -> bool:
     peaks = [each.peak_over_truth for each in rounds[OURS]]
     verdicts = [
         meets_target(
-            "the RSS loop's CPU a sample over ours", over_ours(RSS_LOOP), at_least=10, aim=25
+            "the RSS loop's CPU a sample over ours", over_ours(RSS_LOOP), at_least=18, aim=25
         ),
         meets_target("the PSS loop's over ours", over_ours(PSS_LOOP), at_least=150, aim=400),
         meets_target("prmon's over ours", over_ours(PRMON), at_least=150, aim=400),
         meets_target("our peak over true memory", peaks, at_least=0.95, at_most=1.05),
-        meets_target("everything on, early in a run, % of a core", percents, at_most=1, aim=0.3),
+        meets_target("everything on, early in a run, % of a core", percents, at_most=0.6, aim=0.3),
     ]
     return all(verdicts)
 

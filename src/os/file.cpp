@@ -33,7 +33,8 @@ Fd open_to_read(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
-std::optional<std::string_view> read_all(const Fd& file, std::string& buffer, std::string_view last_wanted) {
+std::optional<std::string_view> read_all(const Fd& file, std::string& buffer,
+                                         std::string_view last_wanted) {
   // /proc returns a long file about a page at a time, cut at the end of a line. So a first read of
   // under half a page has reached the end, and small files need no second call.
   constexpr std::size_t kPage = 4096;

@@ -201,6 +201,25 @@ def test_mapped_files_are_counted_once_and_apart(rv):
     assert 128 * MIB < summary["metrics"]["mapped_file_bytes"]["max"] < 160 * MIB
 
 
+def test_the_files_of_later_workers_count_though_the_first_ones_add_none(rv):
+    job = rv.start("record", "-q", *python("""
+        import mmap, os, sys, tempfile
+        for number in range(11):
+            if os.fork() == 0:
+                if number >= 6:
+                    with tempfile.TemporaryFile() as file:
+                        file.write(bytes(40 << 20))
+                        data = mmap.mmap(file.fileno(), 0)
+                    data[:: mmap.PAGESIZE]
+                sys.stdin.read()
+                os._exit(0)
+        for _ in range(11):
+            os.wait()
+    """), env={"TMPDIR": str(PROGRAM.parent.parent)})  # fmt: skip
+    rv.wait_for_summary(lambda live: live["metrics"]["mapped_file_bytes"]["max"] > 190 * MIB)
+    job.finish()
+
+
 def test_a_spike_between_samples_shows_in_peak_rss(rv):
     spike = "data = b'x' * (300 << 20); del data"
     parent = """

@@ -117,7 +117,8 @@ std::vector<std::shared_ptr<ErrorStream>> ErrorStreams::logs_of(int pid) {
   std::vector<std::shared_ptr<ErrorStream>> logs;
   // Since Linux 6.2 the folder's size is the number of open files.
   struct stat folder{};
-  const bool is_counted = stat(format("/proc/{}/fd", pid).c_str(), &folder) == 0 && folder.st_size > 0;
+  const bool is_counted =
+      stat(format("/proc/{}/fd", pid).c_str(), &folder) == 0 && folder.st_size > 0;
   off_t left = is_counted ? folder.st_size : kHighestLog + 1;
   for (int fd = 0; fd <= kHighestLog && left > 0; ++fd) {
     const std::string link = format("/proc/{}/fd/{}", pid, fd);

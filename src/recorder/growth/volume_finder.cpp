@@ -49,7 +49,7 @@ bool VolumeFinder::follow(Nanos now, std::span<const JobProcess> processes) {
     // A fork starts with its parent's folder and files.
     const bool is_unknown = seen.pause == 0 && !process.is_fork;
     const bool is_due = is_unknown || (process.written_bytes != seen.written_at_look &&
-                                            now - seen.looked >= seen.pause);
+                                       now - seen.looked >= seen.pause);
     const std::pair claim{is_writing, now - seen.looked};
     if ((is_writing || is_due) && claim > best) {
       best = claim;

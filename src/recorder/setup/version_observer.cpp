@@ -40,9 +40,7 @@ class VersionObserver : public Observer {
     look_at(*chosen, now);
   }
 
-  void note_ended(Nanos /*now*/, int /*pid*/, SubjectId process) override {
-    due_.erase(process);
-  }
+  void note_ended(Nanos /*now*/, int /*pid*/, SubjectId process) override { due_.erase(process); }
 
  private:
   struct Due {

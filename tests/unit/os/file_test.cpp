@@ -18,6 +18,15 @@ TEST(File, ReadsAnOpenFileAgainFromItsStart) {
   EXPECT_EQ(read_all(file, buffer), long_text);
 }
 
+TEST(File, ReadingStopsOnlyAfterTheWholeWantedLine) {
+  const std::string start = std::string(4090, 'x') + "\nkey 123456\n";
+  const test::ScratchFolder folder({{"a", start + std::string(100'000, 'x')}});
+  std::string buffer;
+  const auto text = read_all(open_to_read(folder.path() + "/a"), buffer, "key ").value_or("");
+  EXPECT_TRUE(text.starts_with(start));
+  EXPECT_LT(text.size(), 100'000U);
+}
+
 TEST(File, MakesNestedDirectoriesButNotOverAFile) {
   const test::ScratchFolder folder({{"file", ""}});
   EXPECT_TRUE(make_directories(folder.path() + "/a/b/c/"));

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "memory_fixture.hpp"
+#include "probes/linux/memory/huge_pages.hpp"
 #include "probes/linux/memory/measurement_schedule.hpp"
 #include "support/collecting_sink.hpp"
 
@@ -121,6 +122,25 @@ TEST_F(MemoryEstimates, AreNotMeasuredAgainAndAgainForTheReadersOwnFaults) {
   estimator.follow_own_faults(200'000);
   settle(counters);
   EXPECT_EQ(estimator.cpu_time(), spent);
+}
+
+TEST_F(MemoryEstimates, AreMeasuredForAFewFaultsOnlyIfTheHostHasMadeHugePages) {
+  const auto count_huge_pages = [&](int count) {
+    ASSERT_TRUE(overwrite_file(job.proc() + "/vmstat",
+                               format("thp_fault_alloc {}\nthp_collapse_alloc 0\n", count)));
+  };
+  count_huge_pages(0);
+  estimator = MemoryEstimator(job.proc());
+  const SubjectId worker = job.fork(root);
+  ASSERT_TRUE(is_true());
+  const Nanos spent = estimator.cpu_time();
+
+  job.write(worker, {0, 20});
+  ASSERT_TRUE(is_true());
+  EXPECT_EQ(estimator.cpu_time(), spent);
+  count_huge_pages(20);
+  ASSERT_TRUE(is_true());
+  EXPECT_GT(estimator.cpu_time(), spent);
 }
 
 TEST_F(MemoryEstimates, KeepThePagesThatOnlyTheWorkersStillShare) {
@@ -347,6 +367,31 @@ TEST(MemorySchedule, BorrowsALimitedTimeForAJobThatRestsAtAPossiblePeak) {
   EXPECT_FALSE(is_due(450 * kMillisecond, 1500 * kMillisecond, false));
   EXPECT_FALSE(is_due(450 * kMillisecond, kSecond, true));
   EXPECT_FALSE(is_due(650 * kMillisecond, 5 * kSecond, true));
+}
+
+TEST(MemorySchedule, PutsOffADoubtAboutFilesThatIsSmallBesideTheJob) {
+  memory::MeasurementSchedule schedule;
+  schedule.advance(kSecond, 9, 0);
+  schedule.begin(MemoryKind::File);
+  const auto is_due = [&](bool is_small) {
+    return schedule.is_due(MemoryKind::File,
+                           {.doubt = {1, 1, 1, 1}, .is_small_beside_job = is_small});
+  };
+  schedule.advance(10 * kSecond, 9, 0);
+  EXPECT_TRUE(is_due(false));
+  EXPECT_FALSE(is_due(true));
+  schedule.advance(70 * kSecond, 9, 0);
+  EXPECT_TRUE(is_due(true));
+}
+
+TEST(HugePageCounts, AreUnknownWhereSmallerHugePagesAreOn) {
+  const test::ScratchFolder root({{"proc/vmstat", "thp_fault_alloc 3\nthp_collapse_alloc 1\n"}});
+  const auto made_with = [&](const char* setting) {
+    root.write("sys/kernel/mm/transparent_hugepage/hugepages-128kB/enabled", setting);
+    return memory::HugePages(root.path() + "/proc").bytes_made(kSecond, 0);
+  };
+  EXPECT_EQ(made_with("always madvise [never]\n"), 0);
+  EXPECT_EQ(made_with("always [madvise] never\n"), std::nullopt);
 }
 
 TEST(MemoryCheck, SaysWhetherPageMapsCanBeRead) {

@@ -99,9 +99,15 @@ class SimulatedDriver : public testing::Test {
     ASSERT_TRUE(write_all(file.get(), "0 " + line + "\n"));
   }
 
-  bool called(const std::string& function) {
-    return read_file(folder_.path() + "/calls")->find(function) != std::string::npos;
+  int calls_to(const std::string& function) {
+    const std::string calls = read_file(folder_.path() + "/calls").value_or("");
+    int count = 0;
+    for (auto at = calls.find(function); at != std::string::npos; at = calls.find(function, at + 1))
+      ++count;
+    return count;
   }
+
+  bool called(const std::string& function) { return calls_to(function) > 0; }
 
   GpuProbe& start(std::vector<std::string> command = {GPU_READER},
                   Nanos hang_limit = kForever / 64) {
@@ -150,6 +156,20 @@ TEST_F(SimulatedDriver, ACallThatCrashedIsLeftOutOnThatGpuAndTriedAgainLater) {
   script("0 fault:nvmlDeviceGetUtilizationRates 0");
   skew_ += 31 * kSecond;
   EXPECT_TRUE(run_until([&] { return latest(0, GpuUtilizationPercent) == 10; }));
+}
+
+TEST_F(SimulatedDriver, ClocksAreReadRarelyUntilSomethingHoldsThemBack) {
+  // Each reading of the clocks is two calls.
+  const auto readings_skipped = [&] { return calls_to("PowerUsage") - calls_to("ClockInfo") / 2; };
+  start();
+  ASSERT_TRUE(run_until([&] { return readings_skipped() > 10; }));
+
+  for (const int gpu : {0, 1}) script(format("{} throttle_reasons 4", gpu));
+  ASSERT_TRUE(run_until([&] { return latest(1, GpuPowerThrottledPercent) == 100; }));
+  const int skipped = readings_skipped();
+  const int enough = calls_to("PowerUsage") + 16;
+  ASSERT_TRUE(run_until([&] { return calls_to("PowerUsage") >= enough; }));
+  EXPECT_LT(readings_skipped() - skipped, 8);
 }
 
 TEST_F(SimulatedDriver, AGpuOnWhichManyCallsCrashIsLeftAloneForAWhile) {

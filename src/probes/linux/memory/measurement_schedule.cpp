@@ -84,7 +84,8 @@ bool MeasurementSchedule::is_due(MemoryKind kind, const Need& need) const {
 
   if (kind == MemoryKind::File) {
     return has_time_to_spare && doubt.possible > kNotableDoubtOfFiles &&
-           age >= (need.is_small_beside_job ? kFilePeriodForSmallDoubt : kShortestFilePeriod) && may_settle_minor_doubt;
+           age >= (need.is_small_beside_job ? kFilePeriodForSmallDoubt : kShortestFilePeriod) &&
+           may_settle_minor_doubt;
   }
   const bool is_in_doubt = doubt.possible > kNotableDoubt;
   if (has_time_to_spare && age >= kShortestRoutinePeriod &&

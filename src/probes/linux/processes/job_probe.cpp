@@ -37,10 +37,10 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, bool is_l
   for (const auto& process : tree_.processes()) {
     if (process->has_ended()) continue;
     const ProcessStat& stat = process->stat();
-    living_.push_back({process->subject(), process->pid(), process->cpu_time(), stat.threads,
-                       process->execs(), process->descriptors().value_or(0),
-                       process->mappings().count().value_or(0),
-                       process->usage().syscall_written_bytes, stat.minor_faults, process->is_fork()});
+    living_.push_back(
+        {process->subject(), process->pid(), process->cpu_time(), stat.threads, process->execs(),
+         process->descriptors().value_or(0), process->mappings().count().value_or(0),
+         process->usage().syscall_written_bytes, stat.minor_faults, process->is_fork()});
     const auto& memory = process->memory();
     if (!memory) continue;
     memory_counters_.push_back({.subject = process->subject(),

@@ -75,7 +75,8 @@ std::unique_ptr<TrackedProcess> TrackedProcess::open(int pid, Nanos now, bool is
   return process;
 }
 
-void TrackedProcess::begin_subject(SubjectId id, const TrackedProcess* parent, bool is_root, RecordSink& sink) {
+void TrackedProcess::begin_subject(SubjectId id, const TrackedProcess* parent, bool is_root,
+                                   RecordSink& sink) {
   subject_.id = id;
   auto& info = std::get<ProcessInfo>(subject_.info);
   info.parent = parent != nullptr ? parent->subject() : kNoSubject;
@@ -142,7 +143,8 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, Nanos last_
   return read_details(now, everything, {stat_.threads, cpu_time_, last_new_pid, is_asked_for});
 }
 
-std::vector<int> TrackedProcess::read_details(Nanos now, bool everything, const ThreadStats::Situation& situation) {
+std::vector<int> TrackedProcess::read_details(Nanos now, bool everything,
+                                              const ThreadStats::Situation& situation) {
   // Young processes are looked at more often, and those with many threads less.
   const Nanos pause =
       std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
@@ -151,7 +153,8 @@ std::vector<int> TrackedProcess::read_details(Nanos now, bool everything, const 
   const bool is_light = worked < kLightCpuTime && stat_.minor_faults == faults_at_details_;
   if (!everything && is_light && now - details_read_.time < details_backoff_) return {};
   const Nanos rested = now - details_read_.time;
-  const bool is_quiet_and_light = quiet_readings_ == kQuietReadingsForHabit && worked < kLightLoad * rested;
+  const bool is_quiet_and_light =
+      quiet_readings_ == kQuietReadingsForHabit && worked < kLightLoad * rested;
   if (!everything && is_quiet_and_light && rested < kLongestQuiet) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
@@ -167,8 +170,7 @@ std::vector<int> TrackedProcess::read_details(Nanos now, bool everything, const 
   std::vector<int> children = threads_.update(now, situation);
   const bool is_same = reported_details() == before;
   has_changed_ |= !is_same || !is_quiet();
-  const bool is_uneventful =
-      is_light && threads_.waiting_threads() < kNotableWait && is_same;
+  const bool is_uneventful = is_light && threads_.waiting_threads() < kNotableWait && is_same;
   details_backoff_ =
       is_uneventful ? std::min(2 * std::max(details_backoff_, pause), kLongestBackoff) : 0;
   return children;

@@ -94,7 +94,8 @@ class TrackedProcess {
   // has nothing more read, and is not reported.
   void read_stat(Nanos now, std::optional<Nanos> clock, bool may_rest);
   void read_io(Nanos now);
-  std::vector<int> read_details(Nanos now, bool everything, const ThreadStats::Situation& situation);
+  std::vector<int> read_details(Nanos now, bool everything,
+                                const ThreadStats::Situation& situation);
   void read_memory();
   void read_identity();
   void read_descriptors();

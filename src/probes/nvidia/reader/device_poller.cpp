@@ -117,7 +117,9 @@ void DevicePoller::poll_clocks(Nanos period) {
   const bool are_steady = is_free && load && steady_clocks_load_ &&
                           std::abs(*load - *steady_clocks_load_) < kNotableChangeOfLoad;
   if (!due(DriverCall::Clocks, are_steady ? kSecond : period)) return;
-  const auto clocks = [&] { return std::pair(readings.get(GpuSmClock), readings.get(GpuMemoryClock)); };
+  const auto clocks = [&] {
+    return std::pair(readings.get(GpuSmClock), readings.get(GpuMemoryClock));
+  };
   const auto before = clocks();
   poll_figure(DriverCall::Clocks, period);
   steady_clocks_load_ = is_free && before.first && clocks() == before ? load : std::nullopt;

@@ -55,7 +55,8 @@ class DevicePoller {
   bool read_fully_ = false;
   std::array<CallState, static_cast<std::size_t>(DriverCall::Everything)> calls_;
 
-  // The utilization when the clocks were last read, if they had not moved and nothing held them back.
+  // The utilization when the clocks were last read, if they had not moved and nothing held them
+  // back.
   std::optional<double> steady_clocks_load_;
 
   std::vector<GpuClient> compute_, mps_, graphics_;
