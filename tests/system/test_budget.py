@@ -9,14 +9,14 @@ FEWER_SAMPLES = "sampled this job less often"
 FEWER_STACKS = "sampled Python stacks less than twice a second"
 
 CROWD = """
-    import contextlib, json, os, select, sys
+    import contextlib, json, mmap, os, select, sys
     import runvitals
     options = json.loads(sys.argv[1])
     with contextlib.nullcontext() if options is None else runvitals.watch(**options):
         for _ in range(800):
             if os.fork() == 0:
                 while not select.select([0], [], [], 0.3)[0]:
-                    pass
+                    mmap.mmap(-1, 1, mmap.MAP_PRIVATE)[0] = 1  # So that it has to be read.
                 os._exit(0)
         print("ready")
         os.read(0, 1)
@@ -47,6 +47,7 @@ def ticks_a_second(summary):
 def test_hundreds_of_processes_are_sampled_less_often_with_notices(rv, way):
     job = start_crowd(rv, way)
     rv.wait_for_summary(lambda live: says(live, FEWER_SAMPLES) and says(live, FEWER_STACKS))
+    rv.wait_for_summary(lambda live: ticks_a_second(live) < 8)
     assert job.finish().returncode == 0
     summary = rv.summary()
     assert ticks_a_second(summary) < 9
