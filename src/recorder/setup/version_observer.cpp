@@ -33,7 +33,7 @@ class VersionObserver : public Observer {
     }
     if (chosen == nullptr) return;
     // Imports take CPU time and new pages, so looks at one process are spaced by those. All grow
-    // ever rarer.
+    // ever rarer. A sandbox may count no faults.
     due_[chosen->subject] = {chosen->cpu_time + chosen->cpu_time / 4 + 1,
                              chosen->minor_faults + (chosen->minor_faults > 0 ? 1 : 0)};
     next_look_ = now + std::min((now - context_.header.began) / 10, kLongestRest);

@@ -28,7 +28,8 @@ std::optional<std::string_view> ProcFile::read() {
 }
 
 std::optional<std::string_view> ProcFile::read_and_close() {
-  return read_into_shared_buffer(file_ ? std::move(file_) : open_to_read(path_));
+  const Fd file = file_ ? std::move(file_) : open_to_read(path_);
+  return read_into_shared_buffer(file);
 }
 
 }  // namespace rv
