@@ -54,10 +54,14 @@ void Rollup::sample(const Sample& sample) {
   // repeats them, so they are skipped.
   const Scope scope = subject->second.subject.scope();
   const bool skips_gauges = sample.span <= 0 && (scope == Scope::Stepper || scope == Scope::Phase);
+  // Both are sorted by metric, so one pass finds every series.
+  auto& all = subject->second.series;
+  auto series = all.begin();
   for (const auto [metric, value] : sample.readings) {
     if (skips_gauges && is_gauge(metric)) continue;
-    const auto [series, is_new] = subject->second.series.try_emplace(metric);
-    if (is_new) series->second = Statistics::starting_with(value, sample.time);
+    while (series != all.end() && series->first < metric) ++series;
+    if (series == all.end() || series->first != metric)
+      series = all.emplace_hint(series, metric, Statistics::starting_with(value, sample.time));
     series->second.add(value, sample.time, sample.span > 0 && is_gauge(metric) ? sample.span : 0);
   }
 }

@@ -86,7 +86,9 @@ def test_a_summary_leaves_most_bytes_unread(made):
 
 def test_a_limit_on_the_address_space_leaves_room_to_read(made):
     limited = ["prlimit", f"--as={300 << 20}", BUILD / "bin/runvitals"]
-    assert "straggler" in subprocess.check_output([*limited, "summary", made.folder / "slow"], text=True)
+    assert "straggler" in subprocess.check_output(
+        [*limited, "summary", made.folder / "slow"], text=True
+    )
 
 
 def test_the_last_stacks_are_those_of_the_hang(made):

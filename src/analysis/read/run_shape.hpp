@@ -12,9 +12,7 @@ struct RunShape {
   bool has_succeeded = false;
 
   // Of a wide run's recordings, only a little of each can be replayed.
-  bool is_wide() const {
-    return recordings > kMostReplayedFreely;
-  }
+  bool is_wide() const { return recordings > kMostReplayedFreely; }
 };
 
 }  // namespace rv

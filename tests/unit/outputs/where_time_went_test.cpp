@@ -117,7 +117,8 @@ TEST_F(WhereTimeWent, AFunctionHasOneRowAndALineOnlyItsOwnShare) {
   }));
   EXPECT_EQ(time_budget_as_text(summary), "");
   const std::string table = hot_functions_as_text(summary);
-  EXPECT_TRUE(says(table, "<module> hf.py 90% - 31% at line 25, calling json.loads\n tidy hf.py:9 10%"));
+  EXPECT_TRUE(
+      says(table, "<module> hf.py 90% - 31% at line 25, calling json.loads\n tidy hf.py:9 10%"));
   EXPECT_EQ(std::ranges::count(table, '\n'), 3);
 }
 
