@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "analysis/stacks/library_functions.hpp"
+#include "model/loader_workers.hpp"
 
 namespace rv {
 namespace {
@@ -114,9 +115,8 @@ std::map<SubjectId, int> ranks_of(const Rollup& rollup, const Processes& process
 
 }  // namespace
 
-// PyTorch names its workers. Some releases use a longer name, which the kernel cuts to 15 bytes.
 bool is_loader_worker(const ProcessInfo& process) {
-  return process.name == "pt_data_worker" || process.name == "pt_multiprocess";
+  return names_loader_worker(process.name);
 }
 
 std::string_view name_of(Role role) {

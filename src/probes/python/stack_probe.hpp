@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,6 +17,10 @@ inline constexpr double kHighestStackRate = 1000;
 struct StackOptions {
   // Rounds a second, above 0 and up to kHighestStackRate. Empty for the adaptive default.
   std::optional<double> rate_hz;
+  // Whether a process only feeds another. At the default rate, such a one may be read less often.
+  std::function<bool(SubjectId)> is_worker = [](SubjectId) { return false; };
+  // Such a thread is read in every round, so that its stack and its phase are of one moment.
+  std::function<bool(int tid)> marks_phases = [](int) { return false; };
 };
 
 // Samples the Python stacks of a job's processes from outside, without pausing them.

@@ -127,6 +127,7 @@ void MarksProbe::read_phases(Sender& sender, Nanos now) {
 
 void MarksProbe::describe(const Subject& subject) {
   latest_.describe(subject);
+  workers_.describe(subject);
   threads_.describe(subject);
   next_.describe(subject);
 }

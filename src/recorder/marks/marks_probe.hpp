@@ -12,6 +12,7 @@
 #include "recorder/marks/marks_reader.hpp"
 #include "recorder/marks/phase_tracker.hpp"
 #include "recorder/marks/thread_phases.hpp"
+#include "recorder/marks/worker_finder.hpp"
 #include "recorder/steps/step_log.hpp"
 
 namespace rv {
@@ -41,6 +42,8 @@ class MarksProbe : public RecordSink {
   void event(const Event& event) override { next_.event(event); }
 
   const LatestFigures& latest() const { return latest_; }
+  const WorkerFinder& workers() const { return workers_; }
+  const ThreadPhases& thread_phases() const { return threads_; }
   StepLog& steps() { return steps_; }
 
  private:
@@ -66,6 +69,7 @@ class MarksProbe : public RecordSink {
   std::map<std::uint64_t, Sender> senders_;
   std::uint64_t senders_added_ = 0;
   LatestFigures latest_;
+  WorkerFinder workers_;
   PhaseTracker phases_;
   ThreadPhases threads_;
   AllocatorTotals allocators_;

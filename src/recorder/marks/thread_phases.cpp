@@ -9,6 +9,7 @@ void ThreadPhases::describe(const Subject& subject) {
   if (thread == nullptr) return;
   if (subject.ended) {
     threads_.erase(subject.id);
+    with_phases_.erase(thread->tid);
   } else {
     threads_[subject.id].tid = thread->tid;
   }
@@ -29,6 +30,7 @@ void ThreadPhases::tag(const StackRound& round, const OpenPhases& open, RecordSi
     if (thread.state.thread == kNoSubject) continue;
     const auto names = open.find(thread.tid);
     const SubjectId set = names == open.end() ? kNoSubject : id_of(names->second, round.time, sink);
+    if (set != kNoSubject) with_phases_.insert(thread.tid);
     const bool has_moved = std::exchange(thread.state.phases, set) != set;
     if (std::exchange(thread.has_changed, false) || has_moved) changed_.push_back(thread.state);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ class ThreadPhases {
   void describe(const Subject& subject);
   // Passes the round on. A thread whose phases have changed is listed even if its stack has not.
   void tag(const StackRound& round, const OpenPhases& open, RecordSink& sink);
+  bool has_had_phase(int tid) const { return with_phases_.contains(tid); }
 
  private:
   struct Thread {
@@ -29,6 +31,7 @@ class ThreadPhases {
 
   SubjectIds& ids_;
   std::map<SubjectId, Thread> threads_;
+  std::set<int> with_phases_;
   std::map<std::vector<std::string>, SubjectId> sets_;
   std::vector<ThreadState> changed_;
 };

@@ -46,7 +46,11 @@ Sampler::Sampler(const Target& target, const RunHeader& header, const RecorderOp
       host_(""),
       header_(header),
       options_(options) {
-  if (options.stack_rate != 0) stacks_.emplace(StackOptions{options.stack_rate}, ids_);
+  const StackOptions stacks{
+      .rate_hz = options.stack_rate,
+      .is_worker = [this](SubjectId process) { return marks_.workers().is_worker(process); },
+      .marks_phases = [this](int tid) { return marks_.thread_phases().has_had_phase(tid); }};
+  if (options.stack_rate != 0) stacks_.emplace(stacks, ids_);
   sink.describe({.id = kJobSubject, .began = header.began, .info = JobInfo{}});
   sink.describe({.id = kHostSubject, .began = header.began, .info = HostInfo{}});
   sink.describe({.id = kRecorderSubject, .began = header.began, .info = RecorderInfo{}});

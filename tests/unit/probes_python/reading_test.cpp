@@ -49,6 +49,13 @@ class Sampled {
     return reads;
   }
 
+  PythonProcess& process() { return process_; }
+
+  bool sample_leads() {
+    now_ += 10 * kMillisecond;
+    return process_.sample_leads({now_, 10 * kMillisecond, table_});
+  }
+
   ThreadState state() const {
     const auto& threads = process_.threads();
     return threads.empty() ? ThreadState{} : process_.state_of(threads.begin()->second);
@@ -109,6 +116,18 @@ TEST_P(EveryLayout, AThreadThatHasNotRunIsNotReadAgain) {
   for (int round = 0; round < 1000; ++round) sampled.sample();
   EXPECT_EQ(sampled.stack(), kStack);
   release.set_value();
+}
+
+TEST_P(EveryLayout, ARoundOfLeadsReadsOnlyThem) {
+  for (const bool is_lead : {false, true}) {
+    MemoryImage image(layout(), kCalls);
+    Sampled sampled(image);
+    sampled.sample();
+    sampled.process().choose_leads([&](const PythonThread&) { return is_lead; });
+    image.rename_innermost("backward");
+    EXPECT_TRUE(sampled.sample_leads());
+    EXPECT_EQ(sampled.stack(), is_lead ? "main:8 train:8 step:8 backward:8 " : kStack);
+  }
 }
 
 TEST_P(EveryLayout, OtherCodeAtTheSameAddressIsNoticedWithinTenSeconds) {

@@ -29,6 +29,16 @@ std::size_t name_size(const Function& function) {
   return std::min<std::size_t>(function.name.size(), 64) + 1;
 }
 
+// Such code lives as long as its module. The module's globals outlive it, so other code that takes
+// its address has other globals.
+bool is_library_function(const Function& function) {
+  const auto is_under = [&](const char* folder) {
+    return function.file.find(folder) != std::string::npos;
+  };
+  return function.name != "<module>" &&
+         (is_under("/site-packages/") || is_under("/dist-packages/") || is_under("/lib/python3."));
+}
+
 std::vector<Operation> decode_operations(const Layout& layout, std::string_view bytecode) {
   std::vector<Operation> operations;
   const std::size_t units = bytecode.size() / 2;
@@ -91,8 +101,8 @@ const CodeObject* CodeCache::compare(Address address, Address globals) {
   const bool is_suspect = entry.address_was_reused && age < kDistrustAfterReuse;
   Nanos longest = entry.code->function.name == "<module>" ? kLongestTrustInModule : kLongestTrust;
   if (entry.cell) longest = kLongestTrustInCell;
-  trusted_.set(
-      {address, globals, now_ + (is_suspect ? 0 : std::min(age / 2, longest)), entry.code.get()});
+  const Nanos trust = entry.is_of_library ? longest : std::min(age / 2, longest);
+  trusted_.set({address, globals, now_ + (is_suspect ? 0 : trust), entry.code.get()});
   entry.compared_in_stack = stack_number_;
   entry.bytecode_copies.clear();
   return entry.code.get();
@@ -162,6 +172,7 @@ bool CodeCache::load(Address address, std::string_view header, Entry& entry) {
     memory_used_ += units;
   }
 
+  entry.is_of_library = is_library_function(code->function);
   entry.code = std::move(code);
   read_header(address, &entry);
   entry.fingerprint = fingerprint(header, entry);

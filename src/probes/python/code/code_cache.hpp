@@ -15,14 +15,29 @@ namespace rv::python {
 
 // Caches the code objects of one process by address. Python frees code objects and reuses their
 // addresses, so entries are checked against the process again: when a frame's globals differ, and
-// otherwise after half of the entry's age, since old code is unlikely to be freed soon.
+// otherwise after half of the entry's age, since old code is unlikely to be freed soon. A library's
+// function counts as old from the start.
 class CodeCache {
  public:
+  // Names an entry that may be gone.
+  struct Hint {
+    Address address;
+    const void* code;
+  };
+
   explicit CodeCache(const Runtime& runtime) : runtime_(runtime) {}
 
   // Call before reading a stack. It invalidates earlier results. With `distrust`, every entry that
   // is looked up is checked against the process.
   void begin_stack(Nanos now, bool distrust);
+
+  // A round starts with cold CPU caches, and each frame's look-up depends on the last. Fetching the
+  // likely entries beforehand lets their delays overlap.
+  void prefetch(const Hint& hint) const {
+    trusted_.prefetch(hint.address);
+    __builtin_prefetch(hint.code);
+    __builtin_prefetch(static_cast<const char*>(hint.code) + 63);
+  }
 
   // Null unless there is a code object at the address.
   const CodeObject* find(Address address, Address globals);
@@ -47,6 +62,7 @@ class CodeCache {
     Nanos loaded = 0;
     std::uint64_t compared_in_stack = 0;
     bool address_was_reused = false;
+    bool is_of_library = false;
     std::unordered_map<std::uint32_t, Address> bytecode_copies;
   };
 

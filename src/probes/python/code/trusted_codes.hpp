@@ -25,6 +25,8 @@ class TrustedCodes {
     return slot.globals == globals && now < slot.until ? slot.code : nullptr;
   }
 
+  void prefetch(Address address) const { __builtin_prefetch(&slots_[first_place_of(address)]); }
+
   void set(const Slot& slot) {
     Slot& place = slots_[place_of(slot.address)];
     if (place.address == 0) ++used_;
@@ -36,10 +38,14 @@ class TrustedCodes {
   }
 
  private:
+  std::size_t first_place_of(Address address) const {
+    return (address * 0x9E3779B97F4A7C15ULL >> 32) & (slots_.size() - 1);
+  }
+
   // Returns the index of the address's slot, or of the empty slot that it would take.
   std::size_t place_of(Address address) const {
     const std::size_t mask = slots_.size() - 1;
-    std::size_t place = (address * 0x9E3779B97F4A7C15ULL >> 32) & mask;
+    std::size_t place = first_place_of(address);
     while (slots_[place].address != address && slots_[place].address != 0) {
       place = (place + 1) & mask;
     }

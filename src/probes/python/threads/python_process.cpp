@@ -8,8 +8,9 @@ namespace rv::python {
 namespace {
 
 // A scan finds what ThreadList::looks_complete cannot: a new interpreter, or a new thread at the
-// address of an old one.
-constexpr Nanos kLongestScanInterval = 2 * kSecond;
+// address of an old one. It is costly, so a check first decides whether either is possible.
+constexpr Nanos kLongestCheckInterval = 2 * kSecond;
+constexpr Nanos kLongestScanInterval = 30 * kSecond;
 constexpr Nanos kTimeToCountAsIdle = kSecond;
 
 }  // namespace
@@ -18,6 +19,7 @@ PythonProcess::PythonProcess(const Runtime& runtime)
     : runtime_(runtime), codes_(runtime_), list_(runtime_) {}
 
 bool PythonProcess::sample(const RoundContext& context, Nanos deadline) {
+  leads_.clear();
   if (threads_.empty()) {
     found_ = context.now;
     scan_due_ = context.now;
@@ -32,10 +34,31 @@ bool PythonProcess::sample(const RoundContext& context, Nanos deadline) {
   const bool is_still = is_finished && last_active_ != context.now && !context.thorough &&
                         threads_.size() == std::max(list_.task_count(), kernel_threads_);
   if (!is_still) list_.fill_memory_copy();
-  if (list_.looks_complete() && context.now < scan_due_) return is_finished;
+  if (!needs_scan(context.now)) return is_finished;
   scan(context.now);
   // Sample new threads now. Waiting would miss every thread that lives for less than a round.
   return is_finished && sample_threads(context, deadline, true);
+}
+
+// New threads are left to sample(). Found here, a brief one would be seen more often than it is
+// checked again, and so get too much time.
+bool PythonProcess::sample_leads(const RoundContext& context) {
+  using enum PythonThread::Outcome;
+  list_.begin_round();
+  for (PythonThread* thread : leads_) {
+    const PythonThread::Outcome outcome = thread->sample(context, list_);
+    if (outcome != Unchanged) last_active_ = context.now;
+    if (outcome == LeftPython) scan_due_ = context.now;
+    if (outcome == Ended) return false;
+  }
+  return true;
+}
+
+bool PythonProcess::needs_scan(Nanos now) {
+  if (!list_.looks_complete() || now >= scan_due_) return true;
+  if (now < check_due_) return false;
+  check_due_ = now + std::clamp(now - found_, 50 * kMillisecond, kLongestCheckInterval);
+  return list_.task_count() != kernel_threads_ || !list_.is_plain();
 }
 
 bool PythonProcess::sample_threads(const RoundContext& context, Nanos deadline, bool only_new) {
@@ -81,7 +104,7 @@ bool PythonProcess::is_idle(Nanos now) {
 void PythonProcess::scan(Nanos now) {
   const std::vector<ThreadList::Entry> entries = list_.scan();
   is_gone_ = entries.empty();
-  scan_due_ = now + std::clamp(now - found_, 50 * kMillisecond, kLongestScanInterval);
+  scan_due_ = now + kLongestScanInterval;
   for (auto& [tid, thread] : threads_) {
     if (!std::ranges::binary_search(entries, tid, {}, &ThreadList::Entry::tid)) thread.bind({});
   }

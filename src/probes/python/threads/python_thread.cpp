@@ -39,18 +39,20 @@ void PythonThread::bind(ThreadHandle handle) {
 
 PythonThread::Outcome PythonThread::sample(const RoundContext& context, ThreadList& list) {
   using enum SchedStatePoller::Change;
+  const Nanos span =
+      std::min(context.span, context.now - std::exchange(last_sampled_, context.now));
   if (poller_.is_busy() && !context.thorough) {
     // Read the stack first. That shows whether the thread holds the GIL, which may save asking the
     // kernel. The thread can run between the two steps, so the next round must read it again.
     const Outcome outcome = read(context, list, false);
     needs_read_ = true;
     const bool holds_gil = list.holds_gil(handle_);
-    if (poller_.poll(context.now, context.span, holds_gil) == Ended) return Outcome::Ended;
+    if (poller_.poll(context.now, span, holds_gil) == Ended) return Outcome::Ended;
     add_call(list, context.table);
     return outcome;
   }
 
-  const SchedStatePoller::Change change = poller_.poll(context.now, context.span, false);
+  const SchedStatePoller::Change change = poller_.poll(context.now, span, false);
   if (change == Ended) return Outcome::Ended;
   // A sleeping thread may keep its stack for days, so the stack is read once more to confirm it.
   const bool confirming = context.thorough || (change == None && context.now >= confirm_at_);
@@ -67,6 +69,7 @@ PythonThread::Outcome PythonThread::read(const RoundContext& context, ThreadList
 
   thread_local RawStack raw;
   codes_.begin_stack(context.now, confirming);
+  for (const InternedFrame& frame : interned_) codes_.prefetch(frame.code);
   const bool had_reader = reader_ != nullptr;
   if (!had_reader || !reader_->read(raw, list.take_memory_copy())) {
     bind({});
@@ -83,6 +86,7 @@ PythonThread::Outcome PythonThread::read(const RoundContext& context, ThreadList
 
 void PythonThread::move_stack(const StackTable& from, StackCopier& copier, StackTable& to) {
   stack_ = copier.copy(from, stack_, to);
+  place_ = copier.copy(from, place_, to);
   interned_.clear();
 }
 
@@ -90,16 +94,18 @@ void PythonThread::move_stack(const StackTable& from, StackCopier& copier, Stack
 void PythonThread::intern(const RawStack& raw, StackTable& table) {
   stack_ = kEmptyStack;
   for (std::size_t depth = 0; depth < raw.calls.size(); ++depth) {
-    const FunctionId function = raw.calls[depth].code->id_in(table);
+    const CodeObject& code = *raw.calls[depth].code;
+    const FunctionId function = code.id_in(table);
     const int line = raw.calls[depth].line;
     if (depth >= interned_.size() || interned_[depth].function != function ||
         interned_[depth].line != line) {
       interned_.resize(depth);
       interned_.push_back(
-          {function, line, raw.calls[depth].code->called_from(stack_, line, table)});
+          {function, line, code.called_from(stack_, line, table), {code.address, &code}});
     }
     stack_ = interned_[depth].stack;
   }
+  place_ = stack_;
 }
 
 // It needs the thread's run state, so it comes after both the read and the poll.

@@ -13,7 +13,7 @@ namespace rv::python {
 // What every thread needs in one round of sampling: the time, and the table for its stack.
 struct RoundContext {
   Nanos now;
-  Nanos span;
+  Nanos span;  // Since the last round that read every thread.
   StackTable& table;
   bool thorough = false;  // Read every thread, and trust nothing that is cached.
 };
@@ -35,7 +35,10 @@ class PythonThread {
   const std::string& name() const { return name_; }
   // Unknown until it has been sampled.
   RunState run_state() const { return poller_.state(); }
+  bool works_often() const { return poller_.works_often(); }
   StackId stack() const { return stack_; }
+  // The stack without its innermost frame's call.
+  StackId place() const { return place_; }
   bool shortened() const { return shortened_; }
 
  private:
@@ -43,6 +46,7 @@ class PythonThread {
     FunctionId function;
     int line;
     StackId stack;
+    CodeCache::Hint code;
   };
 
   Outcome read(const RoundContext& context, ThreadList& list, bool confirming);
@@ -57,6 +61,7 @@ class PythonThread {
   CodeCache& codes_;
   int tid_;
   Nanos found_;
+  Nanos last_sampled_ = 0;
   SchedStatePoller poller_;
   SmallProcFile system_call_;
   ThreadHandle handle_;
@@ -64,6 +69,7 @@ class PythonThread {
 
   std::vector<InternedFrame> interned_;
   StackId stack_ = kEmptyStack;
+  StackId place_ = kEmptyStack;
   std::string call_in_code_;  // What the innermost frame's instruction calls.
   bool awaits_gil_ = false;
   bool shortened_ = false;

@@ -29,6 +29,9 @@ constexpr Nanos kBusyPollInterval = 80 * kMillisecond;
 constexpr Nanos kBusyWindow = 500 * kMillisecond;
 constexpr double kBusyShare = 0.95;
 
+constexpr double kShareOfOftenWorking = 0.25;
+constexpr Nanos kTimeToJudgeWork = kSecond;
+
 // The kernel hands out the lowest free number, so a high one means that many are in use.
 bool descriptors_are_plentiful(int newest) {
   rlimit limit{};
@@ -78,6 +81,10 @@ SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool hold
   // waiting.
   is_starved_ =
       is_unchanged && (kept_sleeping || is_starved_ || now - counters_moved_ > kLongestTick);
+  if (counters && !counters_) {
+    first_counted_ = now;
+    runnable_at_first_ = counters->runnable();
+  }
   counters_ = counters;
   update_is_busy(now);
 
@@ -99,10 +106,16 @@ SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool hold
   return kept_sleeping && !is_runnable() ? Change::None : Change::Moved;
 }
 
+bool SchedStatePoller::works_often() const {
+  const Nanos watched = asked_ - first_counted_;
+  return counters_ && watched >= kTimeToJudgeWork &&
+         counters_->runnable() - runnable_at_first_ >= kShareOfOftenWorking * watched;
+}
+
 void SchedStatePoller::update_is_busy(Nanos now) {
   const Nanos window = now - window_began_;
   if (!counters_ || window < kBusyWindow) return;
-  const Nanos runnable = counters_->ran + counters_->waited;
+  const Nanos runnable = counters_->runnable();
   is_busy_ = runnable - runnable_before_window_ >= kBusyShare * window;
   window_began_ = now;
   runnable_before_window_ = runnable;

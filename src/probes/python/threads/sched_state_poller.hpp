@@ -48,6 +48,8 @@ class SchedStatePoller {
   RunState state() const { return state_; }
   // Whether the thread has hardly slept recently.
   bool is_busy() const { return is_busy_; }
+  // Whether the thread has been awake for a good part of the time since it was first polled.
+  bool works_often() const;
   const std::string& kernel_name() const { return name_; }
 
  private:
@@ -56,6 +58,7 @@ class SchedStatePoller {
     Nanos waited = 0;
     std::int64_t turns = 0;
 
+    Nanos runnable() const { return ran + waited; }
     bool operator==(const Counters&) const = default;
   };
 
@@ -68,6 +71,8 @@ class SchedStatePoller {
   SmallProcFile schedstat_;
   SmallProcFile stat_;
   std::optional<Counters> counters_;
+  Nanos first_counted_ = 0;
+  Nanos runnable_at_first_ = 0;
   Nanos counters_moved_ = 0;
   bool wakes_often_ = false;
   bool is_starved_ = false;

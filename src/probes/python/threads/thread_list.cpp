@@ -107,7 +107,14 @@ std::vector<ThreadList::Entry> ThreadList::scan() {
     }
   }
   scans_with_unstarted_threads_ = has_unstarted_threads ? scans_with_unstarted_threads_ + 1 : 0;
+  has_tied_all_ = std::cmp_equal(steps, entries.size());
   return entries;
+}
+
+bool ThreadList::is_plain() const {
+  return has_tied_all_ && interpreters_.size() == 1 &&
+         runtime_.memory.pointer(runtime_.address + runtime_.layout.runtime_interpreters) ==
+             interpreters_.front().address;
 }
 
 void ThreadList::fill_memory_copy() {

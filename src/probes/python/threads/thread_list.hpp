@@ -56,6 +56,10 @@ class ThreadList {
   // Whether the last scan left out the oldest threads.
   bool is_cut() const { return is_cut_; }
 
+  // Whether the last scan tied every thread state to a thread, in one interpreter that is still the
+  // only one. If so, looks_complete() or the end of a known thread will show any change.
+  bool is_plain() const;
+
   // These answer from this round's copy.
   bool looks_complete() const;
   bool holds_gil(const ThreadHandle& thread) const {
@@ -93,6 +97,7 @@ class ThreadList {
   MemoryCopy memory_copy_;
   bool is_filled_ = false;
   bool is_cut_ = false;
+  bool has_tied_all_ = false;
 };
 
 }  // namespace rv::python
