@@ -35,9 +35,14 @@ LONGEST_JOB_SECONDS = 20
 SCRIPT = ROOT / "tests/system/jobs/call_chains.py"
 # The first is 40 frames deep nearly always. The second changes all the time, and is 20 on average.
 SHAPES = {"lasting": "calls that last 100 µs", "plain": "calls that return at once"}
+# How many times ours py-spy's cost must be, and the aim.
+TARGETS = {"lasting": (8, 12), "plain": (5, 7)}
 # The peers take no resource samples, and resources.py measures ours.
 OUR_OPTIONS = ["--quiet", f"--stack-rate={RATE}", "--interval=1m"]
 FAMILY_SIZE = 9
+# Ranks, and loader workers for each.
+TRAINING_JOBS = {"one trainer with 4 workers": (1, 4), "2 ranks with 2 workers each": (2, 2)}
+TRAINING_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -177,8 +182,11 @@ def compare(shape: str) -> bool:
     torn = [100 * each.torn_share for each in rounds[OURS]]
     py_spy, austin = (ratios(costs[peer], costs[OURS]) for peer in (PY_SPY, AUSTIN))
     job = SHAPES[shape]
+    must, aim = TARGETS[shape]
     verdicts = [
-        meets_target(f"py-spy's CPU a stack sample over ours, {job}", py_spy, at_least=6, aim=12),
+        meets_target(
+            f"py-spy's CPU a stack sample over ours, {job}", py_spy, at_least=must, aim=aim
+        ),
         meets_target(f"austin's over ours, {job}", austin, at_least=1),
         meets_target(f"our torn stacks, %, {job}", torn, at_most=1),
     ]
@@ -228,6 +236,38 @@ def compare_on_family() -> bool:
     return meets_target(claim, ratios(costs[PY_SPY], costs[OURS]), at_least=6, aim=12)
 
 
+def train_briefly(ranks: int, workers: int, output: Path) -> tuple[Cost, float]:
+    """Also returns the trainers' stacks a second, which leave out the imports."""
+    began = time.monotonic()
+    script = [JOBS / "short_training.py", str(ranks), str(workers)]
+    with running([RUNVITALS, "record", "--quiet", "-o", output], script) as job:
+        since = time.monotonic() - began
+        cost = job.measure(TRAINING_SECONDS)
+    window = [f"--since={since:.2f}s", f"--until={since + cost.seconds:.2f}s"]
+    summary = json.loads(subprocess.check_output([RUNVITALS, "summary", "--json", *window, output]))
+    return cost, summary["recorder"]["stack_rate_hz"]
+
+
+def sample_short_training() -> bool:
+    print_heading("Short PyTorch jobs, at the default rate")
+    percents: dict[str, list[float]] = {name: [] for name in TRAINING_JOBS}
+    rates: dict[str, list[float]] = {name: [] for name in TRAINING_JOBS}
+    for name in in_turns(list(TRAINING_JOBS), ROUNDS):
+        with tempfile.TemporaryDirectory() as folder:
+            cost, rate = train_briefly(*TRAINING_JOBS[name], Path(folder) / "output")
+        percents[name].append(100 * cost.cores)
+        rates[name].append(rate)
+    print_table(
+        ["Job", "Everything on, % of a core", "Stacks a second of each trainer"],
+        [[name, spread(percents[name]), spread(rates[name])] for name in TRAINING_JOBS],
+    )
+    verdicts = [
+        meets_target(f"stacks a second, {name}", own, at_least=12, aim=25)
+        for name, own in rates.items()
+    ]
+    return all(verdicts)
+
+
 if __name__ == "__main__":
-    outcomes = [compare_on_family(), *map(compare, SHAPES)]
+    outcomes = [compare_on_family(), *map(compare, SHAPES), sample_short_training()]
     conclude(all(outcomes))

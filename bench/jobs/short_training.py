@@ -1,6 +1,6 @@
 """Usage: short_training.py RANKS WORKERS
 
-Trains a small transformer until it is killed. Prints its pid after the first step.
+Trains a small transformer until standard input ends. Prints its pid after the first step.
 """
 
 import os
@@ -8,10 +8,12 @@ import sys
 import tempfile
 
 import torch
+from forked_workers import input_ends_within
 from torch import distributed, nn
 from torch.utils.data import DataLoader, Dataset
 
 WORDS, LENGTH, WIDTH = 1000, 32, 64
+STEPS_PER_CHECK = 20
 
 
 class Sentences(Dataset):  # type: ignore[type-arg]
@@ -22,7 +24,15 @@ class Sentences(Dataset):  # type: ignore[type-arg]
         return torch.tensor([hash(str(index * place)) % WORDS for place in range(LENGTH)])
 
 
-def train(rank: int, ranks: int, workers: int, store: str, job: int) -> None:
+def has_input_ended(ranks: int) -> bool:
+    """All ranks must stop at the same step."""
+    votes = torch.tensor(int(input_ends_within(0)))
+    if ranks > 1:
+        distributed.all_reduce(votes)
+    return bool(votes)
+
+
+def train(rank: int, ranks: int, workers: int, store: str) -> None:
     torch.set_num_threads(1)
     layer = nn.TransformerEncoderLayer(WIDTH, 4, 2 * WIDTH, batch_first=True)
     model: nn.Module = nn.Sequential(
@@ -38,18 +48,25 @@ def train(rank: int, ranks: int, workers: int, store: str, job: int) -> None:
         torch.autograd.backward(loss)
         optimizer.step()
         if step == rank == 0:
-            print(job, flush=True)
+            print(os.getpid(), flush=True)
+        if step % STEPS_PER_CHECK == 0 and has_input_ended(ranks):
+            return
 
 
 def main() -> None:
     ranks, workers = map(int, sys.argv[1:])
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     with tempfile.TemporaryDirectory() as folder:
-        arguments = (ranks, workers, f"{folder}/store", os.getpid())
-        if ranks == 1:
-            train(0, *arguments)
-        else:
-            torch.multiprocessing.start_processes(train, arguments, ranks, start_method="fork")  # type: ignore[attr-defined,no-untyped-call]
+        children = []
+        for rank in range(1, ranks):
+            if (child := os.fork()) == 0:
+                train(rank, ranks, workers, f"{folder}/store")
+                os._exit(0)
+            children.append(child)
+        train(0, ranks, workers, f"{folder}/store")
+        for child in children:
+            os.waitpid(child, 0)
+    print("{}")
 
 
 if __name__ == "__main__":

@@ -116,6 +116,35 @@ def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
     assert seconds(sleepers) / 200 > 0.9 * seconds(worker)
 
 
+def mean_span(function, stacks):
+    taken = within(function, stacks)
+    return seconds(taken) / max(samples(taken), 1)
+
+
+@pytest.mark.alone
+def test_the_rate_falls_while_a_job_sleeps_and_comes_back_when_it_works(rv):
+    command = [sys.executable, JOBS / "known_shares.py", "sleep_then_work", 0]
+    job = rv.start("record", "-q", "-o", "run", "--", *command)
+    wait_for_stacks(rv.folder / "run", lambda now: mean_span("minor", now) > 0.05)
+    job.say()
+    wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 50)
+    output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
+    assert mean_span("major", stacks) < mean_span("minor", stacks)
+    assert share_error(output, stacks) < 0.04
+
+
+@pytest.mark.alone
+def test_a_worker_that_is_read_less_often_than_its_trainer_keeps_its_shares(rv):
+    # The sleeping threads make a round of all threads too costly to take every time.
+    command = [sys.executable, JOBS / "known_shares.py", "in_loader_worker", 0, 100]
+    job = rv.start("record", "-q", "-o", "run", "--", *command)
+    wait_for_stacks(rv.folder / "run", lambda now: samples(within("minor", now)) >= 60)
+    job.say()
+    wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 180)
+    output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
+    assert share_error(output, stacks) < 0.07
+
+
 @pytest.mark.alone
 def test_each_state_is_told_apart(rv):
     job = rv.start("record", "-q", "-o", "run", "--", sys.executable, JOBS / "thread_states.py")

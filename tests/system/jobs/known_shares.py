@@ -5,13 +5,16 @@ and how often the thread gave up its CPU.
 """
 
 import asyncio
+import ctypes
 import json
+import os
 import resource
 import select
 import sys
 import threading
 import time
 
+PR_SET_NAME = 15
 clock = time.monotonic
 spent = {"minor": 0.0, "major": 0.0}
 
@@ -94,6 +97,23 @@ def spin_until_told(_):
 def two_phases(_):
     minor(spin_until_told, None)
     major(spin_until_told, None)
+
+
+def sleep_then_work(_):
+    minor(lambda _: sys.stdin.readline(), None)
+    major(spin_until_told, None)
+
+
+def in_loader_worker(_):
+    """The trainer keeps moving, while its worker goes through two phases."""
+    if (worker := os.fork()) == 0:
+        ctypes.CDLL(None).prctl(PR_SET_NAME, b"pt_data_worker")
+        two_phases(None)
+        return
+    while os.waitpid(worker, os.WNOHANG)[0] == 0:
+        time.sleep(0.002)
+        spin(0.002)
+    os._exit(0)
 
 
 def sleep_for_ever(parked):

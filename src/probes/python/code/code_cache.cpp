@@ -1,6 +1,7 @@
 #include "probes/python/code/code_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "probes/python/code/call_names.hpp"
 #include "probes/python/interpreter/objects.hpp"
@@ -55,7 +56,7 @@ std::vector<Operation> decode_operations(const Layout& layout, std::string_view 
 }  // namespace
 
 void CodeCache::begin_stack(Nanos now, bool distrust) {
-  now_ = now;
+  if (std::exchange(now_, now) != now) trusted_.prefetch_recent();
   distrust_ = distrust;
   ++stack_number_;
   replaced_.clear();
@@ -181,6 +182,10 @@ bool CodeCache::load(Address address, std::string_view header, Entry& entry) {
 
 std::string_view CodeCache::call_at(const CodeObject& code, int unit) {
   constexpr std::size_t kMemoryOfCall = 80;
+  // These instructions call nothing, and are where a brief call is often caught.
+  if (unit < code.units &&
+      (unit <= code.first_traceable || code.at(unit).operation == Operation::Return))
+    return {};
   if (const auto known = code.calls.find(unit); known != code.calls.end()) return known->second;
   const Entry& entry = entries_.at(code.address);
   const std::string_view header = read_header(code.address, &entry);

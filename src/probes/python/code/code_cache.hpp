@@ -19,25 +19,11 @@ namespace rv::python {
 // function counts as old from the start.
 class CodeCache {
  public:
-  // Names an entry that may be gone.
-  struct Hint {
-    Address address;
-    const void* code;
-  };
-
   explicit CodeCache(const Runtime& runtime) : runtime_(runtime) {}
 
   // Call before reading a stack. It invalidates earlier results. With `distrust`, every entry that
   // is looked up is checked against the process.
   void begin_stack(Nanos now, bool distrust);
-
-  // A round starts with cold CPU caches, and each frame's look-up depends on the last. Fetching the
-  // likely entries beforehand lets their delays overlap.
-  void prefetch(const Hint& hint) const {
-    trusted_.prefetch(hint.address);
-    __builtin_prefetch(hint.code);
-    __builtin_prefetch(static_cast<const char*>(hint.code) + 63);
-  }
 
   // Null unless there is a code object at the address.
   const CodeObject* find(Address address, Address globals);

@@ -69,7 +69,6 @@ PythonThread::Outcome PythonThread::read(const RoundContext& context, ThreadList
 
   thread_local RawStack raw;
   codes_.begin_stack(context.now, confirming);
-  for (const InternedFrame& frame : interned_) codes_.prefetch(frame.code);
   const bool had_reader = reader_ != nullptr;
   if (!had_reader || !reader_->read(raw, list.take_memory_copy())) {
     bind({});
@@ -88,6 +87,7 @@ void PythonThread::move_stack(const StackTable& from, StackCopier& copier, Stack
   stack_ = copier.copy(from, stack_, to);
   place_ = copier.copy(from, place_, to);
   interned_.clear();
+  last_call_.clear();
 }
 
 // The outer frames are usually the same as last time, and need no look-up in the table.
@@ -100,8 +100,7 @@ void PythonThread::intern(const RawStack& raw, StackTable& table) {
     if (depth >= interned_.size() || interned_[depth].function != function ||
         interned_[depth].line != line) {
       interned_.resize(depth);
-      interned_.push_back(
-          {function, line, code.called_from(stack_, line, table), {code.address, &code}});
+      interned_.push_back({function, line, code.called_from(stack_, line, table)});
     }
     stack_ = interned_[depth].stack;
   }
@@ -120,8 +119,12 @@ void PythonThread::add_call(const ThreadList& list, StackTable& table) {
   } else if (call.empty() || (matters_only_as_wait(call) && !may_be_waiting(list))) {
     return;
   }
+  if (call != last_call_) {
+    last_call_ = call;
+    last_call_id_ = table.intern_call(call);
+  }
   const Frame frame = table.frame(stack_);
-  stack_ = table.push(frame.caller, frame.function, frame.line, table.intern_call(call));
+  stack_ = table.push(frame.caller, frame.function, frame.line, last_call_id_);
 }
 
 bool PythonThread::awaits_gil(const ThreadList& list) {

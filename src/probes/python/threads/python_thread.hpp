@@ -46,7 +46,6 @@ class PythonThread {
     FunctionId function;
     int line;
     StackId stack;
-    CodeCache::Hint code;
   };
 
   Outcome read(const RoundContext& context, ThreadList& list, bool confirming);
@@ -71,6 +70,8 @@ class PythonThread {
   StackId stack_ = kEmptyStack;
   StackId place_ = kEmptyStack;
   std::string call_in_code_;  // What the innermost frame's instruction calls.
+  std::string last_call_;
+  CallId last_call_id_ = kNoCall;
   bool awaits_gil_ = false;
   bool shortened_ = false;
   bool needs_read_ = true;
