@@ -25,7 +25,7 @@ from support.results import (
     ratios,
     spread,
 )
-from support.samplers import running
+from support.samplers import Words, running
 
 RATE = 100
 ROUNDS = 3
@@ -239,7 +239,7 @@ def compare_on_family() -> bool:
 def train_briefly(ranks: int, workers: int, output: Path) -> tuple[Cost, float]:
     """Also returns the trainers' stacks a second, which leave out the imports."""
     began = time.monotonic()
-    script = [JOBS / "short_training.py", str(ranks), str(workers)]
+    script: Words = [JOBS / "short_training.py", str(ranks), str(workers)]
     with running([RUNVITALS, "record", "--quiet", "-o", output], script) as job:
         since = time.monotonic() - began
         cost = job.measure(TRAINING_SECONDS)

@@ -6,6 +6,7 @@ Trains a small transformer until standard input ends. Prints its pid after the f
 import os
 import sys
 import tempfile
+import warnings
 
 import torch
 from forked_workers import input_ends_within
@@ -56,6 +57,7 @@ def train(rank: int, ranks: int, workers: int, store: str) -> None:
 def main() -> None:
     ranks, workers = map(int, sys.argv[1:])
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    warnings.filterwarnings("ignore", "This DataLoader will create")
     with tempfile.TemporaryDirectory() as folder:
         children = []
         for rank in range(1, ranks):
