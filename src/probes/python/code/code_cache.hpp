@@ -15,7 +15,8 @@ namespace rv::python {
 
 // Caches the code objects of one process by address. Python frees code objects and reuses their
 // addresses, so entries are checked against the process again: when a frame's globals differ, and
-// otherwise after half of the entry's age, since old code is unlikely to be freed soon.
+// otherwise after half of the entry's age, since old code is unlikely to be freed soon. A library's
+// function counts as old from the start.
 class CodeCache {
  public:
   explicit CodeCache(const Runtime& runtime) : runtime_(runtime) {}
@@ -47,6 +48,7 @@ class CodeCache {
     Nanos loaded = 0;
     std::uint64_t compared_in_stack = 0;
     bool address_was_reused = false;
+    bool is_of_library = false;
     std::unordered_map<std::uint32_t, Address> bytecode_copies;
   };
 

@@ -13,7 +13,7 @@ namespace rv::python {
 // What every thread needs in one round of sampling: the time, and the table for its stack.
 struct RoundContext {
   Nanos now;
-  Nanos span;
+  Nanos span;  // Since the last round that read every thread.
   StackTable& table;
   bool thorough = false;  // Read every thread, and trust nothing that is cached.
 };
@@ -35,7 +35,10 @@ class PythonThread {
   const std::string& name() const { return name_; }
   // Unknown until it has been sampled.
   RunState run_state() const { return poller_.state(); }
+  bool works_often() const { return poller_.works_often(); }
   StackId stack() const { return stack_; }
+  // The stack without its innermost frame's call.
+  StackId place() const { return place_; }
   bool shortened() const { return shortened_; }
 
  private:
@@ -57,6 +60,7 @@ class PythonThread {
   CodeCache& codes_;
   int tid_;
   Nanos found_;
+  Nanos last_sampled_ = 0;
   SchedStatePoller poller_;
   SmallProcFile system_call_;
   ThreadHandle handle_;
@@ -64,7 +68,10 @@ class PythonThread {
 
   std::vector<InternedFrame> interned_;
   StackId stack_ = kEmptyStack;
+  StackId place_ = kEmptyStack;
   std::string call_in_code_;  // What the innermost frame's instruction calls.
+  std::string last_call_;
+  CallId last_call_id_ = kNoCall;
   bool awaits_gil_ = false;
   bool shortened_ = false;
   bool needs_read_ = true;
