@@ -43,16 +43,18 @@ def made_run(seconds: int, ranks: int, each: str = "rank", hung_seconds: int = 0
 
 
 def read(*arguments: str | Path, environment: Mapping[str, str] | None = None) -> Reading:
-    with tempfile.TemporaryFile() as output:
-        began = time.monotonic()
-        process = subprocess.Popen(
-            [RUNVITALS, *arguments], stdout=output, env={**os.environ, **(environment or {})}
-        )
+    began = time.monotonic()
+    with subprocess.Popen(
+        [RUNVITALS, *arguments], stdout=subprocess.PIPE, env={**os.environ, **(environment or {})}
+    ) as process:
+        assert process.stdout is not None
+        output = process.stdout.read(1)
+        first_output = time.monotonic()
+        output += process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - began
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"runvitals {arguments[0]} ended with {process.returncode}")
-        output.seek(0)
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Reading(seconds, cpu_seconds, usage.ru_maxrss / 1024, output.read())
+    if process.returncode != 0:
+        sys.exit(f"runvitals {arguments[0]} ended with {process.returncode}")
+    # On a terminal, `top` stays once it has drawn its first screen.
+    seconds = (first_output if arguments[0] == "top" else time.monotonic()) - began
+    return Reading(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)

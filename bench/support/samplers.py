@@ -6,12 +6,13 @@ A job prints its pid once it is ready, and a line of JSON after its standard inp
 from __future__ import annotations
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,7 @@ MEASURED_SECONDS = 10
 # The peers do the same in every sample.
 PEER_SECONDS = 3
 PRMON_SAMPLES = 2
+LONGEST_ENDING_SECONDS = 30
 
 Words = Sequence[Union[str, Path]]
 
@@ -36,7 +38,7 @@ Words = Sequence[Union[str, Path]]
 class Job:
     monitor_pid: int
     pid: int
-    report: dict[str, float] = field(default_factory=dict)  # Once it has ended.
+    report: dict[str, float] = field(default_factory=dict)  # Once it has ended by itself.
 
     def measure(self, seconds: float) -> Cost:
         return measure(self.monitor_pid, self.pid, seconds)
@@ -50,7 +52,16 @@ def running(wrapper: Words, script: Words) -> Iterator[Job]:
         # A monitor may print too.
         job = Job(monitor.pid, next(int(line) for line in monitor.stdout if line.strip().isdigit()))
         yield job
-        output, _ = monitor.communicate()
+        try:
+            output, _ = monitor.communicate(timeout=LONGEST_ENDING_SECONDS)
+        except subprocess.TimeoutExpired:
+            # py-spy can wait for ever on a worker that dies while it is paused.
+            for process in psutil.Process(monitor.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            monitor.send_signal(signal.SIGINT)
+            monitor.communicate(timeout=LONGEST_ENDING_SECONDS)
+            return
     reports = [line for line in output.splitlines() if line.startswith(b"{")]
     if not reports:
         raise subprocess.CalledProcessError(monitor.returncode, command)

@@ -113,8 +113,10 @@ const ProcessFacts* failure_hidden_by_shell(const RecordingFacts& run, const Pro
   });
   for (const ProcessFacts* child : children) {
     const auto error = own_exception(run, *child);
-    if (error && !has_late_success && child->rank)
-      first = std::min(first, {{is_consequence(error), error->time}, child});
+    if (!error || has_late_success || !child->rank) continue;
+    // Of ranks that were seen to fail at one moment, the first to have started is named.
+    const std::pair order{is_consequence(error), error->time};
+    if (order < first.first) first = {order, child};
   }
   if (first.second != nullptr) return first.second;
   const ProcessFacts* worker = std::ranges::max(children, {}, cpu_time);

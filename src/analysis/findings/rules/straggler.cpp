@@ -79,7 +79,6 @@ class LagFinder {
  private:
   Lag lag_by(const RankFacts& rank, TimeUse use, double extra) const {
     const RankBudget& own = rank.budget;
-    const bool died_waiting = std::ranges::any_of(job_.tasks(), &TaskFacts::died_waiting);
     const double waited = waiting_.lower_middle_without(rank) - own.waiting;
     // Either side can show that it happens again and again. One that hardly does anything else
     // cannot, since nothing is seen between its turns.
@@ -87,7 +86,7 @@ class LagFinder {
     const double often = waiting_often_.lower_middle_without(rank) - own.waiting_often;
     const bool recurs = 2 * recurring > work_share(own, use) && use != TimeUse::Forward;
     Lag lag{&rank, recurs || 2 * often > waited ? waited : std::min(waited, often), use};
-    if (lag.share < kLateShare && died_waiting && !rank.process.exit.code &&
+    if (lag.share < kLateShare && has_died_waiting_ && !rank.process.exit.code &&
         !rank.position.line.awaits_ranks)
       return {&rank, std::min(waited, extra), use, /*may_have_hung=*/true};
     const bool waits_block = for_ranks_.lower_middle_without(rank) - own.for_ranks >= lag.share / 2;
@@ -109,6 +108,7 @@ class LagFinder {
   }
 
   const JobFacts& job_;
+  bool has_died_waiting_ = std::ranges::any_of(job_.tasks(), &TaskFacts::died_waiting);
   const RankList& ranks_;
   RankShares waiting_;
   RankShares waiting_often_;
