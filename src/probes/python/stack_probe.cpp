@@ -176,8 +176,7 @@ class StackProbe::Sampler {
     const python::RoundContext context{now, now - last_full_round_, table_};
     const auto visit = [&](SubjectId subject, FollowedProcess& process, Nanos deadline) {
       PythonProcess& python = *process.python;
-      const bool may_be_new_trainer = python.threads().empty() && !options_.is_worker(subject);
-      if (may_be_new_trainer || !python.sample_leads(context)) {
+      if (python.threads().empty() || !python.sample_leads(context)) {
         return sample_process(subject, process, context, deadline, sink);
       }
       for (const PythonThread* lead : python.leads()) report(subject, process, *lead, now, sink);
@@ -195,7 +194,10 @@ class StackProbe::Sampler {
       return true;
     }
     if (!schedule_.has_fixed_rate()) {
-      const bool is_worker = options_.is_worker(subject);
+      // A worker that lives only briefly would otherwise lose much of its time.
+      constexpr Nanos kYoungWorker = kSecond;
+      const bool is_worker =
+          options_.is_worker(subject) && context.now - process.searching_since > kYoungWorker;
       process.python->choose_leads([&](const PythonThread& thread) {
         return (!is_worker && (thread.tid() == process.pid || thread.works_often())) ||
                options_.marks_phases(thread.tid());

@@ -4,7 +4,7 @@
 
 #include "analysis/pipeline/recording_fold.hpp"
 #include "analysis/pipeline/summary.hpp"
-#include "support/made_run.hpp"
+#include "support/made_stacks.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace rv {
@@ -73,6 +73,31 @@ TEST_F(LongRun, TheLeakHasItsRate) {
 TEST_F(LongRun, TheIdleShareIsTrue) {
   EXPECT_NEAR(*found.at("gpu-idle").evidence.find<double>("share"), 20.0 / 70 * 23 / 24, 0.03);
   EXPECT_EQ(*found.at("gpu-idle").evidence.find<std::string>("function"), "save");
+}
+
+TEST(HelperThread, MovesOnlyIfItStaysAwayForLongerThanItCanGoUnread) {
+  for (const int seconds_away : {2, 20}) {
+    const test::ScratchFolder folder;
+    test::MadeStacks run(folder.path());
+    run.start(7);
+    run.start_thread(7, 8, "poller");
+    run.enter(7, {"<module> train.py"}, RunState::Sleeping);
+    run.enter(8, {"wait threading.py"}, RunState::Sleeping);
+    run.pass(30);
+    const Nanos woke = run.now();
+    run.enter(8, {"poll train.py"});
+    run.pass(seconds_away);
+    run.enter(8, {"wait threading.py"}, RunState::Sleeping);
+    run.pass(5);
+    ASSERT_TRUE(run.finish());
+    struct : RecordingSink {
+      findings::ProgressTracker tracker;
+      void describe(const Subject& subject) override { tracker.describe(subject); }
+      void stacks(const StackRound& round) override { tracker.stacks(round); }
+    } sink;
+    RecordingReader(list_recordings(folder.path()).front()).read(sink);
+    EXPECT_EQ(sink.tracker.last_progress() > woke, seconds_away == 20);
+  }
 }
 
 TEST(LongRest, IsMostlyReadFromRollupsAndEachHangKeepsItsLength) {

@@ -70,7 +70,7 @@ class QuietProcess : public testing::Test {
 
   void tick() {
     process->read_clock();
-    process->refresh(now += 100 * kMillisecond, /*everything=*/false, /*last_new_pid=*/0);
+    process->refresh(now += 100 * kMillisecond, /*everything=*/false, {});
     process->report(now, std::nullopt, {}, sink);
   }
 
@@ -114,13 +114,14 @@ TEST_F(QuietProcess, IsSeenToStopWithinASecond) {
   EXPECT_EQ(latest(Metric::Stopped), 1);
 }
 
-TEST(SleepingThreads, AreReadOnceTheOthersDoNotExplainTheCpuTime) {
+// With `is_pid_untried`, the thread's work leaves no trace in the process's CPU time.
+void expect_child_of_sleeping_thread(bool is_pid_untried) {
   std::promise<void> wake;
   std::promise<int> forked;
   std::promise<void> end;
   std::thread sleeper([&] {
     wake.get_future().wait();
-    spin_for(50 * kMillisecond);
+    if (!is_pid_untried) spin_for(50 * kMillisecond);
     const int pid = ::fork();
     if (pid == 0) _exit(0);
     forked.set_value(pid);
@@ -130,8 +131,8 @@ TEST(SleepingThreads, AreReadOnceTheOthersDoNotExplainTheCpuTime) {
   const auto update = [&](Nanos now) {
     return threads.update(now,
                           {.threads = read_process_stat(getpid()).value_or(ProcessStat{}).threads,
-                           .cpu_time = process_cpu_time(getpid()).value_or(0),
-                           .last_new_pid = now});
+                           .cpu_time = is_pid_untried ? 0 : process_cpu_time(getpid()).value_or(0),
+                           .new_pids = {now, is_pid_untried && now > 10 * kSecond ? now : 0}});
   };
   for (const int second : {1, 2, 10}) EXPECT_TRUE(update(second * kSecond).empty());
 
@@ -141,6 +142,14 @@ TEST(SleepingThreads, AreReadOnceTheOthersDoNotExplainTheCpuTime) {
   end.set_value();
   sleeper.join();
   waitpid(child, nullptr, 0);
+}
+
+TEST(SleepingThreads, AreReadOnceTheOthersDoNotExplainTheCpuTime) {
+  expect_child_of_sleeping_thread(/*is_pid_untried=*/false);
+}
+
+TEST(SleepingThreads, AreReadWhenANewPidCouldNotBeTried) {
+  expect_child_of_sleeping_thread(/*is_pid_untried=*/true);
 }
 
 }  // namespace

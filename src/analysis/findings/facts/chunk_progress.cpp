@@ -41,21 +41,21 @@ bool stacks_show_progress(const Rollup& chunk) {
   const auto& rounds = chunk.profile.rounds();
   struct Stays {
     int count = 0;
-    std::int64_t longest = 0;
+    Nanos longest = 0;
   };
   std::map<SubjectId, Stays> threads;
   for (const auto& [state, weight] : entries_by_place(chunk.profile)) {
     const bool never_left = weight.samples == rounds.samples;
     if (never_left && awaits_ranks(chunk.profile.table(), state.stack)) return false;
     Stays& stays = threads[state.thread];
-    stays = {stays.count + 1, std::max<std::int64_t>(stays.longest, weight.samples)};
+    stays = {stays.count + 1, std::max(stays.longest, weight.time)};
   }
   const auto has_moved = [&](const auto& one) {
     const auto* thread = chunk.info_of<ThreadInfo>(one.first);
     const auto* owner = thread == nullptr ? nullptr : chunk.info_of<ProcessInfo>(thread->process);
     const bool is_main = owner == nullptr || owner->pid == thread->tid;
     return one.second.count > kStacksOfStuckThread &&
-           (is_main || one.second.longest < (1 - kBusyCores) * rounds.samples);
+           (is_main || one.second.longest < (1 - kBusyCores) * rounds.time);
   };
   return std::ranges::any_of(threads, has_moved) ||
          (threads.empty() && job->mean(Metric::CpuCores) > kBusyCores);
@@ -87,7 +87,7 @@ bool ranks_stood_still(const Rollup& chunk) {
 
 std::uint64_t idle_fingerprint(const Rollup& chunk) {
   using enum Metric;
-  constexpr int kRoundsPerNotableStay = 10;
+  constexpr int kNotableStaysInChunk = 10;
   const auto mix = [](std::uint64_t hash, std::uint64_t more) {
     return std::rotl((hash ^ more) * 0x9e3779b97f4a7c15ULL, 31);
   };
@@ -99,9 +99,9 @@ std::uint64_t idle_fingerprint(const Rollup& chunk) {
         fingerprint = mix(fingerprint, 1 + values->min + values->max);
     }
   }
-  std::map<std::pair<SubjectId, StackId>, std::int64_t> stays;
+  std::map<std::pair<SubjectId, StackId>, Nanos> stays;
   for (const auto& [state, weight] : entries_by_place(chunk.profile)) {
-    stays[{state.thread, state.stack}] += weight.samples;
+    stays[{state.thread, state.stack}] += weight.time;
   }
   if (const SubjectRollup* job = chunk.find(kJobSubject)) {
     const double faults = job->growth(MinorFaults).value_or(0);
@@ -112,8 +112,8 @@ std::uint64_t idle_fingerprint(const Rollup& chunk) {
   }
   // Each chunk numbers its stacks anew, so their order must not matter.
   const StackTable& table = chunk.profile.table();
-  for (const auto& [stay, samples] : stays) {
-    if (samples * kRoundsPerNotableStay < chunk.profile.rounds().samples) continue;
+  for (const auto& [stay, time] : stays) {
+    if (time < chunk.profile.rounds().time / kNotableStaysInChunk) continue;
     std::uint64_t hash = stay.first;
     for (const Frame& frame : table.frames(stay.second)) {
       hash =

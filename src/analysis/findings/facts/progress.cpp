@@ -9,6 +9,7 @@
 #include "analysis/findings/facts/idle_servers.hpp"
 #include "analysis/findings/thresholds.hpp"
 #include "analysis/stacks/library_functions.hpp"
+#include "analysis/stacks/roles.hpp"
 #include "model/stack_lines.hpp"
 
 namespace rv::findings {
@@ -40,6 +41,7 @@ void ProgressTracker::describe(const Subject& subject) {
     processes_[subject.id].began = subject.began;
     processes_[subject.id].parent = process->parent;
     processes_[subject.id].is_root = process->is_root;
+    processes_[subject.id].is_loader_worker = is_loader_worker(*process);
     if (!process->rank) return;
     processes_[subject.id].rank_source = process->rank_source;
     const auto parent = processes_.find(process->parent);
@@ -53,6 +55,7 @@ void ProgressTracker::describe(const Subject& subject) {
     thread.name = info->name;
     thread.began = subject.began;
     thread.is_main = owner != processes_.end() && owner->second.pid == info->tid;
+    thread.may_go_unread = !thread.is_main || owner->second.is_loader_worker;
     if (thread.is_main) owner->second.main_thread = subject.id;
   }
 }
@@ -137,6 +140,7 @@ void ProgressTracker::stacks(const StackRound& round) {
         thread.calls.move_to(table_, state.stack, round);
     }
     thread.state = state;
+    thread.changed = round.time;
     if (state.stack == kEmptyStack) continue;
     if (thread.is_main) {
       StackId& last = last_stacks_[thread.process];
@@ -155,8 +159,17 @@ void ProgressTracker::stacks(const StackRound& round) {
     const auto thread = threads_.find(id);
     if (thread == threads_.end() || thread->second.state.stack == thread->second.resting_stack)
       continue;
+    // A thread that was not read again may only have polled.
+    constexpr Nanos kLongestUnread = 3 * kSecond;
+    const Nanos changed = thread->second.changed;
+    if (thread->second.may_go_unread && changed < round.time &&
+        round.time - changed < kLongestUnread) {
+      awake_.push_back(id);
+      continue;
+    }
     thread->second.rests_asleep = false;
-    if (moves_on(thread->second)) note_move(thread->second, round.time);
+    if (moves_on(thread->second))
+      note_move(thread->second, thread->second.may_go_unread ? changed : round.time);
   }
 }
 

@@ -61,6 +61,7 @@ class ProgressTracker : public RecordSink {
     bool awaits_events = false;
     bool has_lost_worker = false;
     bool is_root = false;
+    bool is_loader_worker = false;
     std::optional<RankSource> rank_source;
     bool is_launcher = false;  // A launcher's heartbeats are not progress.
     Nanos last_move = 0;
@@ -71,6 +72,8 @@ class ProgressTracker : public RecordSink {
   struct Thread {
     SubjectId process = kNoSubject;
     bool is_main = false;
+    bool may_go_unread = false;  // Not every round reads helper threads and loader workers.
+    Nanos changed = 0;           // When a round last listed it.
     int tid = 0;
     std::string name;
     Nanos began = 0;

@@ -62,7 +62,7 @@ void ProcessTree::refresh(Nanos now, bool everything, RecordSink& sink) {
   // The list grows as children are found.
   for (std::size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     if (i >= known) processes_[i]->read_clock();
-    for (const int child : processes_[i]->refresh(now, everything, last_new_pid_))
+    for (const int child : processes_[i]->refresh(now, everything, new_pids_))
       add_process(child, now, sink);
     peak_rss_ = std::max(peak_rss_, processes_[i]->peak_rss());
   }
@@ -92,6 +92,7 @@ void ProcessTree::find_new_processes(Nanos now, bool everything, RecordSink& sin
     return;
   }
   const bool is_complete = try_new_pids(now, sink);
+  if (!is_complete) new_pids_.last_untried = now;
   if (is_due) orphans_listed_ = now;
   if (!has_children_files_) {
     if (is_due) scan_all_processes(now, sink);
@@ -115,7 +116,7 @@ bool ProcessTree::try_new_pids(Nanos now, RecordSink& sink) {
   const auto before = last_pid_;
   last_pid_ = parse_integer<int>(trim(last_pid_file_.read().value_or("")));
   const bool has_skipped = std::exchange(has_skipped_pids_, false);
-  if (!last_pid_ || last_pid_ != before) last_new_pid_ = now;
+  if (!last_pid_ || last_pid_ != before) new_pids_.last = now;
   if (!before || !last_pid_ || *last_pid_ < *before) return false;
   const bool is_complete = *last_pid_ - *before <= kMostTried;
   // What the job has started after a rest is among the newest.

@@ -68,7 +68,7 @@ class ProcessTree {
   ProcFile orphans_file_;
   ProcFile last_pid_file_{"/proc/sys/kernel/ns_last_pid"};
   std::optional<int> last_pid_;
-  Nanos last_new_pid_ = 0;
+  NewPids new_pids_;
   bool is_at_rest_ = false;
   bool has_skipped_pids_ = false;
   std::optional<Nanos> began_;

@@ -96,7 +96,9 @@ std::vector<int> ThreadStats::update(Nanos now, const Situation& situation) {
   constexpr Nanos kLongestNeglect = 30 * kSecond;
   const bool everything = situation.everything || !updated_ || now - all_read_ >= kLongestNeglect;
   if (everything) all_read_ = now;
-  if (everything || !awake_threads_explain(now, situation)) {
+  // Starting a child takes too little CPU time to show that a sleeping thread has run.
+  if (everything || situation.new_pids.last_untried >= *updated_ ||
+      !awake_threads_explain(now, situation)) {
     list_threads(situation.threads);
     for (Thread& thread : threads_) {
       if (!thread.is_fresh) read(thread, now);
@@ -104,7 +106,7 @@ std::vector<int> ThreadStats::update(Nanos now, const Situation& situation) {
     cpu_time_at_listing_ = situation.cpu_time;
     explained_cpu_time_ = 0;
   }
-  std::vector<int> children = list_children(now, situation.last_new_pid, everything);
+  std::vector<int> children = list_children(now, situation.new_pids.last, everything);
 
   cpu_set_t allowed{};
   for (const Thread& thread : threads_) CPU_OR(&allowed, &allowed, &thread.allowed_cpus);

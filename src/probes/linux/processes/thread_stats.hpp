@@ -10,6 +10,12 @@
 
 namespace rv {
 
+// When the host may last have started a process, and when one whose pid was not tried as the job's.
+struct NewPids {
+  Nanos last = 0;
+  Nanos last_untried = 0;
+};
+
 // Reads what the kernel reports only for each thread of a process: run-queue wait, affinity and
 // children. Most threads of a pool sleep, so those are read only if the others do not account for
 // the process's CPU time.
@@ -19,8 +25,8 @@ class ThreadStats {
 
   struct Situation {
     int threads = 0;
-    Nanos cpu_time = 0;      // The process's.
-    Nanos last_new_pid = 0;  // When the host may last have started a process.
+    Nanos cpu_time = 0;  // The process's.
+    NewPids new_pids;
     bool everything = false;
   };
   // Returns any children that may be new: those of the threads that have run since the last call,

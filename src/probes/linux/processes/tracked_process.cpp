@@ -122,7 +122,7 @@ bool TrackedProcess::is_stat_due(Nanos now) const {
   return used >= kQuietCpuTime || burst_ >= usual_burst_ + kNotableCpuTime;
 }
 
-std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, Nanos last_new_pid) {
+std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, NewPids new_pids) {
   if (gone_ || has_exit_report_) return {};
   const bool is_asked_for = everything;
   everything |= now - all_read_ >= kFullRefresh;
@@ -140,7 +140,7 @@ std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, Nanos last_
     read_memory();
   }
   read_blocking_call(now);
-  return read_details(now, everything, {stat_.threads, cpu_time_, last_new_pid, is_asked_for});
+  return read_details(now, everything, {stat_.threads, cpu_time_, new_pids, is_asked_for});
 }
 
 std::vector<int> TrackedProcess::read_details(Nanos now, bool everything,
@@ -418,7 +418,7 @@ void TrackedProcess::report(Nanos now, std::optional<std::int64_t> memory_share,
     const bool is_averaged = is_quiet() && cores && *cores < kLightLoad && span >= kShortestAverage;
     if (is_averaged) cores = static_cast<double>(cpu_time_ - last_report_.cpu_time) / span;
     load_expires_ = cores.value_or(1) == 0 ? kForever
-                    : is_averaged          ? now + kLongestQuiet + kLongestWait
+                    : is_averaged          ? now + std::min(span, kLongestQuiet + kLongestWait)
                                            : now;
     last_report_ = {now, cpu_time_};
     reported_share_ = memory_share;

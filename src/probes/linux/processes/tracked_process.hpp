@@ -36,8 +36,7 @@ class TrackedProcess {
   // Call once a sample, before refresh().
   void read_clock();
   // Reads what may have changed, or everything. Returns the pids of any children that it found.
-  // `last_new_pid` is when the host may last have started a process.
-  std::vector<int> refresh(Nanos now, bool everything, Nanos last_new_pid);
+  std::vector<int> refresh(Nanos now, bool everything, NewPids new_pids);
   void read_counters(Nanos now);
   // Reads the counters if it has run at all since they were last read.
   void catch_up(Nanos now);
