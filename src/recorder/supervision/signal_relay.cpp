@@ -85,10 +85,12 @@ bool SignalRelay::wait(const Fd& other, Nanos deadline) const {
 
 void SignalRelay::relay(int recorder) {
   recorder_ = recorder;
-  collect(/*wait=*/job_state_.stop_signal != 0);
+  // A stop that comes later waits for the next call, since its cause has not been collected.
+  const bool has_job_stopped = job_state_.stop_signal != 0;
+  collect(/*wait=*/has_job_stopped);
   if (!pipeline_has_terminal_) group_.give_terminal_to_job(job_);
   settle_due();
-  if (next_due() == kForever) stop_with_job();
+  if (has_job_stopped && next_due() == kForever) stop_with_job();
 }
 
 void SignalRelay::finish() {
