@@ -18,13 +18,14 @@ TotalReader::TotalReader(FrameFile& file, std::uint64_t offset, Inflater& inflat
 
 const Rollup* TotalReader::brief(std::size_t chunk) {
   const Rollup* brief = nullptr;
-  is_damaged_ = is_damaged_ || !rollup_ || !wire::decodes([&] {
-                  if (!decoder_) {
-                    briefs_ = inflater_.decompress_whole(briefs_);
-                    decoder_.emplace(briefs_, *rollup_);
-                  }
-                  for (; decoded_ <= chunk; ++decoded_) brief = &decoder_->next();
-                });
+  const auto decode = [&] {
+    if (!decoder_) {
+      briefs_ = inflater_.decompress_whole(briefs_);
+      decoder_.emplace(briefs_, *rollup_);
+    }
+    for (; decoded_ <= chunk; ++decoded_) brief = &decoder_->next();
+  };
+  is_damaged_ = is_damaged_ || !rollup_ || !wire::decodes(decode);
   return is_damaged_ ? nullptr : brief;
 }
 

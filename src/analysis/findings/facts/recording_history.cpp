@@ -167,8 +167,8 @@ bool RecordingHistory::explains_a_death(const Rollup& chunk) const {
     has_ranks |= process->rank.has_value();
     has_survivors |= !one.subject.ended;
   }
-  return has_root_ended(chunk) &&
-         !(shape_.is_wide() && shape_.has_succeeded && has_ranks && !has_survivors);
+  const bool is_plain = shape_.is_wide() && shape_.has_succeeded && has_ranks && !has_survivors;
+  return !is_plain && has_root_ended(chunk);
 }
 
 // An excerpt is the whole chunk, unless its stacks were sampled fast.
