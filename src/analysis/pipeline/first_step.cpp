@@ -92,7 +92,7 @@ std::optional<Nanos> first_training_stack(const Run& run) {
   // An excerpt of the first chunk might end before training began.
   const RunShape shape{std::min(run.recordings.size(), RunShape::kMostReplayedFreely)};
   const auto read = [&](const Recording& recording) {
-    RecordingFold fold(RecordingFold::Keep::NotableProcesses, shape);
+    RecordingFold fold(shape);
     const Outline outline = read_recording(recording, fold);
     const AnalysedRecording analysed({recording, outline, fold});
     Nanos began = kForever;

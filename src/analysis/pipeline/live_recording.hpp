@@ -17,7 +17,7 @@ class LiveRecording {
   LiveRecording(Recording recording, Keep keep, RunShape shape = {})
       : recording_(std::move(recording)), reader_(recording_.path) {
     if (keep == Keep::Gpus) sinks_.add(gpu_fold_);
-    if (keep >= Keep::Fold) fold_.emplace(RecordingFold::Keep::NotableProcesses, shape);
+    if (keep >= Keep::Fold) fold_.emplace(shape);
     if (keep == Keep::Fold) sinks_.add(*fold_);
     if (keep == Keep::FoldAndState)
       sinks_.add(state_.emplace(recording_.window.end, *fold_, shape));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/pipeline/recording_fold.hpp"
+#include "analysis/read/sinks.hpp"
 #include "model/error.hpp"
 
 namespace rv {
@@ -12,12 +12,12 @@ RunProfile read_profile(const Run& run, const StackSelection& selection) {
   std::vector<ThreadIdentity> all;
   std::vector<std::string> phases;
   const auto read = [&](const Recording& recording) {
-    auto fold = std::make_unique<RecordingFold>(RecordingFold::Keep::AllProcesses, run.shape());
+    auto fold = std::make_unique<TotalFold>();
     Outline outline = read_recording(recording, *fold);
     return std::pair(std::move(fold), std::move(outline));
   };
   for_each_recording(run, read, [&](const Recording& recording, const auto& one) {
-    const RecordingFold& fold = *one.first;
+    const TotalFold& fold = *one.first;
     const Outline& outline = one.second;
     profile.add(recording.host, fold.total(), selection);
     add_phase_names(fold.total(), phases);

@@ -7,21 +7,20 @@ namespace rv {
 
 void RecordingFold::total_of_chunks(const Rollup& total, std::size_t chunks) {
   forget_pruned();
-  total_.merge(total);
-  chunks_left_in_total_ = chunks;
+  TotalFold::total_of_chunks(total, chunks);
+}
+
+void RecordingFold::add(const Rollup& rollup) {
+  TotalFold::add(rollup);
   keep_to_size();
 }
 
 void RecordingFold::chunk(const ClockPair& start) {
   chunk_start_ = start.monotonic;
-  is_in_total_ = chunks_left_in_total_ > 0;
-  if (is_in_total_) {
-    --chunks_left_in_total_;
-  } else {
-    forget_pruned();
-  }
+  TotalFold::chunk(start);
+  if (!is_in_total_) forget_pruned();
   history_.chunk(start);
-  if (prune_at_ != SIZE_MAX) thin_out(total_.profile);
+  thin_out(total_.profile);
 }
 
 bool RecordingFold::wants_records_of(const Rollup& rollup, ChunkContents& contents) {
@@ -39,26 +38,23 @@ bool RecordingFold::wants_records_of(const Rollup& rollup, ChunkContents& conten
 void RecordingFold::rollup(const Rollup& rollup) {
   has_rollups_ = true;
   history_.rollup(rollup);
-  if (is_in_total_) return;
-  total_.merge(rollup);
-  keep_to_size();
+  TotalFold::rollup(rollup);
 }
 
 void RecordingFold::describe(const Subject& subject) {
   history_.describe(subject);
-  if (is_in_total_) return;
-  total_.describe(subject);
-  if (subject.ended) keep_to_size();
+  TotalFold::describe(subject);
+  if (subject.ended && !is_in_total_) keep_to_size();
 }
 
 void RecordingFold::sample(const Sample& sample) {
   note_first_tick(sample);
-  if (!is_in_total_) total_.sample(sample);
+  TotalFold::sample(sample);
   history_.sample(sample);
 }
 
 void RecordingFold::stacks(const StackRound& round) {
-  if (!is_in_total_) total_.stacks(round);
+  TotalFold::stacks(round);
   history_.stacks(round);
 }
 

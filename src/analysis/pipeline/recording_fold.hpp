@@ -4,19 +4,16 @@
 #include <vector>
 
 #include "analysis/findings/facts/recording_history.hpp"
+#include "analysis/read/sinks.hpp"
 
 namespace rv {
 
-// Folds a recording into one rollup, from the rollups of its chunks where those will do.
-class RecordingFold : public RecordingSink {
+// Folds a recording into its total and its history, which are both kept to a bounded size.
+class RecordingFold : public TotalFold {
  public:
-  enum class Keep { NotableProcesses, AllProcesses };
-
-  explicit RecordingFold(Keep keep = Keep::NotableProcesses, RunShape shape = {})
-      : prune_at_(keep == Keep::AllProcesses ? SIZE_MAX : kSpareSubjects), history_(shape) {}
+  explicit RecordingFold(RunShape shape = {}) : history_(shape) {}
 
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override { return ChunkUse::Rollup; }
-  bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }
   void total_of_chunks(const Rollup& total, std::size_t chunks) override;
   bool wants_records_of(const Rollup& rollup, ChunkContents& contents) override;
   void chunk(const ClockPair& start) override;
@@ -30,7 +27,6 @@ class RecordingFold : public RecordingSink {
   void stacks(const StackRound& round) override;
   void event(const Event& event) override;
 
-  const Rollup& total() const { return total_; }
   const findings::RecordingHistory& history() const { return history_; }
   // The job's readings after the first interval. Empty if only their rollup was kept.
   const std::optional<Readings>& once_running() const { return once_running_; }
@@ -41,14 +37,12 @@ class RecordingFold : public RecordingSink {
  private:
   static constexpr std::size_t kSpareSubjects = 2000;
 
+  void add(const Rollup& rollup) override;
   void keep_to_size();
   void forget_pruned();
   void note_first_tick(const Sample& sample);
 
-  std::size_t prune_at_;
-  Rollup total_;
-  std::size_t chunks_left_in_total_ = 0;
-  bool is_in_total_ = false;  // The chunk is already counted in `total_`.
+  std::size_t prune_at_ = kSpareSubjects;
   Pruned to_forget_;
   Nanos interval_ = 0;
   Nanos chunk_start_ = 0;

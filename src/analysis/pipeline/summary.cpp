@@ -35,9 +35,7 @@ struct JudgedRecording : AnalysedRecording {
 
 struct ReadRecording {
   ReadRecording(const Recording& recording, RunShape shape)
-      : fold(RecordingFold::Keep::NotableProcesses, shape),
-        outline(read_recording(recording, fold)),
-        judged({recording, outline, fold}) {}
+      : fold(shape), outline(read_recording(recording, fold)), judged({recording, outline, fold}) {}
 
   RecordingFold fold;
   Outline outline;

@@ -98,29 +98,54 @@ class TeeSink : public RecordingSink {
   std::vector<Branch> branches_;
 };
 
-// Collects a recording's subjects (processes, threads, GPUs and so on), without readings or stacks.
-class SubjectFold : public RecordingSink {
+// Folds a recording into one rollup, from its totals and its chunks' rollups where it has those.
+class TotalFold : public RecordingSink {
  public:
   bool takes_total(Nanos /*begin*/, Nanos /*end*/) const override { return true; }
   void total_of_chunks(const Rollup& total, std::size_t chunks) override {
-    rollup(total);
-    covered_chunks_ = chunks;
+    chunks_left_in_total_ = chunks;
+    add(total);
+  }
+  void chunk(const ClockPair& /*start*/) override {
+    is_in_total_ = chunks_left_in_total_ > 0;
+    if (is_in_total_) --chunks_left_in_total_;
   }
   ChunkUse use_of_chunk(Nanos /*begin*/, Nanos /*end*/) override {
-    if (covered_chunks_ == 0) return ChunkUse::Rollup;
-    --covered_chunks_;
-    return ChunkUse::Neither;
+    return is_in_total_ ? ChunkUse::Neither : ChunkUse::Rollup;
   }
-  void describe(const Subject& subject) override { total_.describe(subject); }
   void rollup(const Rollup& rollup) override {
-    for (const auto& [id, one] : rollup.subjects) describe(one.subject);
+    if (!is_in_total_) add(rollup);
+  }
+  void describe(const Subject& subject) override {
+    if (!is_in_total_) total_.describe(subject);
+  }
+  void sample(const Sample& sample) override {
+    if (!is_in_total_) total_.sample(sample);
+  }
+  void stacks(const StackRound& round) override {
+    if (!is_in_total_) total_.stacks(round);
   }
 
   const Rollup& total() const { return total_; }
 
- private:
+ protected:
+  virtual void add(const Rollup& rollup) { total_.merge(rollup); }
+
   Rollup total_;
-  std::size_t covered_chunks_ = 0;
+  std::size_t chunks_left_in_total_ = 0;
+  bool is_in_total_ = false;  // The current chunk is already counted in `total_`.
+};
+
+// Collects a recording's subjects (processes, threads, GPUs and so on), without readings or stacks.
+class SubjectFold : public TotalFold {
+ public:
+  void sample(const Sample& /*sample*/) override {}
+  void stacks(const StackRound& /*round*/) override {}
+
+ private:
+  void add(const Rollup& rollup) override {
+    for (const auto& [id, one] : rollup.subjects) total_.describe(one.subject);
+  }
 };
 
 }  // namespace rv

@@ -115,7 +115,8 @@ void Timeline::extend(const Slice& piece) {
   if (slices_.size() <= kMostSlices) return;
   width_ =
       2 * std::max<Nanos>(width_, (slices_.back().end - slices_.front().begin) / kMostSlices / 2);
-  for (const Slice& slice : std::exchange(slices_, {})) extend(slice);
+  // Each old slice is freed at once, so that the new ones take its memory.
+  for (Slice& slice : std::exchange(slices_, {})) extend(std::exchange(slice, {}));
 }
 
 Series Timeline::series(SubjectId subject, Metric metric) const {

@@ -120,10 +120,9 @@ void RecordingHistory::stacks(const StackRound& round) {
 void RecordingHistory::rollup(const Rollup& chunk) {
   timeline_.add(chunk);
   for (const auto& [id, one] : chunk.subjects) idleness_.describe(one.subject);
-  const bool is_stalled = !stalls_.empty() && !stalls_.back().is_over;
-  if (is_chunk_still_ || (is_chunk_idle_ && is_stalled)) {
+  if (is_chunk_still_ || (is_chunk_idle_ && is_stalled())) {
     progress_.skip_idle_chunk(chunk);
-    if (is_stalled) stalls_.back().end = chunk.last_time;
+    if (is_stalled()) stalls_.back().end = chunk.last_time;
     if (is_chunk_still_) watch_ranks(chunk.last_time);
     return;
   }
@@ -200,11 +199,10 @@ bool RecordingHistory::is_idle_as_before(const Rollup& chunk) {
 // Ranks that stay in a collective need replaying only where they come to it, and where their wait
 // becomes a hang.
 bool RecordingHistory::is_still_as_before(const Rollup& chunk) const {
-  const bool is_stalled = !stalls_.empty() && !stalls_.back().is_over;
-  const Nanos quiet_since = std::max(progress_.last_progress(), excused_until_);
-  return fingerprint_since_ < chunk.last_time && quiet_since < chunk_start_ &&
+  return fingerprint_since_ < chunk.last_time && quiet_since() < chunk_start_ &&
          chunk.last_time - chunk_start_ < longest_tick_ &&
-         (is_stalled || chunk.last_time - quiet_since < hang_after_) && ranks_stood_still(chunk);
+         (is_stalled() || chunk.last_time - quiet_since() < hang_after_) &&
+         ranks_stood_still(chunk);
 }
 
 void RecordingHistory::forget(const Pruned& pruned) {
@@ -215,21 +213,21 @@ void RecordingHistory::forget(const Pruned& pruned) {
 }
 
 void RecordingHistory::watch_for_stall(Nanos now) {
-  const Nanos quiet_since = std::max(progress_.last_progress(), excused_until_);
-  if (!stalls_.empty() && !stalls_.back().is_over) {
+  const Nanos since = quiet_since();
+  if (is_stalled()) {
     Stall& stall = stalls_.back();
-    stall.is_over = quiet_since > stall.begin;
+    stall.is_over = since > stall.begin;
     if (!stall.is_over) stall.end = now;
     return;
   }
-  if (now - quiet_since < hang_after_ || !progress_.has_worked()) return;
+  if (now - since < hang_after_ || !progress_.has_worked()) return;
   if (progress_.awaits_input()) {
     excused_until_ = now;
     return;
   }
-  add_stall({.begin = quiet_since,
+  add_stall({.begin = since,
              .end = now,
-             .busy = progress_.busy_since((quiet_since + now) / 2),
+             .busy = progress_.busy_since((since + now) / 2),
              .processes = progress_.snapshot()});
 }
 

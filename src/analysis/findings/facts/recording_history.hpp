@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -58,6 +59,8 @@ class RecordingHistory : public RecordingSink {
     std::shared_ptr<const Stall> seen;
   };
 
+  bool is_stalled() const { return !stalls_.empty() && !stalls_.back().is_over; }
+  Nanos quiet_since() const { return std::max(progress_.last_progress(), excused_until_); }
   bool explains_a_death(const Rollup& chunk) const;
   void read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight);
   void watch_for_stall(Nanos now);
