@@ -5,6 +5,9 @@
 
 namespace rv {
 
+// A job that uses less of a core than this, and changes in nothing else, is asleep.
+inline constexpr double kCoresOfSleepingJob = 0.05;
+
 // A living process of the job, as the process tree describes it to the other probes.
 struct JobProcess {
   SubjectId subject = kNoSubject;

@@ -1,5 +1,7 @@
 #include "store/disk_writer.hpp"
 
+#include <malloc.h>
+
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
@@ -71,7 +73,10 @@ bool DiskWriter::State::write(SegmentFiles& files, Batch& batch) const {
       options.created(&files.path());
     }
   }
-  if (std::exchange(batch.starts_chunk, false)) files.roll_over_if_due();
+  if (std::exchange(batch.starts_chunk, false)) {
+    files.roll_over_if_due();
+    malloc_trim(0);  // Ending and indexing the last chunk took memory that is now free.
+  }
   if (files.append(std::exchange(batch.frames, {}))) {
     files.publish();
     return true;

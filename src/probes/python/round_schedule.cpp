@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kFirstRate = 100;
 constexpr double kLowestRate = 2;
+constexpr double kLowestRateAsleep = 1;
 constexpr Nanos kTimeAtFirstRate = 5 * kSecond;
 
 // The budgets are shares of one core. The first keeps the total under 1%, resource samples
@@ -42,6 +43,7 @@ constexpr Nanos kCostAveraged = 8 * kMillisecond;
 
 constexpr Nanos kCheapRound = 150 * kMicrosecond;
 constexpr int kCheapRoundsPerTiming = 8;
+constexpr int kRoundsPerTimingAtFixedRate = 32;
 
 double rate_after_pause(Nanos pause) {
   return kRoundsPerPause * kSecond / std::max<Nanos>(pause, 1);
@@ -54,7 +56,7 @@ bool RoundSchedule::wants_cost(RoundKind kind) const {
   const bool is_near_budget =
       rate_hz_ ? *rate_hz_ * cost.mean > kBudgetAtFixedRate * kSecond / 4 : cost.mean > kCheapRound;
   return cost.rounds < kMostRoundsAveraged || is_near_budget ||
-         cost.rounds % kCheapRoundsPerTiming == 0;
+         cost.rounds % (rate_hz_ ? kRoundsPerTimingAtFixedRate : kCheapRoundsPerTiming) == 0;
 }
 
 void RoundSchedule::add_cost(RoundKind kind, Nanos cpu_time_of_round) {
@@ -92,7 +94,7 @@ RoundSchedule::Rates RoundSchedule::rates_when_awake(Nanos age) const {
 RoundSchedule::Rates RoundSchedule::rates(Nanos age) const {
   const Rates awake = rates_when_awake(age);
   if (rate_hz_) return awake;
-  const double most = std::max(rate_after_pause(age - last_activity_), kLowestRate);
+  const double most = std::max(rate_after_pause(age - last_activity_), kLowestRateAsleep);
   return {std::min(awake.rounds, most), std::min(awake.full_rounds, most)};
 }
 

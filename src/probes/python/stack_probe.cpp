@@ -28,9 +28,6 @@ constexpr Nanos kLongestSearchInterval = 30 * kSecond;
 constexpr Nanos kStartUp = 2 * kSecond;
 constexpr Nanos kStartUpSearchInterval = 150 * kMillisecond;
 
-// A job that uses less of a core than this, and whose stacks stay the same, is asleep.
-constexpr double kCoresOfSleepingJob = 0.05;
-
 constexpr std::size_t kMostStacks = 50'000;
 constexpr std::size_t kMostFunctions = 10'000;
 

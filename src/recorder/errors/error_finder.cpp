@@ -40,7 +40,7 @@ void ErrorFinder::poll(Nanos now, std::span<const JobProcess> living) {
     const Nanos used = one.cpu_time - process.at_poll.cpu_time;
     const bool has_worked =
         used >= kLeastCpuTimeToFail || one.minor_faults != process.at_poll.minor_faults;
-    if (!has_worked && (used == 0 || now - process.polled < kSecond)) continue;
+    if (!has_worked && (used == 0 || !is_due_again(now, process.polled, kSecond))) continue;
     process.at_poll = one;
     process.polled = now;
     read_uncaught(process, now);

@@ -38,7 +38,7 @@ class VolumeObserver : public Observer {
   bool is_due(Nanos now, double written) const {
     const double fresh = written - written_at_question_;
     if (fresh >= kNotableWrite && fresh >= least_room_ / 20) return true;
-    return now - asked_ >= (fresh >= kNotableWrite ? kSecond : 5 * kSecond);
+    return is_due_again(now, asked_, fresh >= kNotableWrite ? kSecond : 5 * kSecond);
   }
 
   // A volume that is only a guess is asked once the job has written enough to show on it.

@@ -91,9 +91,7 @@ void Sampler::sample(Nanos now, Depth depth) {
   const bool everything = depth != Depth::Usual;
   const bool is_last = depth == Depth::Closing || depth == Depth::JobEnded;
   const auto processes = job_.read(now, everything, is_last, sink_);
-  cgroups_.sample(now, job_.largest_pid(), sink_, everything);
-  job_.memory().follow_cgroup(cgroups_.own_memory_folder());
-  host_.sample(now, job_.largest_pid(), sink_, everything);
+  sample_surroundings(now, everything);
   marks_.read(now, everything, processes, gpus_.devices());
   steps_.sample(now, job_.tree(), everything, is_last);
   if (is_last) {
@@ -108,16 +106,31 @@ void Sampler::sample(Nanos now, Depth depth) {
   }
   if (stacks_) stacks_->follow(now, processes, sink_);
   // Observers look for what the job does, so they can wait while it does next to nothing.
-  constexpr Nanos kLongestWaitOfObservers = 250 * kMillisecond;
-  if (everything || !job_.tree().is_at_rest() || now - observed_ >= kLongestWaitOfObservers) {
+  const Nanos longest_wait = std::clamp(options_.hang_after / 32, 250 * kMillisecond, kSecond);
+  if (everything || !job_.tree().is_at_rest() || is_due_again(now, observed_, longest_wait)) {
     observed_ = now;
     for (const auto& observer : observers_) observer->follow(now, processes, is_last);
   }
   ++samples_;
-  if (everything || now - own_cost_sampled_ >= kSecond) sample_own_cost(now);
+  if (everything || is_due_again(now, own_cost_sampled_, kSecond)) sample_own_cost(now);
   // The job's sample comes last, so that a reader can take it as the end of a row.
   job_.report({cgroups_.memory_limit_bytes(), cgroups_.cpu_quota_cores(), cgroups_.task_limit()},
               depth == Depth::JobEnded, sink_);
+}
+
+// The host and the cgroups are read less often around a job that has gone to sleep. Their rates
+// come from counters, so the means lose nothing.
+void Sampler::sample_surroundings(Nanos now, bool everything) {
+  constexpr Nanos kLongSleep = 10 * kSecond;
+  constexpr Nanos kPeriodInSleep = 4 * kSecond;
+  if (!everything && job_.time_asleep() >= kLongSleep && !cgroups_.near_memory_limit() &&
+      !is_due_again(now, surroundings_sampled_, kPeriodInSleep)) {
+    return;
+  }
+  surroundings_sampled_ = now;
+  cgroups_.sample(now, job_.largest_pid(), sink_, everything);
+  job_.memory().follow_cgroup(cgroups_.own_memory_folder());
+  host_.sample(now, job_.largest_pid(), sink_, everything);
 }
 
 void Sampler::sample_own_cost(Nanos now) {

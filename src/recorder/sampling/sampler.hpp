@@ -72,6 +72,7 @@ class Sampler {
 
  private:
   bool is_ours(int pid) const;
+  void sample_surroundings(Nanos now, bool everything);
 
   Target target_;
   std::shared_ptr<GpuProbeWithIds> gpus_with_ids_;
@@ -89,6 +90,7 @@ class Sampler {
   std::vector<std::unique_ptr<Observer>> observers_;
 
   Nanos observed_ = 0;
+  Nanos surroundings_sampled_ = 0;
   std::int64_t samples_ = 0;
   std::int64_t missed_ = 0;
   Nanos own_cost_sampled_ = 0;

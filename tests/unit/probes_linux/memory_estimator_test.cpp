@@ -355,6 +355,49 @@ TEST(MemorySchedule, MeasuresOnceMoreWhenSmallChangesAfterABurstEnd) {
   EXPECT_EQ(count_measurements(15, 0), 1);
 }
 
+// A job whose page faults leave much doubt at every tick, of which little is likely to be true.
+class ChurningJob : public testing::Test {
+ protected:
+  int measurements_in(int seconds, double corrected_share, double likely = 0.001) {
+    int count = 0;
+    for (int tick = 0; tick < 10 * seconds; ++tick) {
+      schedule.advance(now += 100 * kMillisecond, processes, 0.001);
+      if (!schedule.is_due(MemoryKind::Anonymous, {{0, likely, 0.5, 0.5}, true})) continue;
+      schedule.begin(MemoryKind::Anonymous);
+      schedule.spend(MemoryKind::Anonymous, 10 * kMillisecond);
+      schedule.end(MemoryKind::Anonymous, corrected_share);
+      ++count;
+    }
+    return count;
+  }
+
+  memory::MeasurementSchedule schedule;
+  std::size_t processes = 5;
+  Nanos now = 0;
+};
+
+TEST_F(ChurningJob, IsMeasuredLessOftenWhileThatChangesNothing) {
+  const int when_wrong = measurements_in(120, 0.02);
+  const int when_right = measurements_in(120, 0);
+  EXPECT_LT(when_right, when_wrong / 2);
+  EXPECT_GE(when_right, 120 / 30);
+}
+
+TEST_F(ChurningJob, IsMeasuredAtOnceAfterAFork) {
+  while (measurements_in(1, 0) == 0 || now < 60 * kSecond) {
+  }
+  ASSERT_EQ(measurements_in(3, 0), 0);
+  ++processes;
+  EXPECT_GT(measurements_in(1, 0), 0);
+}
+
+TEST_F(ChurningJob, IsMeasuredAtOnceWhenCopiesBecomeLikely) {
+  while (measurements_in(1, 0) == 0 || now < 60 * kSecond) {
+  }
+  ASSERT_EQ(measurements_in(3, 0), 0);
+  EXPECT_GT(measurements_in(1, 0, /*likely=*/0.02), 0);
+}
+
 TEST(MemorySchedule, BorrowsALimitedTimeForAJobThatRestsAtAPossiblePeak) {
   const auto is_due = [](Nanos spent, Nanos rest, bool may_raise_peak) {
     memory::MeasurementSchedule schedule;

@@ -122,11 +122,12 @@ TEST(RoundSchedule, LeadsThatWereCostlyAreTriedAgain) {
   EXPECT_LT(rounds, 100);
 }
 
-TEST(RoundSchedule, ASleepingJobIsSampledTwiceASecondUntilItWakes) {
+TEST(RoundSchedule, ASleepingJobIsSampledDownToOnceASecondUntilItWakes) {
   RoundSchedule schedule = with_costs(kOneThread);
   EXPECT_FALSE(schedule.is_resting(300 * kMillisecond));
   EXPECT_TRUE(schedule.is_resting(20 * kSecond));
-  EXPECT_EQ(schedule.rates(20 * kSecond).rounds, 2);
+  EXPECT_EQ(schedule.rates(16 * kSecond).rounds, 2);
+  EXPECT_EQ(schedule.rates(600 * kSecond).rounds, 1);
   EXPECT_FALSE(schedule.is_held_back(20 * kSecond));
   schedule.note_activity(20 * kSecond);
   EXPECT_EQ(schedule.rates(20 * kSecond).rounds, 50);

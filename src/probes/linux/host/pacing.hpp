@@ -14,9 +14,11 @@ inline constexpr int kUrgentSpeedUp = 10;
 // Remembers when something was last done, so that it can be done less often than every tick.
 class PeriodTimer {
  public:
-  // This allows 5% of jitter. A tick that comes a little early would otherwise delay the work by a
-  // whole tick.
-  bool due(Nanos now, Nanos period) const { return !last_ || now - *last_ >= period - period / 20; }
+  // A short period allows 5% of jitter. A tick that comes a little early would otherwise delay the
+  // work by a whole tick.
+  bool due(Nanos now, Nanos period) const {
+    return !last_ || is_due_again(now, *last_, period % kSecond == 0 ? period : period * 19 / 20);
+  }
 
   // Whether enough time has passed to compute a rate. The kernel counts CPU time in steps of up to
   // 10 ms, so a rate over a shorter time is noise.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace rv::memory {
 namespace {
@@ -43,13 +44,19 @@ constexpr Nanos kFilePeriodForSmallDoubt = 60 * kSecond;
 constexpr Nanos kElapsedPerSpentOnMinorDoubt = 5 * kElapsedPerEarned;
 constexpr Nanos kShortestRoutinePeriod = 500 * kMillisecond;
 
+// A trainer's allocator causes page faults all the time, and few of them copy a page. While
+// measurements correct the figure by less than this share, the pause between them doubles.
+constexpr double kNotableCorrection = 0.005;
+constexpr Nanos kLongestBackoff = 30 * kSecond;
+
 }  // namespace
 
 void MeasurementSchedule::advance(Nanos now, std::size_t processes, double changed_share) {
   const bool is_first = most_saved_ == 0;
   const Nanos elapsed = is_first ? 0 : now - now_;
   now_ = now;
-  processes_ = processes;
+  const bool is_unusual = changed_share > std::max(kNotableChange, 2 * recent_change_);
+  if (std::exchange(processes_, processes) != processes || is_unusual) pauses_ = {};
   allowance_ =
       is_first ? kFirstAllowance : std::clamp(elapsed * 2 / 3, kLeastAllowance, kMostAllowance);
   const Nanos most =
@@ -87,6 +94,10 @@ bool MeasurementSchedule::is_due(MemoryKind kind, const Need& need) const {
            age >= (need.is_small_beside_job ? kFilePeriodForSmallDoubt : kShortestFilePeriod) &&
            may_settle_minor_doubt;
   }
+  if (age < pauses_[kind] && !may_settle_minor_doubt && doubt.likely < kNotableDoubt &&
+      !need.is_last_chance) {
+    return false;
+  }
   const bool is_in_doubt = doubt.possible > kNotableDoubt;
   if (has_time_to_spare && age >= kShortestRoutinePeriod &&
       (is_in_doubt ||
@@ -115,6 +126,12 @@ void MeasurementSchedule::begin(MemoryKind kind) {
   last_[kind] = {.began = now_,
                  .processes = std::max<std::size_t>(processes_, 1),
                  .was_steady = steady_for() >= kTimeToBeSteady};
+}
+
+void MeasurementSchedule::end(MemoryKind kind, double corrected_share) {
+  Nanos& pause = pauses_[kind];
+  pause =
+      corrected_share < kNotableCorrection ? std::clamp(2 * pause, kSecond, kLongestBackoff) : 0;
 }
 
 void MeasurementSchedule::spend(MemoryKind kind, Nanos cpu_time) {

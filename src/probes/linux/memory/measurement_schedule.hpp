@@ -29,6 +29,8 @@ class MeasurementSchedule {
   bool is_overdue() const;
 
   void begin(MemoryKind kind);
+  // `corrected_share` is how far the measurement has moved the figure.
+  void end(MemoryKind kind, double corrected_share);
   void spend(MemoryKind kind, Nanos cpu_time);
 
  private:
@@ -50,6 +52,7 @@ class MeasurementSchedule {
   Nanos last_small_change_ = 0;  // Also one that passes for steadiness after a burst.
   double recent_change_ = 0;     // The highest changed share of late.
   ByMemoryKind<LastMeasurement> last_;
+  ByMemoryKind<Nanos> pauses_;
 };
 
 }  // namespace rv::memory

@@ -131,6 +131,10 @@ class MemoryEstimator::State {
  private:
   double job_bytes() const { return std::max<double>(estimate_.memory_bytes, kLeastJobBytes); }
 
+  double known_bytes(MemoryKind kind) const {
+    return total_of(tracker_, processes_, kind, kind == MemoryKind::Anonymous).known;
+  }
+
   // They are held back while a measurement is under way, as its end would settle their doubt.
   bool doubt_own_faults() {
     const double bytes = (own_faults_ - doubted_own_faults_) * memory::page_bytes();
@@ -150,10 +154,17 @@ class MemoryEstimator::State {
         if (measurement.is_done()) tracker_.reread(measurement, spaces_);
       }
       const bool is_done = measurement.is_done();
+      const double known_before = is_done ? known_bytes(kind) : 0;
       const bool is_applied = is_done && tracker_.apply(measurement);
-      if (is_applied) planned_.pop_back();
+      if (is_applied) {
+        planned_.pop_back();
+        corrected_ += std::abs(known_bytes(kind) - known_before);
+      }
       if (is_done) add_up(now, true);
-      if (is_applied && planned_.empty() && kind != MemoryKind::File) unmeasured_ = {};
+      if (is_applied && planned_.empty()) {
+        schedule_.end(kind, std::exchange(corrected_, 0) / job_bytes());
+        if (kind != MemoryKind::File) unmeasured_ = {};
+      }
 
       const Nanos cost = thread_cpu_time() - start;
       schedule_.spend(kind, cost);
@@ -270,6 +281,7 @@ class MemoryEstimator::State {
   MemoryTracker tracker_;
   memory::MeasurementSchedule schedule_;
   std::vector<std::unique_ptr<memory::Measurement>> planned_;  // The last is under way.
+  double corrected_ = 0;  // The bytes by which those that are done have moved the figure.
   Nanos cpu_time_ = 0;
 
   memory::CgroupTotal cgroup_;

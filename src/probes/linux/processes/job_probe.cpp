@@ -57,7 +57,8 @@ std::span<const JobProcess> JobProbe::read(Nanos now, bool everything, bool is_l
     largest = std::max(largest, {size, process->pid()});
   }
   largest_pid_ = largest.second;
-  if (living_.size() > 1 && (everything || own_fault_readings_.due(now, kSecond / 2))) {
+  if (living_.size() < tree_.processes().size()) last_awake_ = now;
+  if (living_.size() > 1 && (everything || own_fault_readings_.due(now, kSecond))) {
     own_fault_readings_.mark(now);
     if (rusage own{}; getrusage(RUSAGE_SELF, &own) == 0) memory_.follow_own_faults(own.ru_minflt);
   }
@@ -154,6 +155,7 @@ void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage,
   // A child's last CPU time is counted only when it is reaped, which can make the rate exceed the
   // number of CPUs. So the rate is capped.
   if (const auto cores = cpu_rate_.update(time, to_seconds(usage.cpu_time))) {
+    if (*cores > kCoresOfSleepingJob) last_awake_ = time;
     readings.set(CpuCores, allowed_cpus_ > 0 ? std::min<double>(*cores, allowed_cpus_) : *cores);
   }
   if (wait_time) readings.set(CpuWaitTime, to_seconds(*wait_time));

@@ -35,6 +35,8 @@ class JobProbe {
   MemoryEstimator& memory() { return memory_; }
   // The process with the most memory. Its cgroups and mounts are used as the job's.
   int largest_pid() const { return largest_pid_; }
+  // For how long the job has lost no process, and used next to no CPU time.
+  Nanos time_asleep() const { return now_ - last_awake_; }
 
  private:
   void count_due_mappings(Nanos now);
@@ -58,6 +60,7 @@ class JobProbe {
   PeriodTimer own_fault_readings_;
 
   Nanos now_;
+  Nanos last_awake_ = now_;
   Sample latest_;
   bool has_reported_ = false;
   Usage total_;

@@ -85,9 +85,8 @@ void ProcessTree::catch_up_after_growth(Nanos now) {
 // This can miss a process. Each process also lists its threads' children about once a second, which
 // finds the rest.
 void ProcessTree::find_new_processes(Nanos now, bool everything, RecordSink& sink) {
-  const bool is_due = everything || now - orphans_listed_ >= kSecond;
-  // A job that has not run has started nothing.
-  if (!is_due && std::ranges::none_of(processes_, &TrackedProcess::has_run)) {
+  const bool is_due = everything || is_due_again(now, orphans_listed_, kSecond);
+  if (!is_due && std::ranges::none_of(processes_, &TrackedProcess::may_have_forked)) {
     has_skipped_pids_ = true;
     return;
   }

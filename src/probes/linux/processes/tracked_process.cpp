@@ -26,8 +26,8 @@ constexpr Nanos kLongestQuiet = 2 * kSecond;
 constexpr int kQuietReadingsForHabit = 4;
 constexpr double kLightLoad = 0.1;
 constexpr Nanos kShortestAverage = 95 * kMillisecond;
-// If a process uses less CPU time than this and its details stay the same, they are read less and
-// less often.
+// If a process uses less CPU time than this a second and its details stay the same, they are read
+// less and less often.
 constexpr Nanos kLightCpuTime = 2 * kMillisecond;
 constexpr double kNotableWait = 0.01;
 constexpr Nanos kLongestBackoff = 8 * kSecond;
@@ -106,7 +106,12 @@ void TrackedProcess::read_clock() {
   clock_ = process_cpu_time(pid_);
   has_run_ = clock_ != cpu_time_;
   burst_ = std::max<Nanos>(clock_.value_or(0) - cpu_time_, 0);
+  longest_burst_ = std::max(longest_burst_, burst_);
   cpu_time_ += burst_;
+}
+
+bool TrackedProcess::may_have_forked() const {
+  return has_run_ && !(is_quiet() && clock_ && burst_ <= std::min(usual_burst_, kNotableCpuTime));
 }
 
 bool TrackedProcess::is_at_rest() const {
@@ -117,7 +122,7 @@ bool TrackedProcess::is_at_rest() const {
 bool TrackedProcess::is_stat_due(Nanos now) const {
   const Nanos used = cpu_time_ - counters_read_.cpu_time;
   if (used <= 0) return false;
-  if (now - counters_read_.time >= kLongestWait) return true;
+  if (is_due_again(now, counters_read_.time, kLongestWait)) return true;
   if (quiet_readings_ < kQuietReadingsForHabit) return used >= kNotableCpuTime;
   return used >= kQuietCpuTime || burst_ >= usual_burst_ + kNotableCpuTime;
 }
@@ -125,10 +130,10 @@ bool TrackedProcess::is_stat_due(Nanos now) const {
 std::vector<int> TrackedProcess::refresh(Nanos now, bool everything, NewPids new_pids) {
   if (gone_ || has_exit_report_) return {};
   const bool is_asked_for = everything;
-  everything |= now - all_read_ >= kFullRefresh;
+  everything |= is_due_again(now, all_read_, kFullRefresh);
 
   const bool is_report_overdue = is_quiet() && cpu_time_ != io_read_.cpu_time &&
-                                 now - io_read_.time >= kLongestQuiet + kLongestWait;
+                                 is_due_again(now, io_read_.time, kLongestQuiet + kLongestWait);
   if (everything || !clock_ || *clock_ < counters_read_.cpu_time || is_report_overdue) {
     read_counters(now);
   } else if (is_stat_due(now)) {
@@ -148,14 +153,18 @@ std::vector<int> TrackedProcess::read_details(Nanos now, bool everything,
   // Young processes are looked at more often, and those with many threads less.
   const Nanos pause =
       std::min(now - subject_.began, std::max(2 * kSecond, stat_.threads * 2 * kTimePerThread)) / 2;
-  if (!everything && now - details_read_.time < std::max(pause, 90 * kMillisecond)) return {};
+  const auto must_wait = [&](Nanos period) {
+    return !everything && !is_due_again(now, details_read_.time, period);
+  };
+  if (must_wait(std::max(pause, 90 * kMillisecond))) return {};
   const Nanos worked = cpu_time_ - details_read_.cpu_time;
-  const bool is_light = worked < kLightCpuTime && stat_.minor_faults == faults_at_details_;
-  if (!everything && is_light && now - details_read_.time < details_backoff_) return {};
   const Nanos rested = now - details_read_.time;
+  const bool is_light = worked < kLightCpuTime * std::max<Nanos>(rested / kSecond, 1) &&
+                        stat_.minor_faults == faults_at_details_;
+  if (is_light && must_wait(details_backoff_)) return {};
   const bool is_quiet_and_light =
       quiet_readings_ == kQuietReadingsForHabit && worked < kLightLoad * rested;
-  if (!everything && is_quiet_and_light && rested < kLongestQuiet) return {};
+  if (is_quiet_and_light && must_wait(kLongestQuiet)) return {};
   const bool was_idle = std::exchange(details_read_, {now, cpu_time_}).cpu_time == cpu_time_;
   if (was_idle && !everything) {
     threads_.note_idle(now);
@@ -205,9 +214,9 @@ void TrackedProcess::read_stat(Nanos now, std::optional<Nanos> clock, bool may_r
   const bool is_same = !is_first && !differ_beyond_cpu_time(stat_, before);
   const bool was_quiet = is_quiet();
   quiet_readings_ = std::min(quiet_readings_ + 1, kQuietReadingsForHabit);
-  usual_burst_ = std::max(usual_burst_, burst_);
+  usual_burst_ = std::max(usual_burst_, std::exchange(longest_burst_, 0));
   if (may_rest && is_same && was_quiet && cpu_time_ - io_read_.cpu_time < kQuietCpuTime &&
-      now - io_read_.time < kLongestQuiet) {
+      !is_due_again(now, io_read_.time, kLongestQuiet)) {
     return;
   }
   has_changed_ = true;

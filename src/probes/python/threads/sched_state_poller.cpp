@@ -70,7 +70,7 @@ SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool hold
     return Change::Moved;
   }
 
-  asked_ = now;
+  const Nanos since_asked = now - std::exchange(asked_, now);
   const auto counters = read_counters();
   const bool is_unchanged = counters && counters == counters_;
   const bool kept_sleeping = is_unchanged && !is_runnable();
@@ -85,8 +85,14 @@ SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool hold
     first_counted_ = now;
     runnable_at_first_ = counters->runnable();
   }
+  const bool never_slept = counters && counters_ &&
+                           counters->runnable() - counters_->runnable() >= kBusyShare * since_asked;
   counters_ = counters;
   update_is_busy(now);
+  if (holds_gil && is_busy_ && never_slept) {
+    state_ = labeller_.label_runnable(span, false);
+    return Change::Moved;
+  }
 
   const std::string_view stat = stat_.read();
   const std::size_t open = stat.find('(');
