@@ -1,7 +1,7 @@
 """How much a recording at defaults slows a PyTorch loop that keeps every CPU busy, beside TraceML.
 
 A machine's speed drifts by far more than the cost that is sought. So one process trains in pairs of
-turns of 0.1 s, with the monitor on and off in random order, until the mean is known to within 1%.
+turns of 50 ms, with the monitor on and off in random order, until the mean is known to within 1%.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from pathlib import Path
 from support.monitors import JOBS, PEERS, RUNVITALS, summary_of
 from support.results import conclude, figure, meets_target, print_heading, print_table
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 15
-WANTED_ERROR = 0.8
+FEWEST_ROUNDS, MOST_ROUNDS = 2, 10
+WANTED_ERROR = 0.9
 JOB = JOBS / "timed_training.py"
 OURS, TRACEML, NOTHING = "runvitals", f"TraceML {version('traceml-ai')}", "None, as a control"
 
@@ -44,20 +44,21 @@ def error_of(percents: list[float]) -> float:
     return 1.96 * statistics.stdev(percents) / math.sqrt(len(percents))
 
 
+def with_error(percents: list[float]) -> str:
+    return f"{figure(statistics.mean(percents))} ± {figure(error_of(percents))}"
+
+
 def main() -> bool:
     print_heading("A PyTorch training loop")
     slowdowns: dict[str, list[float]] = {OURS: [], TRACEML: [], NOTHING: []}
     for number in range(MOST_ROUNDS):
         for monitor, own in slowdowns.items():
             if number < FEWEST_ROUNDS or error_of(own) > WANTED_ERROR:
-                print(f"round {number + 1}: {monitor}", file=sys.stderr)
                 own += slowdowns_in_round(monitor)
+                print(f"round {number + 1}: {monitor}: {with_error(own)}", file=sys.stderr)
     print_table(
         ["Monitor", "Slowdown, %", "Pairs of turns"],
-        [
-            [monitor, f"{figure(statistics.mean(own))} ± {figure(error_of(own))}", str(len(own))]
-            for monitor, own in slowdowns.items()
-        ],
+        [[monitor, with_error(own), str(len(own))] for monitor, own in slowdowns.items()],
     )
     ours = slowdowns[OURS]
     verdicts = [

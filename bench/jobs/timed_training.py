@@ -22,9 +22,9 @@ import psutil
 import torch
 
 PR_SET_PTRACER = 0x59616D61
-TURN_SECONDS = 0.1
+TURN_SECONDS = 0.05
 # With more, a recording would be past its start, when stacks are sampled fastest.
-PAIRS = 100
+PAIRS = 200
 
 
 class Training:
