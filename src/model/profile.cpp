@@ -4,6 +4,17 @@
 #include <utility>
 
 namespace rv {
+namespace {
+
+// Quick if most of them are in order already, from the first on.
+void sort_by_state(Profile::Entries& entries) {
+  constexpr auto kState = &Profile::Entries::value_type::first;
+  const auto rest = std::ranges::is_sorted_until(entries, {}, kState);
+  std::ranges::sort(rest, entries.end(), {}, kState);
+  std::ranges::inplace_merge(entries, rest, {}, kState);
+}
+
+}  // namespace
 
 Profile::Weight& Profile::Weight::operator+=(const Weight& other) {
   time += other.time;
@@ -37,10 +48,17 @@ void Profile::visit(Take take) const {
 
 void Profile::merge(const Profile& later) {
   end_all_threads();
+  // The first is often a total, and the only one. Sorting it once spares entries() the work.
+  const bool is_first = stored_.empty() && closed_.empty();
   later.visit([&](ThreadState state, Weight weight) {
     state.stack = copier_.copy(later.table_, state.stack, table_);
-    closed_[state] += weight;
+    if (is_first) {
+      stored_.emplace_back(state, weight);
+    } else {
+      closed_[state] += weight;
+    }
   });
+  if (is_first) sort_by_state(stored_);
   rounds_ += later.rounds_;
 }
 
@@ -60,8 +78,7 @@ Profile::Entries Profile::entries() const {
   Entries all;
   all.reserve(stored_.size() + closed_.size() + current_.size());
   visit([&](const ThreadState& state, Weight weight) { all.emplace_back(state, weight); });
-  constexpr auto kState = &Entries::value_type::first;
-  if (!std::ranges::is_sorted(all, {}, kState)) std::ranges::sort(all, {}, kState);
+  sort_by_state(all);
   std::size_t kept = 0;
   for (const auto& entry : all) {
     if (kept > 0 && all[kept - 1].first == entry.first) {

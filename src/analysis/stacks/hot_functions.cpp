@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 namespace rv {
@@ -47,10 +49,11 @@ class RoleProfiler {
   void add(const ThreadIdentity& thread, StackId stack, const StackTime& spent, Nanos at_work,
            StackId place = kEmptyStack) {
     if (spent.time == 0) return;
-    stacks_[{stack, place}] += spent;
-    processes_.emplace(thread.host, thread.pid);
-    if (std::exchange(last_thread_, &thread) != &thread) ++threads_;
+    stacks_[std::bit_cast<std::uint64_t>(StackAndPlace{stack, place})] += spent;
     at_work_ += at_work;
+    if (std::exchange(last_thread_, &thread) == &thread) return;
+    processes_.emplace(thread.host, thread.pid);
+    ++threads_;
   }
 
   RoleProfile finish(const StackTable& table, const UserCode& code,
@@ -58,13 +61,14 @@ class RoleProfiler {
     RoleProfile result{role, static_cast<int>(processes_.size()), threads_, {}, at_work_};
     std::map<std::tuple<std::string_view, std::string_view, int>, FunctionTotals> functions;
     for (const auto& [key, spent] : stacks_) {
-      const auto [stack, given] = key;
+      const auto [stack, given] = std::bit_cast<StackAndPlace>(key);
       const StackId place = given == kEmptyStack ? code.responsible(stack) : given;
       const Function& function = table.function_at(place);
       // A notebook compiles each statement of a cell as a module of its own.
       const int first_line = function.name == "<module>" ? 0 : function.first_line;
       FunctionTotals& totals = functions[{function.file, function.name, first_line}];
-      totals.function = &function;
+      if (totals.function == nullptr || function.first_line > totals.function->first_line)
+        totals.function = &function;
       totals.is_user_code |= code.innermost(stack) != kEmptyStack;
       totals.calls[{table.frame(place).line, code.call_below(place, stack)}] += spent;
       result.spent += spent;
@@ -75,7 +79,9 @@ class RoleProfiler {
   }
 
  private:
-  std::map<std::pair<StackId, StackId>, StackTime> stacks_;
+  using StackAndPlace = std::array<StackId, 2>;
+
+  std::unordered_map<std::uint64_t, StackTime> stacks_;
   std::set<std::pair<std::string_view, int>> processes_;
   const ThreadIdentity* last_thread_ = nullptr;
   int threads_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 
 #include "analysis/stacks/python_paths.hpp"
 
@@ -224,7 +225,9 @@ std::vector<const LibraryFunction*> meanings_of(const Function& function) {
   return found;
 }
 
-// The rows of each function of a table. Comparing names would be most of the cost of is_in().
+using Activities = std::bitset<64>;
+
+// Remembers the rows of each function of a table, and the activities of each of its stacks.
 class RowsOfFunctions {
  public:
   // Valid until the next call on this thread.
@@ -245,8 +248,30 @@ class RowsOfFunctions {
     return *rows;
   }
 
+  Activities activities_in(const StackTable& table, StackId stack) {
+    if (stack >= activities_.size()) activities_.resize(table.stack_count() + 1);
+    auto& activities = activities_[stack];
+    if (!activities) activities = find_activities(table, stack);
+    return *activities;
+  }
+
  private:
+  Activities find_activities(const StackTable& table, StackId stack) {
+    Activities found;
+    if (stack == kEmptyStack) return found;
+    if (const auto call = meaning_of_call(table.call_at(stack))) found.set(static_cast<int>(*call));
+    for (int depth = 0; stack != kEmptyStack; stack = table.frame(stack).caller, ++depth) {
+      const auto& rows = at(table, table.frame(stack).function);
+      if (!rows.empty() && rows.back()->activity == StartingChild) break;
+      for (const LibraryFunction* known : rows) {
+        if (depth <= known->depth) found.set(static_cast<int>(known->activity));
+      }
+    }
+    return found;
+  }
+
   std::uint64_t table_identity_;
+  std::vector<std::optional<Activities>> activities_;  // By stack.
   std::vector<std::optional<std::vector<const LibraryFunction*>>> rows_;
 };
 
@@ -279,16 +304,7 @@ bool means(const StackTable& table, StackId stack, Activity activity) {
 }
 
 bool is_in(const StackTable& table, StackId stack, Activity activity) {
-  if (stack != kEmptyStack && meaning_of_call(table.call_at(stack)) == activity) return true;
-  RowsOfFunctions& functions = RowsOfFunctions::of(table);
-  for (int depth = 0; stack != kEmptyStack; stack = table.frame(stack).caller, ++depth) {
-    const auto& rows = functions.at(table, table.frame(stack).function);
-    if (!rows.empty() && rows.back()->activity == StartingChild) break;
-    for (const LibraryFunction* known : rows) {
-      if (known->activity == activity && depth <= known->depth) return true;
-    }
-  }
-  return false;
+  return RowsOfFunctions::of(table).activities_in(table, stack).test(static_cast<int>(activity));
 }
 
 bool runs_the_program(const StackTable& table, StackId stack) {

@@ -1,6 +1,7 @@
 #include "recorder/sampling/recorder.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +45,12 @@ RunHeader with_options(RunHeader header, const RecorderOptions& options) {
 
 }  // namespace
 
+Recorder::ProcessSettings::ProcessSettings() {
+  allow_many_descriptors();
+  // Its other threads seldom run, and a heap for each would keep what they have freed.
+  mallopt(M_ARENA_MAX, 1);
+}
+
 Recorder::Recorder(const Target& target, const RunHeader& header, const RecorderOptions& options,
                    const Fd& follower)
     : is_wrapped_(target.is_wrapped),
@@ -59,7 +66,6 @@ Recorder::Recorder(const Target& target, const RunHeader& header, const Recorder
       sampler_(target, header, options, restarts_),
       requests_(target, header, options, sampler_, writer_, shared_path_) {
   if (!options.is_interval_fixed) budget_.emplace(options.interval, header.began);
-  allow_many_descriptors();
   fcntl(follower_, F_SETFL, O_NONBLOCK);
 }
 

@@ -28,6 +28,11 @@ class Recorder {
   bool run(const StopCondition& stop_condition);
 
  private:
+  // What must be set before any other member starts a thread.
+  struct ProcessSettings {
+    ProcessSettings();
+  };
+
   RunEnding sample_until_end(const StopCondition& stop_condition);
   void await_children(Nanos job_ended);
   template <class Work>
@@ -39,6 +44,7 @@ class Recorder {
   void flush();
   Nanos next_work() const;
 
+  ProcessSettings settings_;
   bool is_wrapped_;
   int follower_;
   Nanos interval_;
