@@ -6,12 +6,21 @@
 namespace rv {
 namespace {
 
-// Quick if most of them are in order already, from the first on.
-void sort_by_state(Profile::Entries& entries) {
+// Leaves one entry for each state, in order. It is quick if most are in order from the first on.
+void add_up_by_state(Profile::Entries& entries) {
   constexpr auto kState = &Profile::Entries::value_type::first;
   const auto rest = std::ranges::is_sorted_until(entries, {}, kState);
   std::ranges::sort(rest, entries.end(), {}, kState);
   std::ranges::inplace_merge(entries, rest, {}, kState);
+  std::size_t kept = 0;
+  for (const auto& entry : entries) {
+    if (kept > 0 && entries[kept - 1].first == entry.first) {
+      entries[kept - 1].second += entry.second;
+    } else {
+      entries[kept++] = entry;
+    }
+  }
+  entries.resize(kept);
 }
 
 }  // namespace
@@ -58,7 +67,7 @@ void Profile::merge(const Profile& later) {
       closed_[state] += weight;
     }
   });
-  if (is_first) sort_by_state(stored_);
+  if (is_first) add_up_by_state(stored_);
   rounds_ += later.rounds_;
 }
 
@@ -78,16 +87,7 @@ Profile::Entries Profile::entries() const {
   Entries all;
   all.reserve(stored_.size() + closed_.size() + current_.size());
   visit([&](const ThreadState& state, Weight weight) { all.emplace_back(state, weight); });
-  sort_by_state(all);
-  std::size_t kept = 0;
-  for (const auto& entry : all) {
-    if (kept > 0 && all[kept - 1].first == entry.first) {
-      all[kept - 1].second += entry.second;
-    } else {
-      all[kept++] = entry;
-    }
-  }
-  all.resize(kept);
+  add_up_by_state(all);
   return all;
 }
 

@@ -226,6 +226,9 @@ std::vector<const LibraryFunction*> meanings_of(const Function& function) {
 }
 
 using Activities = std::bitset<64>;
+static_assert(std::ranges::all_of(kLibraryFunctions, [](const LibraryFunction& known) {
+  return static_cast<std::size_t>(known.activity) < Activities().size();
+}));
 
 // Remembers the rows of each function of a table, and the activities of each of its stacks.
 class RowsOfFunctions {

@@ -132,7 +132,8 @@ void Recorder::charge_to_budget(const Work& work) {
   work();
   const Nanos cost = is_exact ? cpu_time() - cpu_before : monotonic_now() - began;
   const Nanos allowed = interval_ / 100 * SampleBudget::kPercentOfCore;
-  if (cost > allowed) exact_charges_until_ = began + std::max(kTimeToProveCheap, 2 * interval_);
+  if (cost > allowed || budget_->has_lengthened_interval())
+    exact_charges_until_ = began + std::max(kTimeToProveCheap, 2 * interval_);
   budget_->spend(is_exact ? cost : std::min(cost, allowed));
 }
 

@@ -16,6 +16,7 @@ class SampleBudget {
   void spend(Nanos cpu_time) { spent_ += cpu_time; }
   // Call once a sample. Returns the time until the next.
   Nanos next_interval(Nanos now);
+  bool has_lengthened_interval() const { return level_ > 0; }
 
  private:
   Nanos interval_at(std::size_t level) const;

@@ -119,14 +119,13 @@ void Sampler::sample(Nanos now, Depth depth) {
 }
 
 // The host and the cgroups are read less often around a job that has gone to sleep. Their rates
-// come from counters, so the means lose nothing.
+// come from counters, and lose nothing. Readers take over 5 s between two samples for a gap.
 void Sampler::sample_surroundings(Nanos now, bool everything) {
   constexpr Nanos kLongSleep = 10 * kSecond;
   constexpr Nanos kPeriodInSleep = 4 * kSecond;
-  if (!everything && job_.time_asleep() >= kLongSleep && !cgroups_.near_memory_limit() &&
-      !is_due_again(now, surroundings_sampled_, kPeriodInSleep)) {
-    return;
-  }
+  const bool may_wait = job_.time_asleep() >= kLongSleep && options_.interval <= kSecond &&
+                        !near_memory_limit() && !host_.is_dev_shm_filling();
+  if (!everything && may_wait && !is_due_again(now, surroundings_sampled_, kPeriodInSleep)) return;
   surroundings_sampled_ = now;
   cgroups_.sample(now, job_.largest_pid(), sink_, everything);
   job_.memory().follow_cgroup(cgroups_.own_memory_folder());

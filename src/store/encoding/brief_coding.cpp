@@ -1,5 +1,6 @@
 #include "store/encoding/brief_coding.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -14,7 +15,8 @@ using Differences = std::array<std::int64_t, kCount>;
 // A mean is kept more finely than a value, as the values may be small counts.
 constexpr double kMeanSteps = 16;
 
-Differences differences_of(const Statistics& series, const Statistics& before, Nanos chunk_end) {
+Differences differences_of(const Statistics& series, const BriefEncoder::SeriesEnd& before,
+                           Nanos chunk_end) {
   constexpr double kLargestMean = 1e18;
   Differences all{};
   all[kFirst] = wire::minus(series.first, before.last);
@@ -102,14 +104,18 @@ void BriefEncoder::add(const Rollup& chunk) {
   wire::append_integer(bytes_, wire::to_micros(chunk.last_time));
   wire::append_integer(bytes_, wire::to_micros(chunk.profile.rounds().time));
   wire::append_integer(bytes_, chunk.profile.rounds().samples);
+  const std::vector<SeriesEnd> before = std::exchange(ends_, {});
+  ends_.reserve(before.size());
   append_entries(bytes_, chunk.subjects, [&](SubjectId id, const SubjectRollup& subject) {
     wire::append_integer(bytes_, subject.subject.ended ? 1 : 0);
-    auto& before = previous_.subjects[id].series;
     append_entries(bytes_, subject.series, [&](Metric metric, const Statistics& series) {
-      append_differences(bytes_, differences_of(series, before[metric], chunk.last_time));
+      const std::pair key{id, metric};
+      const auto found = std::ranges::lower_bound(before, key, {}, &SeriesEnd::key);
+      const SeriesEnd end = found != before.end() && found->key == key ? *found : SeriesEnd{};
+      append_differences(bytes_, differences_of(series, end, chunk.last_time));
+      ends_.push_back({key, series.last, series.last_time});
     });
   });
-  previous_.subjects = chunk.subjects;
 }
 
 const Rollup& BriefDecoder::next() {

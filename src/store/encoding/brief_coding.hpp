@@ -1,6 +1,8 @@
 #pragma once
 
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "model/rollup.hpp"
 #include "store/encoding/wire.hpp"
@@ -11,12 +13,18 @@ namespace rv {
 
 class BriefEncoder {
  public:
+  struct SeriesEnd {
+    std::pair<SubjectId, Metric> key;
+    std::int64_t last = 0;
+    Nanos last_time = 0;
+  };
+
   void add(const Rollup& chunk);
   const std::string& bytes() const { return bytes_; }
 
  private:
   std::string bytes_;
-  Rollup previous_;
+  std::vector<SeriesEnd> ends_;  // Of the last chunk, in order.
 };
 
 class BriefDecoder {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <latch>
+#include <memory>
 #include <numeric>
 #include <thread>
 
@@ -27,6 +28,17 @@ TEST(Parallel, ResultsAreTakenInOrderOnTheCallingThread) {
   std::vector<std::size_t> expected(1000);
   std::iota(expected.begin(), expected.end(), 0);
   EXPECT_EQ(taken, expected);
+}
+
+TEST(Parallel, ResultsLiveUntilTakenAndAreFreedSoonAfter) {
+  const auto shared = std::make_shared<int>();
+  make_in_parallel(
+      1000, [&](std::size_t /*index*/) { return std::shared_ptr(shared); },
+      [&](std::size_t /*index*/, const std::shared_ptr<int>& result) {
+        EXPECT_EQ(result, shared);
+        EXPECT_LT(shared.use_count(), 400);
+      });
+  EXPECT_EQ(shared.use_count(), 1);
 }
 
 TEST(Parallel, SeveralWorkAtOnceAndMayRunLoopsOfTheirOwn) {

@@ -371,6 +371,13 @@ class ChurningJob : public testing::Test {
     return count;
   }
 
+  void reach_long_pause() {
+    schedule.advance(now, processes, 1);
+    measurements_in(60, 0);
+    for (int second = 0; second < 30 && measurements_in(1, 0) == 0;) ++second;
+    ASSERT_EQ(measurements_in(3, 0), 0);
+  }
+
   memory::MeasurementSchedule schedule;
   std::size_t processes = 5;
   Nanos now = 0;
@@ -384,17 +391,19 @@ TEST_F(ChurningJob, IsMeasuredLessOftenWhileThatChangesNothing) {
 }
 
 TEST_F(ChurningJob, IsMeasuredAtOnceAfterAFork) {
-  while (measurements_in(1, 0) == 0 || now < 60 * kSecond) {
-  }
-  ASSERT_EQ(measurements_in(3, 0), 0);
+  reach_long_pause();
   ++processes;
   EXPECT_GT(measurements_in(1, 0), 0);
 }
 
+TEST_F(ChurningJob, IsMeasuredAtOnceAfterASmallBurst) {
+  reach_long_pause();
+  schedule.advance(now += 100 * kMillisecond, processes, 0.005);
+  EXPECT_GT(measurements_in(1, 0), 0);
+}
+
 TEST_F(ChurningJob, IsMeasuredAtOnceWhenCopiesBecomeLikely) {
-  while (measurements_in(1, 0) == 0 || now < 60 * kSecond) {
-  }
-  ASSERT_EQ(measurements_in(3, 0), 0);
+  reach_long_pause();
   EXPECT_GT(measurements_in(1, 0, /*likely=*/0.02), 0);
 }
 

@@ -100,13 +100,6 @@ TEST_F(QuietProcess, IsSeenToGrowAtOnce) {
   EXPECT_GT(latest(Metric::RssBytes), before + 0.9 * kGrowth);
 }
 
-TEST_F(QuietProcess, MayHaveForkedAfterAnyNotableWorkEvenOfItsUsualLength) {
-  order(kWake);
-  EXPECT_TRUE(process->may_have_forked());
-  tick();
-  EXPECT_FALSE(process->may_have_forked());
-}
-
 TEST_F(QuietProcess, EndsUpWithAllItsCpuTimeAndNoLoadOnceItSleeps) {
   order(kWake);
   for (int round = 0; round < 70; ++round) tick();

@@ -35,13 +35,18 @@ TEST(Sampler, ReadsTheHostLessOftenOnlyWhileTheJobSleeps) {
   };
   EXPECT_GE(host_samples_in(8), 8);
   host_samples_in(8);
-  EXPECT_EQ(host_samples_in(16), 4);
+  const bool is_host_full =
+      sampler.near_memory_limit() ||
+      sink.latest(kHostSubject).get(Metric::DevShmUsedBytes).value_or(0) >
+          sink.latest(kHostSubject).get(Metric::DevShmTotalBytes).value_or(0) / 2;
+  EXPECT_EQ(host_samples_in(16) == 4, !is_host_full);
 
   kill(child, SIGCONT);
   while (process_cpu_time(child) < 50 * kMillisecond) sched_yield();
   kill(child, SIGSTOP);
   await_stop();
   EXPECT_GE(host_samples_in(8), 7);
+  sampler.sample(now + kSecond, Sampler::Depth::Closing);
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
 }

@@ -66,12 +66,12 @@ void WatchedCgroup::update_near_limit(Nanos now) {
   constexpr int kPeriodsAhead = 2;
   const auto held = sample_.readings.get(Metric::CgroupMemoryHeldBytes);
   if (trend_readings_.due(now, period_)) {
-    held_bytes_per_second_ =
-        per_second(held_growth_.to(held), trend_readings_.mark(now)).value_or(0);
+    const Nanos span = trend_readings_.mark(now);
+    const double rate = per_second(held_growth_.to(held), span).value_or(0);
+    expected_growth_ = rate * to_seconds(kPeriodsAhead * std::max(span, period_));
   }
   const auto limit = limits().memory_bytes;
-  const double growth = held_bytes_per_second_ * to_seconds(kPeriodsAhead * period_);
-  near_memory_limit_ = held && limit && *held + growth >= kNearShare * *limit;
+  near_memory_limit_ = held && limit && *held + expected_growth_ >= kNearShare * *limit;
 }
 
 }  // namespace rv

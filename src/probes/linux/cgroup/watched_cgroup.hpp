@@ -44,7 +44,7 @@ class WatchedCgroup {
 
   PeriodTimer trend_readings_;
   CounterStep held_growth_;
-  double held_bytes_per_second_ = 0;
+  double expected_growth_ = 0;
   bool near_memory_limit_ = false;
 };
 

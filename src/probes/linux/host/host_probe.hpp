@@ -20,6 +20,7 @@ class HostProbe {
   // Call on every tick: it reads once a period, or when forced. /dev/shm is the one that `pid`
   // sees, and is read more often while it is over half full.
   void sample(Nanos now, int pid, RecordSink& sink, bool force);
+  bool is_dev_shm_filling() const { return dev_shm_is_filling_; }
 
  private:
   void read_rates(Nanos span);

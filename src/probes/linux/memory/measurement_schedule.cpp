@@ -48,6 +48,8 @@ constexpr Nanos kShortestRoutinePeriod = 500 * kMillisecond;
 // measurements correct the figure by less than this share, the pause between them doubles.
 constexpr double kNotableCorrection = 0.005;
 constexpr Nanos kLongestBackoff = 30 * kSecond;
+// A change of this many times the highest of late ends the pause.
+constexpr double kUnusualChange = 2;
 
 }  // namespace
 
@@ -55,7 +57,7 @@ void MeasurementSchedule::advance(Nanos now, std::size_t processes, double chang
   const bool is_first = most_saved_ == 0;
   const Nanos elapsed = is_first ? 0 : now - now_;
   now_ = now;
-  const bool is_unusual = changed_share > std::max(kNotableChange, 2 * recent_change_);
+  const bool is_unusual = changed_share > std::max(kNotableChange, kUnusualChange * recent_change_);
   if (std::exchange(processes_, processes) != processes || is_unusual) pauses_ = {};
   allowance_ =
       is_first ? kFirstAllowance : std::clamp(elapsed * 2 / 3, kLeastAllowance, kMostAllowance);
@@ -65,7 +67,7 @@ void MeasurementSchedule::advance(Nanos now, std::size_t processes, double chang
   most_saved_ = most;
 
   // Below this it makes no difference.
-  if (kChangeAfterBurst * recent_change_ > kNotableChange)
+  if (kUnusualChange * recent_change_ > kNotableChange)
     recent_change_ *= std::exp(-to_seconds(elapsed) / kSecondsToForgetBurst);
   if (is_first || changed_share > std::max(kNotableChange, kChangeAfterBurst * recent_change_)) {
     last_change_ = now;

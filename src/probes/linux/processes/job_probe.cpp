@@ -133,6 +133,7 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   latest_.readings.set(PeakRssBytes, tree_.peak_rss());
   latest_.readings.set(MemoryUpperBytes, estimate_->upper_bytes);
   if (!job_has_ended) set_levels(latest_.readings);
+  note_growth();
   latest_.readings.set(MemoryLimitBytes, limits.memory_bytes);
   if (allowed_cpus_ > 0) {
     latest_.readings.set(CpuLimitCores,
@@ -147,6 +148,15 @@ const Sample& JobProbe::report(const JobLimits& limits, bool job_has_ended, Reco
   }
   tree_.remove_gone_processes();
   return latest_;
+}
+
+// A job can fill its memory or /dev/shm with little CPU time.
+void JobProbe::note_growth() {
+  constexpr std::int64_t kNotableBytes = 1 << 20;
+  const std::int64_t bytes = estimate_->memory_bytes + total_.syscall_written_bytes;
+  if (std::abs(bytes - bytes_at_growth_) < kNotableBytes) return;
+  bytes_at_growth_ = bytes;
+  last_awake_ = now_;
 }
 
 void JobProbe::set_counters(Readings& readings, Nanos time, const Usage& usage,

@@ -35,11 +35,12 @@ class JobProbe {
   MemoryEstimator& memory() { return memory_; }
   // The process with the most memory. Its cgroups and mounts are used as the job's.
   int largest_pid() const { return largest_pid_; }
-  // For how long the job has lost no process, and used next to no CPU time.
+  // For how long the job has lost no process, and has hardly worked, grown or written.
   Nanos time_asleep() const { return now_ - last_awake_; }
 
  private:
   void count_due_mappings(Nanos now);
+  void note_growth();
   void set_counters(Readings& readings, Nanos time, const Usage& usage,
                     std::optional<Nanos> wait_time);
   void set_levels(Readings& readings) const;
@@ -61,6 +62,7 @@ class JobProbe {
 
   Nanos now_;
   Nanos last_awake_ = now_;
+  std::int64_t bytes_at_growth_ = 0;  // Its memory plus what it had written.
   Sample latest_;
   bool has_reported_ = false;
   Usage total_;

@@ -86,7 +86,8 @@ void ProcessTree::catch_up_after_growth(Nanos now) {
 // finds the rest.
 void ProcessTree::find_new_processes(Nanos now, bool everything, RecordSink& sink) {
   const bool is_due = everything || is_due_again(now, orphans_listed_, kSecond);
-  if (!is_due && std::ranges::none_of(processes_, &TrackedProcess::may_have_forked)) {
+  // A job that has not run has started nothing.
+  if (!is_due && std::ranges::none_of(processes_, &TrackedProcess::has_run)) {
     has_skipped_pids_ = true;
     return;
   }

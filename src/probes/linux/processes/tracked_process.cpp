@@ -106,12 +106,7 @@ void TrackedProcess::read_clock() {
   clock_ = process_cpu_time(pid_);
   has_run_ = clock_ != cpu_time_;
   burst_ = std::max<Nanos>(clock_.value_or(0) - cpu_time_, 0);
-  longest_burst_ = std::max(longest_burst_, burst_);
   cpu_time_ += burst_;
-}
-
-bool TrackedProcess::may_have_forked() const {
-  return has_run_ && !(is_quiet() && clock_ && burst_ <= std::min(usual_burst_, kNotableCpuTime));
 }
 
 bool TrackedProcess::is_at_rest() const {
@@ -214,7 +209,7 @@ void TrackedProcess::read_stat(Nanos now, std::optional<Nanos> clock, bool may_r
   const bool is_same = !is_first && !differ_beyond_cpu_time(stat_, before);
   const bool was_quiet = is_quiet();
   quiet_readings_ = std::min(quiet_readings_ + 1, kQuietReadingsForHabit);
-  usual_burst_ = std::max(usual_burst_, std::exchange(longest_burst_, 0));
+  usual_burst_ = std::max(usual_burst_, burst_);
   if (may_rest && is_same && was_quiet && cpu_time_ - io_read_.cpu_time < kQuietCpuTime &&
       !is_due_again(now, io_read_.time, kLongestQuiet)) {
     return;

@@ -79,8 +79,6 @@ class TrackedProcess {
   bool is_new() const { return is_new_; }
   bool has_run() const { return has_run_; }
   bool is_at_rest() const;
-  // False if it has only woken as briefly as it did before, when that changed nothing.
-  bool may_have_forked() const;
   bool has_reaped_faults() const { return reaped_faults_ > 0; }
   bool has_ended() const { return ended_.has_value(); }
   bool has_exit_report() const { return has_exit_report_; }
@@ -128,9 +126,8 @@ class TrackedProcess {
   std::optional<Nanos> ended_;
   std::optional<Nanos> clock_;
   Nanos cpu_time_ = 0;
-  Nanos burst_ = 0;          // The CPU time used since the last sample.
-  Nanos longest_burst_ = 0;  // Since the counters were last read.
-  Nanos usual_burst_ = 0;    // The longest that the quiet readings have followed.
+  Nanos burst_ = 0;        // The CPU time used since the last sample.
+  Nanos usual_burst_ = 0;  // The longest that the quiet readings have followed.
   LastRead counters_read_;
   LastRead io_read_;
   LastRead details_read_;
