@@ -90,6 +90,8 @@ def main() -> bool:
     with made_run(SECONDS, RANKS) as run:
         readings = time_views(run, ROUNDS)
         percent = count_calls(run)
+        # A window that cuts a file's total leaves each minute's rollup to be read.
+        print(f"`summary --since 10m`: {figure(read('summary', run, '--since=10m').seconds)} s\n")
     summary = readings["summary"][0]
     verdicts = [
         names_the_rank(summary, "straggler", shape),

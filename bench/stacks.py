@@ -18,6 +18,7 @@ import psutil
 from support.monitors import JOBS, PEERS, ROOT, RUNVITALS, Cost, measure, summary_of
 from support.results import (
     conclude,
+    figure,
     in_turns,
     meets_target,
     print_heading,
@@ -43,6 +44,8 @@ FAMILY_SIZE = 9
 # Ranks, and loader workers for each.
 TRAINING_JOBS = {"one trainer with 4 workers": (1, 4), "2 ranks with 2 workers each": (2, 2)}
 TRAINING_SECONDS = 8
+# A later stretch is longer, so that it includes what is done only twice a minute.
+LATE_START, LATE_SECONDS = 120, 30
 
 
 @dataclass(frozen=True)
@@ -236,15 +239,17 @@ def compare_on_family() -> bool:
     return meets_target(claim, ratios(costs[PY_SPY], costs[OURS]), at_least=6, aim=12)
 
 
-def train_briefly(ranks: int, workers: int, output: Path) -> tuple[Cost, float]:
-    """Also returns the trainers' stacks a second, which leave out the imports."""
-    began = time.monotonic()
-    script: Words = [JOBS / "short_training.py", str(ranks), str(workers)]
-    with running([RUNVITALS, "record", "--quiet", "-o", output], script) as job:
-        since = time.monotonic() - began
-        cost = job.measure(TRAINING_SECONDS)
-    window = [f"--since={since:.2f}s", f"--until={since + cost.seconds:.2f}s"]
-    summary = json.loads(subprocess.check_output([RUNVITALS, "summary", "--json", *window, output]))
+def train(ranks: int, workers: int, skipped: float, seconds: float) -> tuple[Cost, float]:
+    """Also returns the trainers' stacks a second. Both leave out the imports."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.monotonic()
+        script: Words = [JOBS / "short_training.py", str(ranks), str(workers)]
+        with running([RUNVITALS, "record", "--quiet", "-o", folder], script) as job:
+            time.sleep(skipped)
+            since = time.monotonic() - began
+            cost = job.measure(seconds)
+        window = [f"--since={since:.2f}s", f"--until={since + cost.seconds:.2f}s"]
+        summary = summary_of(Path(folder), *window)
     return cost, summary["recorder"]["stack_rate_hz"]
 
 
@@ -253,13 +258,17 @@ def sample_short_training() -> bool:
     percents: dict[str, list[float]] = {name: [] for name in TRAINING_JOBS}
     rates: dict[str, list[float]] = {name: [] for name in TRAINING_JOBS}
     for name in in_turns(list(TRAINING_JOBS), ROUNDS):
-        with tempfile.TemporaryDirectory() as folder:
-            cost, rate = train_briefly(*TRAINING_JOBS[name], Path(folder) / "output")
+        cost, rate = train(*TRAINING_JOBS[name], 0, TRAINING_SECONDS)
         percents[name].append(100 * cost.cores)
         rates[name].append(rate)
+    first = next(iter(TRAINING_JOBS))
+    cost, rate = train(*TRAINING_JOBS[first], LATE_START, LATE_SECONDS)
     print_table(
         ["Job", "Everything on, % of a core", "Stacks a second of each trainer"],
-        [[name, spread(percents[name]), spread(rates[name])] for name in TRAINING_JOBS],
+        [
+            *([name, spread(percents[name]), spread(rates[name])] for name in TRAINING_JOBS),
+            [f"{first}, after {LATE_START} s", figure(100 * cost.cores), figure(rate)],
+        ],
     )
     verdicts = [
         meets_target(f"stacks a second, {name}", own, at_least=12, aim=25)

@@ -65,9 +65,9 @@ def bytes_in(run: Path) -> int:
     return sum(file.stat().st_size for file in run.glob("*.vitals*"))
 
 
-def summary_of(run: Path) -> dict[str, Any]:
+def summary_of(run: Path, *options: str) -> dict[str, Any]:
     summary: dict[str, Any] = json.loads(
-        subprocess.check_output([RUNVITALS, "summary", "--json", run])
+        subprocess.check_output([RUNVITALS, "summary", "--json", *options, run])
     )
     return summary
 
