@@ -27,12 +27,12 @@ VIEWS = {"summary": ["--json"], "top": [], "stacks": [], "report": ["-o", "-"]}
 MUST_AND_AIM = {"summary": (6, 2), "top": (3, 1), "stacks": (3, 1), "report": (15, 5)}
 
 
-def time_views(run: Path, rounds: int) -> dict[str, list[Reading]]:
+def time_views(run: Path) -> dict[str, list[Reading]]:
     began = time.monotonic()
     subprocess.run(["cat", *run.glob("*.vitals")], stdout=subprocess.DEVNULL, check=True)
     cat_seconds = time.monotonic() - began
     readings: dict[str, list[Reading]] = {view: [] for view in VIEWS}
-    for view in in_turns(list(VIEWS), rounds):
+    for view in in_turns(list(VIEWS), ROUNDS):
         readings[view].append(read(view, run, *VIEWS[view]))
     rows = [
         [
@@ -88,7 +88,7 @@ def main() -> bool:
     shape = "a recorder for each rank"
     print_heading(f"{RANKS:,} ranks for an hour, {shape}")
     with made_run(SECONDS, RANKS) as run:
-        readings = time_views(run, ROUNDS)
+        readings = time_views(run)
         percent = count_calls(run)
         # A window that cuts a file's total leaves each minute's rollup to be read.
         print(f"`summary --since 10m`: {figure(read('summary', run, '--since=10m').seconds)} s\n")
@@ -107,7 +107,7 @@ def main() -> bool:
     ):
         print_heading(f"The same, {shape}")
         with made_run(SECONDS, RANKS, each, hung_seconds) as run:
-            readings = time_views(run, 1)
+            readings = time_views(run)
         verdicts.append(names_the_rank(readings["summary"][0], finding, shape))
         verdicts.append(is_in_time(readings, "summary", shape))
     return all(verdicts)

@@ -32,10 +32,17 @@ constexpr std::array kFollowed{CpuCores,
                                GpuAllocatorOoms};
 static_assert(std::ranges::is_sorted(kFollowed));
 
+// Every reading of every sample is looked up.
+constexpr auto kIsFollowed = [] {
+  std::array<bool, static_cast<std::size_t>(kFollowed.back()) + 1> by_number{};
+  for (const Metric metric : kFollowed) by_number.at(static_cast<std::size_t>(metric)) = true;
+  return by_number;
+}();
+
 // Most processes have one thread and few mappings, which would only take up room.
 bool is_followed(SubjectId subject, Metric metric, std::int64_t stored) {
   constexpr int kFewMappings = 400;
-  if (!std::ranges::binary_search(kFollowed, metric)) return false;
+  if (metric > kFollowed.back() || !kIsFollowed.at(static_cast<std::size_t>(metric))) return false;
   if (subject == kJobSubject) return true;
   return metric != CpuCores && (metric != Threads || stored > 1) &&
          (metric != Mappings || stored > kFewMappings);

@@ -149,8 +149,13 @@ class ChunkFrameReader : public StackReader {
     proven_.clear();
     if (innermost_ == 0) return true;
     const bool reached_end = walk_chunks();
-    return last_address() == innermost_ || walk_generators() || walk_unchanged_stack() ||
-           reached_end;
+    const bool is_whole =
+        last_address() == innermost_ || walk_generators() || walk_unchanged_stack() || reached_end;
+    // A frame that is being set up has its new function, but the code of the last call in its
+    // place.
+    if (proven_.size() > 1 && proven_.back().is_returning() && !is_unchanged(proven_.back().frame))
+      proven_.pop_back();
+    return is_whole;
   }
 
   // Returns whether the last frame proven had no callee when it was copied.
