@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/stack_lines.hpp"
+
 namespace rv::findings {
 namespace {
 
@@ -32,14 +34,24 @@ TrainerTime::TrainerTime(const RecordingFacts& run, const ProcessFacts& trainer)
       whole(total_of(trainer.main_thread).time),
       loop(training_span(run, trainer)),
       run_(run) {
-  std::map<StackId, Nanos> hung;
+  // A stall's stack lacks its innermost call, so stacks are matched by their place.
+  struct Times {
+    Nanos hung = 0;
+    Nanos all = 0;
+  };
+  std::map<Frame, Times, PlaceOrder> places;
   for (const Stall& stall : run.history.stalls())
-    hung[run.stack_during(stall, trainer)] += stall.end - stall.begin;
+    places[place_of(run.table(), run.stack_during(stall, trainer))].hung += stall.end - stall.begin;
+  for (const auto& [stack, spent] : trainer.main_thread) {
+    if (const auto found = places.find(place_of(run.table(), stack)); found != places.end())
+      found->second.all += spent.time;
+  }
   for (const auto& one : trainer.main_thread) {
     const StackId stack = one.first;
-    const auto found = hung.find(stack);
-    const double left =
-        found == hung.end() ? 1 : 1 - 1.0 * found->second / std::max<Nanos>(one.second.time, 1);
+    const auto found = places.find(place_of(run.table(), stack));
+    const double left = found == places.end()
+                            ? 1
+                            : 1 - 1.0 * found->second.hung / std::max<Nanos>(found->second.all, 1);
     if (left <= 0) continue;
     run.classifier().split(stack, one.second.scaled(left),
                            [&](const Classified& what, const StackTime& spent) {
