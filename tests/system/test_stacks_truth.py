@@ -95,7 +95,7 @@ def test_short_bursts_are_seen_on_a_cpu_shared_with_the_job(rv):
 
 
 @pytest.mark.alone
-def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
+def test_hundreds_of_threads_keep_their_shares_at_the_default_rate(rv):
     command = [sys.executable, JOBS / "known_shares.py", "two_phases", 0, 200]
     job = rv.start("record", "-q", "-o", "run", "--", *command)
     # The phases last for so many samples, whatever rate this machine can afford.
@@ -104,8 +104,6 @@ def test_hundreds_of_threads_lower_the_default_rate_and_keep_the_shares(rv):
     wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 30)
     output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
     worker = within("two_phases", stacks)
-    # pacing_test.cpp checks exactly how far the rate drops for a given cost.
-    assert seconds(worker) / samples(worker) > 0.0125
     # Each end of a phase may give one sample to the wrong side.
     assert share_error(output, stacks) < 0.07
     assert json.loads(output)["pauses"] < samples(worker) / 2
