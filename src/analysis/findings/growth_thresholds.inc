@@ -18,8 +18,8 @@ THRESHOLD(Share, kStartUpShare, 0.1,
 THRESHOLD(Time, kCriticalTimeLeft, 600 * kSecond,
           "A leak is critical with less time left to the limit")
 THRESHOLD(Time, kWarningTimeLeft, 3 * 86400 * kSecond, "With more time left it is only information")
-THRESHOLD(Bytes, kSmallestLeak, 16 << 20, "Memory must grow by this much")
-THRESHOLD(Share, kSmallestLeakShare, 0.03, "It must also grow by this share")
+THRESHOLD(Bytes, kSmallestLeak, 16 << 20, "Memory's lowest readings must grow by this much")
+THRESHOLD(Share, kSmallestLeakShare, 0.03, "They must also grow by this share")
 THRESHOLD(Time, kProcessStartUp, 2 * kSecond, "A process starts up for this long, besides its imports")
 THRESHOLD(Share, kStartUpGrowthShare, 0.5, "Memory is no leak if start-ups explain this much of its growth")
 THRESHOLD(Number, kFewestLeakedProcesses, 24, "It still is if this many new processes stay")

@@ -26,5 +26,21 @@ TEST(LeakRate, LeavesOutImportsThatRunIntoTheLeak) {
   EXPECT_NEAR(*rate, kLeak, 0.03 * kLeak);
 }
 
+TEST(LeakRate, WhatComesAndGoesInEachStepIsNotCountedAsGrowth) {
+  constexpr double kMib = 1 << 20;
+  for (const double creep : {8 * kMib, 32 * kMib}) {
+    const test::ScratchFolder folder;
+    test::MadeRun run(folder.path());
+    constexpr int kTicks = 300;
+    for (int tick = 0; tick < kTicks; ++tick) {
+      const double bytes = 400 * kMib + creep * tick / kTicks + tick % 2 * 30 * kMib;
+      run.tick(test::readings_of({{Metric::MemoryBytes, bytes}}), kSecond / 10);
+    }
+    ASSERT_TRUE(run.finish());
+    const auto found = summarize(open_run({.run = folder.path()})).findings;
+    EXPECT_EQ(std::ranges::count(found, "memory-leak", &Finding::id), creep > 16 * kMib ? 1 : 0);
+  }
+}
+
 }  // namespace
 }  // namespace rv

@@ -86,8 +86,10 @@ void name_holders(const RecordingFacts& run, const ProcessFacts& process, Memory
 std::optional<MemoryLeak> leak_in(const RecordingFacts& run, SubjectId owner, Metric metric,
                                   std::optional<double> limit, double taken_by_others) {
   const auto growth = steady_growth(run.series(owner, metric), kShortestLeak);
-  if (!growth ||
-      growth->to - growth->from < std::max(kSmallestLeak, kSmallestLeakShare * growth->from))
+  // The last peak includes what comes and goes in each step, so the floor's own rise must be
+  // enough.
+  if (!growth || std::min(growth->to - growth->from, growth->per_second * growth->seconds()) <
+                     std::max(kSmallestLeak, kSmallestLeakShare * growth->from))
     return std::nullopt;
   MemoryLeak found{run.diagnosis(Severity::Warning, growth->begin, growth->end), *growth, limit};
   if (limit) {
