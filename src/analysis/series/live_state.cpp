@@ -11,10 +11,11 @@ namespace {
 
 using enum Metric;
 
-constexpr std::array kDrawn{CpuCores,          MemoryBytes,         ReadRate,
-                            WriteRate,         CpuThrottledPercent, CgroupMemoryHeldBytes,
-                            HostCpuPercent,    DevShmUsedBytes,     GpuUtilizationPercent,
+constexpr std::array kDrawn{CpuCores,          MemoryBytes,           ReadRate,
+                            WriteRate,         CgroupMemoryHeldBytes, CpuThrottledPercent,
+                            HostCpuPercent,    DevShmUsedBytes,       GpuUtilizationPercent,
                             GpuMemoryUsedBytes};
+static_assert(std::ranges::is_sorted(kDrawn));
 
 bool is_drawn(Scope scope) {
   return scope == Scope::Job || scope == Scope::Host || scope == Scope::Cgroup ||
@@ -101,11 +102,13 @@ const Series* LiveState::series(SubjectId subject, Metric metric) const {
 }
 
 void LiveState::add_to_series(const Sample& sample) {
-  for (const Metric metric : kDrawn) {
-    if (const auto value = sample.readings.get(metric))
-      extend(sample.subject, metric, sample.time, sample.span, {*value});
+  const auto* drawn = kDrawn.begin();
+  for (const auto [metric, stored] : sample.readings) {
+    while (drawn != kDrawn.end() && *drawn < metric) ++drawn;
+    if (drawn != kDrawn.end() && *drawn == metric)
+      extend(sample.subject, metric, sample.time, sample.span, {from_stored(metric, stored)});
+    if (metric == Steps) count_steps(from_stored(metric, stored), sample.time, sample.span);
   }
-  if (const auto steps = sample.readings.get(Steps)) count_steps(*steps, sample.time, sample.span);
 }
 
 void LiveState::extend(SubjectId subject, Metric metric, Nanos time, Nanos span,

@@ -46,12 +46,13 @@ void Series::append_and_thin(const Point& point, std::size_t columns, Nanos rece
   points_.push_back(point);
   if (points_.size() <= size_when_thinned_ + columns) return;
   const Nanos whole = point.end - points_.front().begin;
+  const Nanos old_column = whole / static_cast<Nanos>(columns);
+  const Nanos recent_column = std::min(whole, recent) / static_cast<Nanos>(columns);
   std::size_t kept = 1;
   for (std::size_t i = 1; i < points_.size(); ++i) {
     Point& last = points_[kept - 1];
     const Point& next = points_[i];
-    const Nanos drawn = next.end < point.end - recent ? whole : std::min(whole, recent);
-    if (next.end - last.begin > drawn / static_cast<Nanos>(columns)) {
+    if (next.end - last.begin > (next.end < point.end - recent ? old_column : recent_column)) {
       points_[kept++] = next;
     } else {
       last.end = std::max(last.end, next.end);

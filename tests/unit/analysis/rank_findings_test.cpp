@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/pipeline/recording_fold.hpp"
 #include "analysis/pipeline/summary.hpp"
 #include "support/made_run.hpp"
 #include "support/scratch_folder.hpp"
@@ -132,6 +133,36 @@ TEST_F(RankFindings, ARankThatLoopsWhileTheOthersWaitIsAHang) {
   ASSERT_EQ(rank_in(found), 3);
   EXPECT_EQ(found->severity, Severity::Warning);
   EXPECT_NE(found->message.find("still at work in `retry`"), std::string::npos) << found->message;
+}
+
+TEST_F(RankFindings, AWideRunShowsTheSameHangFromFewerRecords) {
+  train(70);
+  go_on(400, [&](int, int) { return all_reduce; }, false);
+  train(70);
+  ASSERT_TRUE(run.finish());
+  struct CountingFold : RecordingFold {
+    using RecordingFold::RecordingFold;
+    void stacks(const StackRound& round) override {
+      rounds_in_wait += round.time > from && round.time < from + 300 * kSecond ? 1 : 0;
+      RecordingFold::stacks(round);
+    }
+    Nanos from = test::MadeRun::kBegan + 121 * kSecond;
+    int rounds_in_wait = 0;
+  };
+  CountingFold narrow({.recordings = RunShape::kMostReplayedFreely});
+  CountingFold wide({.recordings = 1024});
+  for (CountingFold* fold : {&narrow, &wide}) {
+    RecordingReader(list_recordings(folder.path()).front()).read(*fold);
+    ASSERT_EQ(fold->history().stalls().size(), 1U);
+    const findings::Stall& stall = fold->history().stalls().front();
+    EXPECT_TRUE(stall.is_over);
+    const StackTable& stacks = fold->history().progress().table();
+    EXPECT_EQ(stacks.function_at(stall.processes.at(processes[2]).main().state.stack).name,
+              "all_reduce");
+  }
+  EXPECT_NEAR(wide.history().stalls()[0].begin, narrow.history().stalls()[0].begin, kSecond);
+  EXPECT_NEAR(wide.history().stalls()[0].end, narrow.history().stalls()[0].end, kSecond);
+  EXPECT_LT(wide.rounds_in_wait, narrow.rounds_in_wait);
 }
 
 TEST_F(RankFindings, OfTwoCollectivesTheRarerIsTheOddOne) {

@@ -23,6 +23,10 @@ bool has_root_ended(const Rollup& chunk) {
   });
 }
 
+double share_of_rounds(const Rollup& chunk, double rounds) {
+  return rounds / std::max<double>(chunk.profile.rounds().samples, rounds);
+}
+
 // Passes a chunk's first records to the two that need only a sample of the run.
 class Excerpt : public RecordSink {
  public:
@@ -122,7 +126,11 @@ void RecordingHistory::rollup(const Rollup& chunk) {
   for (const auto& [id, one] : chunk.subjects) idleness_.describe(one.subject);
   if (is_chunk_still_ || (is_chunk_idle_ && is_stalled())) {
     progress_.skip_idle_chunk(chunk);
-    if (is_stalled()) stalls_.back().end = chunk.last_time;
+    if (is_stalled()) {
+      stalls_.back().end = chunk.last_time;
+    } else {
+      watch_for_stall(chunk.last_time);
+    }
     if (is_chunk_still_) watch_ranks(chunk.last_time);
     return;
   }
@@ -133,19 +141,23 @@ void RecordingHistory::rollup(const Rollup& chunk) {
 bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& contents) {
   ++chunks_offered_;
   bool has_progress = counters_show_progress(chunk);
+  const Rollup* whole = nullptr;
   if (!has_progress) {
-    const Rollup* whole = contents.whole_rollup();
+    whole = contents.whole_rollup();
     if (whole == nullptr) return true;
     has_progress = stacks_show_progress(*whole);
     is_chunk_idle_ = !has_progress && is_idle_as_before(*whole);
-    is_chunk_still_ = !has_progress && is_still_as_before(*whole);
+    is_chunk_still_ = !has_progress && may_skip_as_still(*whole);
   }
   if (has_progress) fingerprint_.reset();
   if (explains_a_death(chunk) || !(has_progress || is_chunk_idle_ || is_chunk_still_)) return true;
   // Multiples of the golden ratio spread evenly, and never line up with a periodic job.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
   const bool is_sampled = spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
-  if (!is_sampled && !has_root_ended(chunk)) return false;
+  if (!is_sampled && !has_root_ended(chunk)) {
+    if (is_chunk_still_ && !waits_as_before(chunk)) read_places(*whole, contents);
+    return false;
+  }
   const double weight =
       is_sampled ? std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0) : 1;
   idleness_.set_weight(weight);
@@ -170,6 +182,10 @@ bool RecordingHistory::explains_a_death(const Rollup& chunk) const {
   return !is_plain && has_root_ended(chunk);
 }
 
+Nanos RecordingHistory::time_at_share(const Rollup& chunk, double share) const {
+  return chunk_start_ + static_cast<Nanos>(share * (chunk.last_time - chunk_start_));
+}
+
 // An excerpt is the whole chunk, unless its stacks were sampled fast.
 void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight) {
   constexpr double kStacksOfAllExcerpts = 1e6;
@@ -178,8 +194,8 @@ void RecordingHistory::read_excerpt(const Rollup& chunk, ChunkContents& contents
       chunk.subjects, Scope::Thread, [](const auto& one) { return one.second.subject.scope(); });
   const double stacks = kStacksOfAllExcerpts / shape_.recordings;
   const double rounds = std::max(stacks / std::max<double>(threads, 1), kFewestRounds);
-  const double share = rounds / std::max<double>(chunk.profile.rounds().samples, rounds);
-  const Nanos until = chunk_start_ + static_cast<Nanos>(share * (chunk.last_time - chunk_start_));
+  const double share = share_of_rounds(chunk, rounds);
+  const Nanos until = time_at_share(chunk, share);
   idleness_.set_weight(weight / share);
   idleness_.set_awaits_input(false);
   Excerpt excerpt(log_, idleness_, until);
@@ -196,13 +212,23 @@ bool RecordingHistory::is_idle_as_before(const Rollup& chunk) {
   return chunk.last_time - fingerprint_since_ > needed;
 }
 
+bool RecordingHistory::waits_as_before(const Rollup& chunk) const {
+  return fingerprint_since_ < chunk.last_time && quiet_since() < chunk_start_;
+}
+
 // Ranks that stay in a collective need replaying only where they come to it, and where their wait
-// becomes a hang.
-bool RecordingHistory::is_still_as_before(const Rollup& chunk) const {
-  return fingerprint_since_ < chunk.last_time && quiet_since() < chunk_start_ &&
-         chunk.last_time - chunk_start_ < longest_tick_ &&
-         (is_stalled() || chunk.last_time - quiet_since() < hang_after_) &&
-         ranks_stood_still(chunk);
+// becomes a hang. In a wide run, read_places() stands in for the first and spares the second.
+bool RecordingHistory::may_skip_as_still(const Rollup& chunk) const {
+  const bool becomes_hang = !is_stalled() && chunk.last_time - quiet_since() >= hang_after_;
+  const bool is_known = waits_as_before(chunk) ? !becomes_hang || shape_.is_wide()
+                                               : !becomes_hang && shape_.is_wide() && !is_stalled();
+  return is_known && chunk.last_time - chunk_start_ < longest_tick_ && ranks_stood_still(chunk);
+}
+
+// A few rounds show where each thread is, and that it stays there.
+void RecordingHistory::read_places(const Rollup& chunk, ChunkContents& contents) {
+  constexpr double kRounds = 10;
+  contents.replay_start(progress_, time_at_share(chunk, share_of_rounds(chunk, kRounds)));
 }
 
 void RecordingHistory::forget(const Pruned& pruned) {

@@ -62,13 +62,16 @@ class RecordingHistory : public RecordingSink {
   bool is_stalled() const { return !stalls_.empty() && !stalls_.back().is_over; }
   Nanos quiet_since() const { return std::max(progress_.last_progress(), excused_until_); }
   bool explains_a_death(const Rollup& chunk) const;
+  Nanos time_at_share(const Rollup& chunk, double share) const;
   void read_excerpt(const Rollup& chunk, ChunkContents& contents, double weight);
   void watch_for_stall(Nanos now);
   void add_stall(Stall stall);
   void watch_ranks(Nanos now);
   void note_timeout(SubjectId rank, Nanos time, bool is_certain);
   bool is_idle_as_before(const Rollup& chunk);
-  bool is_still_as_before(const Rollup& chunk) const;
+  bool waits_as_before(const Rollup& chunk) const;
+  bool may_skip_as_still(const Rollup& chunk) const;
+  void read_places(const Rollup& chunk, ChunkContents& contents);
 
   Timeline timeline_;
   ProgressTracker progress_;
