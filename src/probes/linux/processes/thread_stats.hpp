@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "probes/linux/processes/proc_file.hpp"
+#include "os/proc_file.hpp"
 #include "probes/linux/processes/proc_parsers.hpp"
 
 namespace rv {

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "model/records.hpp"
+#include "os/proc_file.hpp"
 #include "os/process_stat.hpp"
 #include "probes/linux/processes/blocking_call.hpp"
 #include "probes/linux/processes/mapping_count.hpp"
-#include "probes/linux/processes/proc_file.hpp"
 #include "probes/linux/processes/process_limits.hpp"
 #include "probes/linux/processes/rate_window.hpp"
 #include "probes/linux/processes/thread_stats.hpp"

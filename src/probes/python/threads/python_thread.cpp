@@ -132,7 +132,7 @@ bool PythonThread::awaits_gil(const ThreadList& list) {
   // The GIL is free for a moment as it passes between two other threads.
   const Address holder = list.gil_holder(handle_);
   if (holder == handle_.state || (holder == 0 && !awaits_gil_)) return false;
-  const auto call = BlockingCall::parse(system_call_.read());
+  const auto call = BlockingCall::parse(system_call_.read().value_or(""));
   return call && call->number == SYS_futex && list.is_in_gil(handle_, call->arguments[0]);
 }
 

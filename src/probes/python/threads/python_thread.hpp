@@ -62,7 +62,7 @@ class PythonThread {
   Nanos found_;
   Nanos last_sampled_ = 0;
   SchedStatePoller poller_;
-  SmallProcFile system_call_;
+  ProcFile system_call_;
   ThreadHandle handle_;
   std::unique_ptr<StackReader> reader_;
 

@@ -1,10 +1,6 @@
 #include "probes/python/threads/sched_state_poller.hpp"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "model/format.hpp"
@@ -32,23 +28,7 @@ constexpr double kBusyShare = 0.95;
 constexpr double kShareOfOftenWorking = 0.25;
 constexpr Nanos kTimeToJudgeWork = kSecond;
 
-// The kernel hands out the lowest free number, so a high one means that many are in use.
-bool descriptors_are_plentiful(int newest) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest) < limit.rlim_cur / 2;
-}
-
 }  // namespace
-
-std::string_view SmallProcFile::read() {
-  thread_local std::array<char, 256> buffer;
-  const bool is_new = !file_;
-  if (is_new) file_ = open_to_read(path_);
-  if (!file_) return {};
-  const ssize_t size = pread(file_.get(), buffer.data(), buffer.size(), 0);
-  if (is_new && !descriptors_are_plentiful(file_.get())) file_.close();
-  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
 
 RunState CpuWaitLabeller::label_runnable(Nanos span, bool starved) {
   // The unlabelled waiting time is capped, or it would be charged much later to an unrelated
@@ -94,7 +74,7 @@ SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool hold
     return Change::Moved;
   }
 
-  const std::string_view stat = stat_.read();
+  const std::string_view stat = stat_.read().value_or("");
   const std::size_t open = stat.find('(');
   const std::size_t close = stat.rfind(')');
   if (open >= close || close == std::string_view::npos || close + 2 >= stat.size()) {
@@ -128,7 +108,7 @@ void SchedStatePoller::update_is_busy(Nanos now) {
 }
 
 std::optional<SchedStatePoller::Counters> SchedStatePoller::read_counters() {
-  std::string_view text = schedstat_.read();
+  std::string_view text = schedstat_.read().value_or("");
   const auto next = [&] { return parse_integer<std::int64_t>(take_word(text)).value_or(0); };
   const Counters counters{next(), next(), next()};
   // A kernel that does not keep these counters lacks the file, or shows zeros.

@@ -5,22 +5,9 @@
 #include <string_view>
 
 #include "model/records.hpp"
-#include "os/file.hpp"
+#include "os/proc_file.hpp"
 
 namespace rv::python {
-
-// A short file in /proc that is read repeatedly. It stays open while descriptors are plentiful.
-class SmallProcFile {
- public:
-  explicit SmallProcFile(std::string path) : path_(std::move(path)) {}
-
-  // Valid until the next read of any ProcFile. Empty on failure.
-  std::string_view read();
-
- private:
-  std::string path_;
-  Fd file_;
-};
 
 // Labels each sample of a runnable thread as running or waiting for a CPU. The kernel shows both as
 // one state, and on a busy machine the sampler itself preempts the thread that it looks at. So
@@ -68,8 +55,8 @@ class SchedStatePoller {
     return state_ == RunState::Running || state_ == RunState::WaitingForCpu;
   }
 
-  SmallProcFile schedstat_;
-  SmallProcFile stat_;
+  ProcFile schedstat_;
+  ProcFile stat_;
   std::optional<Counters> counters_;
   Nanos first_counted_ = 0;
   Nanos runnable_at_first_ = 0;

@@ -1,4 +1,4 @@
-#include "probes/linux/processes/proc_file.hpp"
+#include "os/proc_file.hpp"
 
 #include <sys/resource.h>
 
