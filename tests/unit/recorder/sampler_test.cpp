@@ -1,5 +1,6 @@
 #include "recorder/sampling/sampler.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,11 +15,15 @@
 namespace rv {
 namespace {
 
-// Samples a real child on a simulated clock. It spins whenever it is not stopped.
+// Samples a real child on a simulated clock. It sleeps, writes, sleeps and spins.
 TEST(Sampler, ReadsTheHostLessOftenOnlyWhileTheJobSleeps) {
+  const std::string bytes(2 << 20, 'x');
   const int child = ::fork();
   if (child == 0) {
     raise(SIGSTOP);
+    // The kernel counts these bytes as written, though it copies none.
+    const bool has_written = write(open("/dev/null", O_WRONLY), bytes.data(), bytes.size()) > 0;
+    raise(has_written ? SIGSTOP : SIGKILL);
     while (true) getppid();
   }
   const auto await_stop = [&] { ASSERT_EQ(waitpid(child, nullptr, WUNTRACED), child); };
@@ -40,6 +45,11 @@ TEST(Sampler, ReadsTheHostLessOftenOnlyWhileTheJobSleeps) {
       sink.latest(kHostSubject).get(Metric::DevShmUsedBytes).value_or(0) >
           sink.latest(kHostSubject).get(Metric::DevShmTotalBytes).value_or(0) / 2;
   EXPECT_EQ(host_samples_in(16) == 4, !is_host_full);
+
+  kill(child, SIGCONT);
+  await_stop();
+  EXPECT_GE(host_samples_in(8), 7);
+  host_samples_in(8);
 
   kill(child, SIGCONT);
   while (process_cpu_time(child) < 50 * kMillisecond) sched_yield();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,13 +22,22 @@ class CgroupTotal {
                              const AddressSpaces& spaces);
 
  private:
-  std::optional<double> read_job_bytes(std::span<const MemoryCounters> job,
+  // A process in the cgroup that is not the job's.
+  struct Other {
+    std::optional<Nanos> cpu_time;
+    Nanos read = 0;
+    double bytes = 0;
+  };
+
+  std::optional<double> read_job_bytes(Nanos now, std::span<const MemoryCounters> job,
                                        const AddressSpaces& spaces);
+  std::optional<double> bytes_of_other(Nanos now, int pid, const AddressSpaces& spaces);
 
   std::string folder_;
   bool has_followed_ = false;
   PolledFile stat_;
   std::string buffer_;
+  std::map<int, Other> others_;
   Nanos next_try_ = 0;
   Nanos pause_ = 0;
 };
