@@ -77,6 +77,8 @@ bool Recorder::run(const StopCondition& stop_condition) {
   RunEnding ending = sample_until_end(stop_condition);
   requests_.catch_up();
   ending.time = monotonic_now();
+  // The last sample stands in for one that is due.
+  sampler_.note_missed(std::max<Nanos>(ending.time - next_sample_, 0) / interval_);
   const bool job_has_ended = ending.reason == RunEnding::Reason::JobEnded;
   if (job_has_ended) await_children(ending.time);
   sampler_.sample(ending.time, job_has_ended ? Sampler::Depth::JobEnded : Sampler::Depth::Closing);
