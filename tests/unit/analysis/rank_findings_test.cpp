@@ -136,7 +136,10 @@ TEST_F(RankFindings, ARankThatLoopsWhileTheOthersWaitIsAHang) {
 }
 
 TEST_F(RankFindings, AWideRunShowsTheSameHangFromFewerRecords) {
-  train(70);
+  for (int part = 0; part < 5; ++part) {
+    written += 1e9;  // So that the minutes of training are skipped too.
+    train(23);
+  }
   go_on(400, [&](int, int) { return all_reduce; }, false);
   train(70);
   ASSERT_TRUE(run.finish());
@@ -160,7 +163,8 @@ TEST_F(RankFindings, AWideRunShowsTheSameHangFromFewerRecords) {
     EXPECT_EQ(stacks.function_at(stall.processes.at(processes[2]).main().state.stack).name,
               "all_reduce");
   }
-  EXPECT_NEAR(wide.history().stalls()[0].begin, narrow.history().stalls()[0].begin, kSecond);
+  // A wait that begins in a skipped chunk counts from that chunk's end.
+  EXPECT_NEAR(wide.history().stalls()[0].begin, test::MadeRun::kBegan + 120 * kSecond, 2 * kSecond);
   EXPECT_NEAR(wide.history().stalls()[0].end, narrow.history().stalls()[0].end, kSecond);
   EXPECT_LT(wide.rounds_in_wait, narrow.rounds_in_wait);
 }
