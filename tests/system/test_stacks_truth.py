@@ -125,7 +125,13 @@ def test_the_rate_falls_while_a_job_sleeps_and_comes_back_when_it_works(rv):
     job = rv.start("record", "-q", "-o", "run", "--", *command)
     wait_for_stacks(rv.folder / "run", lambda now: mean_span("minor", now) > 0.05)
     job.say()
-    wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 50)
+
+    # The round that sees the thread wake may give it some of the sleep, which must be a small part.
+    def has_worked_enough(now):
+        work = within("major", now)
+        return samples(work) >= 50 and seconds(work) >= seconds(within("minor", now)) / 2
+
+    wait_for_stacks(rv.folder / "run", has_worked_enough)
     output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
     assert mean_span("major", stacks) < mean_span("minor", stacks)
     assert share_error(output, stacks) < 0.04
@@ -134,11 +140,18 @@ def test_the_rate_falls_while_a_job_sleeps_and_comes_back_when_it_works(rv):
 @pytest.mark.alone
 def test_a_worker_that_is_read_less_often_than_its_trainer_keeps_its_shares(rv):
     # The sleeping threads make a round of all threads too costly to take every time.
-    command = [sys.executable, JOBS / "known_shares.py", "in_loader_worker", 0, 100]
+    command = [sys.executable, JOBS / "known_shares.py", "in_loader_worker", 0, 50]
     job = rv.start("record", "-q", "-o", "run", "--", *command)
-    wait_for_stacks(rv.folder / "run", lambda now: samples(within("minor", now)) >= 60)
+
+    # A thread gets a sample also in the rounds that skip it.
+    def readings(function, now):
+        return len({len(each.frames) for each in within(function, now)})
+
+    wait_for_stacks(rv.folder / "run", lambda now: within("spin_until_told", now))
     job.say()
-    wait_for_stacks(rv.folder / "run", lambda now: samples(within("major", now)) >= 180)
+    wait_for_stacks(rv.folder / "run", lambda now: readings("minor", now) >= 10)
+    job.say()
+    wait_for_stacks(rv.folder / "run", lambda now: readings("major", now) >= 40)
     output, stacks = job.finish().stdout, read_stacks(rv.folder / "run")
     assert share_error(output, stacks) < 0.07
 

@@ -94,6 +94,13 @@ def spin_until_told(_):
     sys.stdin.readline()
 
 
+def change_depth_until_told(_):
+    """Nearly every reading finds another depth, so the depths show how many there were."""
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        descend(int(clock() * 50) % 150, spin, 0.001)
+    sys.stdin.readline()
+
+
 def two_phases(_):
     minor(spin_until_told, None)
     major(spin_until_told, None)
@@ -108,7 +115,9 @@ def in_loader_worker(_):
     """The trainer keeps moving, while its worker goes through two phases."""
     if (worker := os.fork()) == 0:
         ctypes.CDLL(None).prctl(PR_SET_NAME, b"pt_data_worker")
-        two_phases(None)
+        spin_until_told(None)
+        minor(change_depth_until_told, None)
+        major(change_depth_until_told, None)
         return
     while os.waitpid(worker, os.WNOHANG)[0] == 0:
         time.sleep(0.002)

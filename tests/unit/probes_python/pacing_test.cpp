@@ -1,17 +1,14 @@
 // When rounds are taken, and how a runnable thread's time is divided.
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <future>
-#include <thread>
 
-#include "os/clock.hpp"
+#include "model/format.hpp"
 #include "probes/python/round_schedule.hpp"
 #include "probes/python/threads/sched_state_poller.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace rv::python {
 namespace {
@@ -206,36 +203,26 @@ TEST(CpuWaitLabeller, AWaitSeenWhileItLastedIsNotCountedAgainWhenTheKernelReport
 }
 
 TEST(SchedStatePoller, ABusyThreadThatBlocksWithTheGilIsSeenWithin80Milliseconds) {
-  std::promise<int> tid;
-  std::promise<void> release;
-  std::atomic<bool> spins = true;
-  const std::jthread thread([&] {
-    tid.set_value(gettid());
-    while (spins) {
-    }
-    release.get_future().wait();
-  });
-  const int id = tid.get_future().get();
-  SchedStatePoller with_gil(getpid(), id);
-  SchedStatePoller without_gil(getpid(), id);
-  // The clock is slow, so that time stolen from a virtual machine does not make the thread look
-  // idle.
+  constexpr Nanos kSpan = 10 * kMillisecond;
+  const test::ScratchFolder thread({{"stat", "7 (python) R 1"}});
+  SchedStatePoller with_gil(thread.path());
+  SchedStatePoller without_gil(thread.path());
   Nanos now = 0;
-  while (!with_gil.is_busy() || !without_gil.is_busy()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    now = monotonic_now() / 2;
-    with_gil.poll(now, kMillisecond, false);
-    without_gil.poll(now, kMillisecond, false);
+  while (now < kSecond) {
+    thread.write("schedstat", format("{} 0 1", now += kSpan));
+    with_gil.poll(now, kSpan, false);
+    without_gil.poll(now, kSpan, false);
   }
+  EXPECT_TRUE(with_gil.is_busy());
 
-  spins = false;
-  while (without_gil.state() != RunState::Sleeping) without_gil.poll(now, kMillisecond, false);
-  with_gil.poll(now + kMillisecond, kMillisecond, true);
-  EXPECT_NE(with_gil.state(), RunState::Sleeping) << "it should not have asked the kernel";
-  with_gil.poll(now + 80 * kMillisecond, kMillisecond, true);
+  thread.write("stat", "7 (python) S 1");
+  without_gil.poll(now + kSpan, kSpan, false);
+  EXPECT_EQ(without_gil.state(), RunState::Sleeping);
+  with_gil.poll(now + kSpan, kSpan, true);
+  EXPECT_EQ(with_gil.state(), RunState::Running) << "it should not have asked the kernel";
+  with_gil.poll(now + 80 * kMillisecond, kSpan, true);
   EXPECT_EQ(with_gil.state(), RunState::Sleeping);
   EXPECT_FALSE(with_gil.is_busy());
-  release.set_value();
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ PythonThread::PythonThread(const Runtime& runtime, CodeCache& codes, int tid, Na
       codes_(codes),
       tid_(tid),
       found_(now),
-      poller_(runtime.pid, tid),
+      poller_(format("/proc/{}/task/{}", runtime.pid, tid)),
       system_call_(format("/proc/{}/task/{}/syscall", runtime.pid, tid)) {}
 
 void PythonThread::bind(ThreadHandle handle) {

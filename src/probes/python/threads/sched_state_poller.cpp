@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/format.hpp"
 #include "model/text.hpp"
 
 namespace rv::python {
@@ -40,9 +39,8 @@ RunState CpuWaitLabeller::label_runnable(Nanos span, bool starved) {
   return RunState::WaitingForCpu;
 }
 
-SchedStatePoller::SchedStatePoller(int pid, int tid)
-    : schedstat_(format("/proc/{}/task/{}/schedstat", pid, tid)),
-      stat_(format("/proc/{}/task/{}/stat", pid, tid)) {}
+SchedStatePoller::SchedStatePoller(const std::string& folder)
+    : schedstat_(folder + "/schedstat"), stat_(folder + "/stat") {}
 
 SchedStatePoller::Change SchedStatePoller::poll(Nanos now, Nanos span, bool holds_gil) {
   if (holds_gil && is_busy_ && now - asked_ < kBusyPollInterval) {

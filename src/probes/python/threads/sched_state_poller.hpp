@@ -27,7 +27,8 @@ class SchedStatePoller {
  public:
   enum class Change { None, Moved, Ended };
 
-  SchedStatePoller(int pid, int tid);
+  // `folder` is the thread's, in /proc.
+  explicit SchedStatePoller(const std::string& folder);
 
   // `None` promises that the thread has not run since the last poll.
   Change poll(Nanos now, Nanos span, bool holds_gil);
