@@ -10,8 +10,9 @@ class ChunkContents {
  public:
   // The rollup with its stacks and quantiles, which a brief lacks. Null if it is damaged.
   virtual const Rollup* whole_rollup() = 0;
-  // Sends the chunk's first records to `sink`, at least those up to `until`, or up to any damage.
-  virtual void replay_start(RecordSink& sink, Nanos until) = 0;
+  // Sends the chunk's first records to `sink`, at least those up to `until`. Returns false if
+  // damage cut that short.
+  virtual bool replay_start(RecordSink& sink, Nanos until) = 0;
 
  protected:
   ~ChunkContents() = default;

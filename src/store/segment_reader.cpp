@@ -49,16 +49,18 @@ class SegmentReader::Contents final : public ChunkContents {
     return rollup_ ? &*rollup_ : nullptr;
   }
 
-  void replay_start(RecordSink& sink, Nanos until) override {
+  bool replay_start(RecordSink& sink, Nanos until) override {
     DetailDecoder decoder(reader_.chunk_start(), /*send_carried=*/true);
     reader_.inflater_.restart();
     for (std::uint64_t at = reader_.offset_; at < rollup_offset && decoder.time() < until;) {
       const auto frame = reader_.file_.find(at);
-      if (!frame || frame->offset != std::exchange(at, frame->end())) return;
+      if (!frame || frame->offset != std::exchange(at, frame->end())) return false;
       if (frame->type != FrameType::Detail) continue;
       const auto payload = reader_.file_.payload(*frame);
-      if (!payload || !decodes([&] { decoder.decode(reader_.inflate(*payload), sink); })) return;
+      if (!payload || !decodes([&] { decoder.decode(reader_.inflate(*payload), sink); }))
+        return false;
     }
+    return true;
   }
 
   std::optional<std::uint64_t> rollup_offset;

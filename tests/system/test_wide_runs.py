@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import struct
 import subprocess
 
@@ -19,7 +20,7 @@ RUNS = {
     "paused": (400, 8, 8, "rank", LATE_RANK, -1, 250),
 }
 FRAME_HEAD = struct.Struct("<3sBIIH")
-INDEX, TOTAL = 9, 10
+CHUNK_START, DETAIL, INDEX, TOTAL = 2, 3, 9, 10
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +31,26 @@ def made(tmp_path_factory):
     return rv
 
 
+def frames_in(content):
+    """Yields each frame's kind, start and end."""
+    offset = 0
+    while offset < len(content):
+        _, kind, size, _, _ = FRAME_HEAD.unpack_from(content, offset)
+        start, offset = offset, offset + FRAME_HEAD.size + size
+        yield kind, start, offset
+
+
 def without_index(made, name):
     """Returns a copy of the run, as the first release would have written it."""
     copy = made.folder / f"{name}-plain"
     copy.mkdir()
     for file in (made.folder / name).iterdir():
-        content, kept, offset = file.read_bytes(), [], 0
-        while offset < len(content):
-            _, kind, size, _, _ = FRAME_HEAD.unpack_from(content, offset)
-            start, offset = offset, offset + FRAME_HEAD.size + size
-            if kind not in (INDEX, TOTAL):
-                kept.append(content[start:offset])
+        content = file.read_bytes()
+        kept = [
+            content[start:end]
+            for kind, start, end in frames_in(content)
+            if kind not in (INDEX, TOTAL)
+        ]
         (copy / file.name).write_bytes(b"".join(kept))
     return copy.name
 
@@ -78,6 +88,19 @@ def test_a_hang_that_is_mostly_skipped_has_its_length(made):
     # It began in the third minute, which made steps and so counts as progress.
     assert (hang["start_seconds"], hang["end_seconds"]) == pytest.approx((180, 600), abs=0.1)
     assert hang["evidence"]["function"] == "log_samples"
+
+
+def test_damage_where_a_rank_comes_to_its_wait_is_told_and_not_blamed(made):
+    file = min(shutil.copytree(made.folder / "hung", made.folder / "damaged").glob("*.vitals"))
+    content = bytearray(file.read_bytes())
+    frames = list(frames_in(content))
+    first_still_minute = [start for kind, start, _ in frames if kind == CHUNK_START][3]
+    end = next(end for kind, start, end in frames if kind == DETAIL and start > first_still_minute)
+    content[end - 1] ^= 1
+    file.write_bytes(content)
+    summary = made.summary("damaged")
+    assert blamed(summary)["hang"] == LATE_RANK
+    assert any("is damaged" in notice for notice in summary["recorder"]["notices"])
 
 
 def test_a_summary_leaves_most_bytes_unread(made):

@@ -16,6 +16,7 @@ namespace {
 TEST(CgroupTotal, ReadsANeighbourAgainOnceItHasRunOrSleptForLong) {
   constexpr double kMib = 1 << 20;
   const int neighbour = ::fork();
+  ASSERT_GE(neighbour, 0);
   while (neighbour == 0) raise(SIGSTOP);
   const auto await_stop = [&] {
     ASSERT_EQ(waitpid(neighbour, nullptr, WUNTRACED), neighbour);

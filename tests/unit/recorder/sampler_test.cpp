@@ -19,6 +19,7 @@ namespace {
 TEST(Sampler, ReadsTheHostLessOftenOnlyWhileTheJobSleeps) {
   const std::string bytes(2 << 20, 'x');
   const int child = ::fork();
+  ASSERT_GE(child, 0);
   if (child == 0) {
     raise(SIGSTOP);
     // The kernel counts these bytes as written, though it copies none.

@@ -68,6 +68,11 @@ void RecordingHistory::header(const RunHeader& header) {
 
 void RecordingHistory::chunk(const ClockPair& start) {
   chunk_start_ = start.monotonic;
+  // The last chunk's events, which say what the ranks wait for, came after its rollup.
+  if (std::exchange(has_read_places_, false)) {
+    rank_waits_.clear();
+    watch_ranks(chunk_start_);
+  }
   is_chunk_idle_ = is_chunk_still_ = false;
   idleness_.set_weight(1);
   log_.begin_chunk();
@@ -154,10 +159,11 @@ bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& cont
   // Multiples of the golden ratio spread evenly, and never line up with a periodic job.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
   const bool is_sampled = spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
-  if (!is_sampled && !has_root_ended(chunk)) {
-    if (is_chunk_still_ && !waits_as_before(chunk)) read_places(*whole, contents);
-    return false;
+  if (is_chunk_still_ && (!waits_as_before(chunk) || becomes_hang(chunk))) {
+    is_chunk_still_ = has_read_places_ = !is_sampled && read_places(*whole, contents);
+    if (!is_chunk_still_ && !is_sampled) return true;
   }
+  if (!is_sampled && !has_root_ended(chunk)) return false;
   const double weight =
       is_sampled ? std::max(static_cast<double>(chunks_offered_) / chunks_in_full_, 1.0) : 1;
   idleness_.set_weight(weight);
@@ -216,19 +222,23 @@ bool RecordingHistory::waits_as_before(const Rollup& chunk) const {
   return fingerprint_since_ < chunk.last_time && quiet_since() < chunk_start_;
 }
 
+bool RecordingHistory::becomes_hang(const Rollup& chunk) const {
+  return !is_stalled() && chunk.last_time - quiet_since() >= hang_after_;
+}
+
 // Ranks that stay in a collective need replaying only where they come to it, and where their wait
-// becomes a hang. In a wide run, read_places() stands in for the first and spares the second.
+// becomes a hang. In a wide run, read_places() stands in for both.
 bool RecordingHistory::may_skip_as_still(const Rollup& chunk) const {
-  const bool becomes_hang = !is_stalled() && chunk.last_time - quiet_since() >= hang_after_;
-  const bool is_known = waits_as_before(chunk) ? !becomes_hang || shape_.is_wide()
-                                               : !becomes_hang && shape_.is_wide() && !is_stalled();
+  const bool is_known = waits_as_before(chunk)
+                            ? !becomes_hang(chunk) || shape_.is_wide()
+                            : !becomes_hang(chunk) && shape_.is_wide() && !is_stalled();
   return is_known && chunk.last_time - chunk_start_ < longest_tick_ && ranks_stood_still(chunk);
 }
 
-// A few rounds show where each thread is, and that it stays there.
-void RecordingHistory::read_places(const Rollup& chunk, ChunkContents& contents) {
+// A few rounds show where each thread is, and that it stays there. Returns false at any damage.
+bool RecordingHistory::read_places(const Rollup& chunk, ChunkContents& contents) {
   constexpr double kRounds = 10;
-  contents.replay_start(progress_, time_at_share(chunk, share_of_rounds(chunk, kRounds)));
+  return contents.replay_start(progress_, time_at_share(chunk, share_of_rounds(chunk, kRounds)));
 }
 
 void RecordingHistory::forget(const Pruned& pruned) {

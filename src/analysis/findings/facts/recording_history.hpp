@@ -70,8 +70,9 @@ class RecordingHistory : public RecordingSink {
   void note_timeout(SubjectId rank, Nanos time, bool is_certain);
   bool is_idle_as_before(const Rollup& chunk);
   bool waits_as_before(const Rollup& chunk) const;
+  bool becomes_hang(const Rollup& chunk) const;
   bool may_skip_as_still(const Rollup& chunk) const;
-  void read_places(const Rollup& chunk, ChunkContents& contents);
+  bool read_places(const Rollup& chunk, ChunkContents& contents);
 
   Timeline timeline_;
   ProgressTracker progress_;
@@ -87,6 +88,7 @@ class RecordingHistory : public RecordingSink {
   Nanos fingerprint_since_ = 0;
   bool is_chunk_idle_ = false;
   bool is_chunk_still_ = false;
+  bool has_read_places_ = false;
   Nanos chunk_start_ = 0;
   RunShape shape_;
   std::uint64_t chunks_in_full_;
