@@ -81,12 +81,16 @@ def await_output(monitor: subprocess.Popen[bytes]) -> None:
     raise TimeoutError(f"{monitor.args!r} did not end with its job. Run the benchmark again.")
 
 
-def watch(wrapper: Sequence[str | Path], shape: str) -> Watched:
+def watch(wrapper: Sequence[str | Path], shape: str, tries: int = 3) -> Watched:
     command = [sys.executable, str(SCRIPT), str(LONGEST_JOB_SECONDS), shape]
     began = time.monotonic()
     quiet = subprocess.DEVNULL
     with subprocess.Popen([*wrapper, *command], stdout=quiet, stderr=quiet) as monitor:
         time.sleep(SETTLING_SECONDS)
+        # austin gives up now and then, when it looks before Python has started.
+        if monitor.poll() is not None and tries > 1:
+            print(f"{wrapper[0]} ended early, and is started again.", file=sys.stderr)
+            return watch(wrapper, shape, tries - 1)
         family = psutil.Process(monitor.pid).children(recursive=True)
         (job,) = (process for process in family if process.cmdline() == command)
         pauses = job.num_ctx_switches().voluntary

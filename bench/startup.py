@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support.monitors import CONDA_PEERS, RUNVITALS
+from support.monitors import CONDA_PEERS, ROOT, RUNVITALS
 from support.results import conclude, meets_target, print_heading, print_table, spread
 
 ROUNDS = 30
@@ -19,12 +19,14 @@ ALONE, OURS = "`true` alone", "runvitals record -q"
 def milliseconds_of(command: list[str | Path]) -> float:
     time.sleep(PAUSE_SECONDS)
     began = time.perf_counter()
-    subprocess.run(command, check=True)
+    subprocess.run(command, cwd=ROOT, check=True)
     return 1e3 * (time.perf_counter() - began)
 
 
 def main() -> bool:
     print_heading("Wrapping `true`")
+    # In a new clone, git reads every file for each status until its index has been refreshed.
+    subprocess.run(["git", "status"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
     times: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for number in range(ROUNDS):
