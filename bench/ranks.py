@@ -109,7 +109,7 @@ def main() -> bool:
         with made_run(SECONDS, RANKS, each, hung_seconds) as run:
             readings = time_views(run)
         verdicts.append(names_the_rank(readings["summary"][0], finding, shape))
-        verdicts.append(is_in_time(readings, "summary", shape))
+        verdicts.extend(is_in_time(readings, view, shape) for view in VIEWS)
     return all(verdicts)
 
 
