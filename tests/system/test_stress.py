@@ -48,7 +48,9 @@ def test_the_recorder_is_killed_or_stopped_at_random_moments(rv, blow):
         if was_killed and delay is not None and not any(run.glob("*.vitals")):
             continue
         summary = rv.summary(run)
-        assert summary["command"] == list(RUNS_ONCE)
+        # The kill can fall between making the file and writing its header.
+        has_header = any(file.stat().st_size for file in run.glob("*.vitals"))
+        assert summary["command"] == (list(RUNS_ONCE) if has_header else [])
         pids = [process["pid"] for process in summary["processes"]]
         if was_killed:
             assert (summary["state"], summary["exit"]["code"]) == ("interrupted", None)
