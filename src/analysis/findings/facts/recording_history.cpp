@@ -146,9 +146,8 @@ void RecordingHistory::rollup(const Rollup& chunk) {
 bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& contents) {
   ++chunks_offered_;
   bool has_progress = counters_show_progress(chunk);
-  const Rollup* whole = nullptr;
   if (!has_progress) {
-    whole = contents.whole_rollup();
+    const Rollup* whole = contents.whole_rollup();
     if (whole == nullptr) return true;
     has_progress = stacks_show_progress(*whole);
     is_chunk_idle_ = !has_progress && is_idle_as_before(*whole);
@@ -159,8 +158,8 @@ bool RecordingHistory::wants_records_of(const Rollup& chunk, ChunkContents& cont
   // Multiples of the golden ratio spread evenly, and never line up with a periodic job.
   const std::uint64_t spread = chunks_offered_ * 0x9e3779b97f4a7c15ULL;
   const bool is_sampled = spread / chunks_in_full_ <= UINT64_MAX / chunks_offered_;
-  if (is_chunk_still_ && (!waits_as_before(chunk) || becomes_hang(chunk))) {
-    is_chunk_still_ = has_read_places_ = !is_sampled && read_places(*whole, contents);
+  if (is_chunk_still_ && needs_places(chunk)) {
+    is_chunk_still_ = has_read_places_ = !is_sampled && read_places(contents);
     if (!is_chunk_still_ && !is_sampled) return true;
   }
   if (!is_sampled && !has_root_ended(chunk)) return false;
@@ -227,17 +226,22 @@ bool RecordingHistory::becomes_hang(const Rollup& chunk) const {
 }
 
 // Ranks that stay in a collective need replaying only where they come to it, and where their wait
-// becomes a hang. In a wide run, read_places() stands in for both.
+// becomes a hang.
+bool RecordingHistory::needs_places(const Rollup& chunk) const {
+  return !waits_as_before(chunk) || becomes_hang(chunk);
+}
+
 bool RecordingHistory::may_skip_as_still(const Rollup& chunk) const {
-  const bool is_known = waits_as_before(chunk)
-                            ? !becomes_hang(chunk) || shape_.is_wide()
-                            : !becomes_hang(chunk) && shape_.is_wide() && !is_stalled();
-  return is_known && chunk.last_time - chunk_start_ < longest_tick_ && ranks_stood_still(chunk);
+  // In a wide run, read_places() stands in for the replay, unless a new wait starts or ends a hang.
+  if (needs_places(chunk) && !shape_.is_wide()) return false;
+  if (!waits_as_before(chunk) && (becomes_hang(chunk) || is_stalled())) return false;
+  return chunk.last_time - chunk_start_ < longest_tick_ && ranks_stood_still(chunk);
 }
 
 // A few rounds show where each thread is, and that it stays there. Returns false at any damage.
-bool RecordingHistory::read_places(const Rollup& chunk, ChunkContents& contents) {
+bool RecordingHistory::read_places(ChunkContents& contents) {
   constexpr double kRounds = 10;
+  const Rollup& chunk = *contents.whole_rollup();
   return contents.replay_start(progress_, time_at_share(chunk, share_of_rounds(chunk, kRounds)));
 }
 

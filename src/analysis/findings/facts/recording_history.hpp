@@ -71,8 +71,9 @@ class RecordingHistory : public RecordingSink {
   bool is_idle_as_before(const Rollup& chunk);
   bool waits_as_before(const Rollup& chunk) const;
   bool becomes_hang(const Rollup& chunk) const;
+  bool needs_places(const Rollup& chunk) const;
   bool may_skip_as_still(const Rollup& chunk) const;
-  bool read_places(const Rollup& chunk, ChunkContents& contents);
+  bool read_places(ChunkContents& contents);
 
   Timeline timeline_;
   ProgressTracker progress_;
